@@ -1,0 +1,20 @@
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from tfrec_cli.cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def cli():
+    """Runs the command in this process, checks its exit code and gives click's result."""
+
+    def run(*arguments, code=0):
+        result = CliRunner().invoke(main, [str(word) for word in arguments], catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result
+
+    return run

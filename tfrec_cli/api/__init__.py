@@ -1,0 +1,1 @@
+"""The public calls, each composed from the layers below."""

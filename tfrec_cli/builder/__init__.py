@@ -1,0 +1,1 @@
+"""Samples to shards: survey, plan, write, publish."""

@@ -1,0 +1,28 @@
+"""The one family of errors. Each message says where, what, and what to do next."""
+
+from collections.abc import Collection
+
+from tfrec_cli.text import printable
+
+
+class TfrecError(Exception):
+    """Anything that tfrec refuses or fails to do."""
+
+
+class DataError(TfrecError):
+    """Bad or ambiguous data, or failed I/O: exit code 1."""
+
+
+class OptionError(TfrecError, ValueError):
+    """An option with a value that is not allowed: exit code 2."""
+
+
+def check_choice(option: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise OptionError(f"{option} must be one of {', '.join(choices)}, not {printable(repr(value))}")
+
+
+def missing_extra(needed_for: str, extra: str) -> DataError:
+    return DataError(
+        f'{needed_for} needs the {extra} extra. In a clone of tfrec, run: pip install ".[{extra}]"'
+    )

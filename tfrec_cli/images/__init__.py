@@ -1,0 +1,1 @@
+"""One file's pixels: probe, check, decode, convert, encode."""

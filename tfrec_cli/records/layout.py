@@ -1,0 +1,93 @@
+"""What a reader must know to get pictures and labels out of records, whoever wrote them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tfrec_cli.records.keys import KEYS, PixelKeys
+from tfrec_cli.records.manifest import Manifest, Pixels, SizeRange
+
+# encoded: an image file; raw: little-endian pixels; base64-raw: those in base64; floats, ints: a number list
+Storage = Literal["encoded", "raw", "base64-raw", "floats", "ints"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PixelField:
+    """One picture in each record: the image, its mask or its target."""
+
+    key: str
+    storage: Storage
+    dtype: str  # a numpy name
+    channels: int  # what the reader gives by default
+    depths: tuple[int, ...]  # the channel counts that are stored
+    formats: tuple[str, ...] = ()  # of encoded files: jpeg, png, gif, bmp, webp
+    size: SizeRange | None = None  # pixels that are not encoded have a fixed size or the keys below
+    height_key: str | None = None
+    width_key: str | None = None
+    depth_key: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Boxes:
+    """The keys of a detection record's boxes, as fractions of the image, and of their classes."""
+
+    ymin: str
+    xmin: str
+    ymax: str
+    xmax: str
+    label_key: str | None = None
+    text_key: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    name: str
+    image: PixelField | None = None
+    mask: PixelField | None = None
+    target: PixelField | None = None
+    label_key: str | None = None
+    label_type: Literal["int64", "float", "bytes"] = "int64"  # bytes: a name that is in `classes`
+    multilabel: bool = False
+    boxes: Boxes | None = None
+    filename_key: str | None = None
+    classes: tuple[str, ...] | None = None  # names in id order
+    mask_colours: tuple[tuple[int, int, int], ...] | None = None
+    ignore_value: int | None = None
+
+
+def manifest_layout(manifest: Manifest, split: str | None = None) -> Layout:
+    """The layout of a built dataset, with the image sizes of `split` or else of all splits."""
+    keys = KEYS[manifest.layout]
+    part = manifest.splits[split] if split else None
+    image_size, target_size = (part.image_size, part.target_size) if part else (None, None)
+    labelled = {"classification": keys.label, "multilabel": keys.labels}
+    mask_keys = keys.mask._replace(height=keys.image.height, width=keys.image.width)
+    return Layout(
+        name="tfrec",
+        image=_field(keys.image, manifest.image, image_size),
+        mask=_field(mask_keys, manifest.mask, image_size),
+        target=_field(keys.target, manifest.target, target_size),
+        label_key=labelled.get(manifest.task),
+        multilabel=manifest.task == "multilabel",
+        filename_key=keys.filename,
+        classes=None if manifest.classes is None else tuple(manifest.classes),
+        mask_colours=None if manifest.mask_colours is None else tuple(manifest.mask_colours),
+        ignore_value=manifest.ignore_value,
+    )
+
+
+def _field(keys: PixelKeys | None, pixels: Pixels | None, size: SizeRange | None) -> PixelField | None:
+    if keys is None or pixels is None:
+        return None
+    raw = "raw" in pixels.formats
+    return PixelField(
+        key=keys.data,
+        storage="raw" if raw else "encoded",
+        dtype=pixels.dtype,
+        channels=pixels.channels,
+        depths=tuple(pixels.depths),
+        formats=() if raw else tuple(pixels.formats),
+        size=size or pixels.size,
+        height_key=keys.height,
+        width_key=keys.width,
+        depth_key=keys.depth,
+    )

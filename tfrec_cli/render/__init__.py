@@ -1,0 +1,1 @@
+"""Pictures, terminal tables and pages, drawn from arrays and plain values."""

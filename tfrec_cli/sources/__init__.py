@@ -1,0 +1,1 @@
+"""Folders, tables and path lists to samples."""
