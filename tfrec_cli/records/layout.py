@@ -6,8 +6,10 @@ from typing import Literal
 from tfrec_cli.records.keys import KEYS, PixelKeys
 from tfrec_cli.records.manifest import Manifest, Pixels, SizeRange
 
-# encoded: an image file; raw: little-endian pixels; base64-raw: those in base64; floats, ints: a number list
-Storage = Literal["encoded", "raw", "base64-raw", "floats", "ints"]
+# encoded: an image file; raw: little-endian pixels; base64-raw: those in base64, of either alphabet;
+# tensor: tf.io.serialize_tensor's output, which holds its own shape; floats, ints: a number list
+Storage = Literal["encoded", "raw", "base64-raw", "tensor", "floats", "ints"]
+Colour = tuple[int, int, int]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +26,16 @@ class PixelField:
     height_key: str | None = None
     width_key: str | None = None
     depth_key: str | None = None
+    shape_key: str | None = None  # a list that starts with the height and the width
+    planar: bool = False  # stored as [channels, height, width]
+    # Where the records store no shape: the likely ones. `size` is the first, if that one stands out.
+    likely_shapes: tuple[tuple[int, int, int], ...] = ()
+
+    @property
+    def has_shape(self) -> bool:
+        """If not, a mask or target has the image's height and width, and an image cannot be read."""
+        stored = self.storage in ("encoded", "tensor") or self.height_key or self.shape_key
+        return bool(stored or (self.size and self.size.fixed))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +49,11 @@ class Boxes:
     label_key: str | None = None
     text_key: str | None = None
 
+    @property
+    def packed(self) -> bool:
+        """Whether one key holds ymin, xmin, ymax, xmax of each box in turn, as in TFDS."""
+        return self.ymin == self.xmin
+
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
@@ -46,12 +63,18 @@ class Layout:
     target: PixelField | None = None
     label_key: str | None = None
     label_type: Literal["int64", "float", "bytes"] = "int64"  # bytes: a name that is in `classes`
-    multilabel: bool = False
+    multilabel: bool = False  # any number of ids
+    label_width: int | None = None  # the label is a vector this long (one-hot, say), to be given as it is
+    label_text_key: str | None = None  # the name of the label's class
     boxes: Boxes | None = None
     filename_key: str | None = None
     classes: tuple[str, ...] | None = None  # names in id order
-    mask_colours: tuple[tuple[int, int, int], ...] | None = None
+    mask_colours: tuple[Colour, ...] | None = None
+    # Foreign masks may decode to colours. With `mask_is_coloured`, an id is the first place of the colour in
+    # `mask_colours`. Otherwise it is the first channel if `mask.channels` is 1, and if not there are no ids.
+    mask_is_coloured: bool = False
     ignore_value: int | None = None
+    sampled: bool = False  # sizes, formats and depths come from some records only; others may differ
 
 
 def manifest_layout(manifest: Manifest, split: str | None = None) -> Layout:

@@ -1,0 +1,278 @@
+"""Reading the frames of a record file: every checksum is verified, and reading resumes after damage.
+
+Records are numbered from 0. Offsets in compressed files count decompressed bytes.
+"""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import IO, Literal, NamedTuple
+
+from tfrec_cli import storage
+from tfrec_cli.errors import DataError
+from tfrec_cli.progress import Advance
+from tfrec_cli.records.compression import Compression, Inflater, open_plain, read_head, record_length
+from tfrec_cli.records.framing import FOOTER, FRAME_BYTES, HEADER, MAX_RECORD_BYTES, masked_crc
+from tfrec_cli.records.strangers import name_stranger
+from tfrec_cli.text import human_bytes, plural, printable
+
+# A compressed file may expand to this many times its size, or to the floor if that is more.
+MAX_EXPANSION = 500
+EXPANSION_FLOOR = 256_000_000
+
+_BATCH_BYTES = 1 << 20
+_BATCH_RECORDS = 4096
+_PIECE = 1 << 24
+# A length is under 2³², so a header holds four zeros, and then a checksum that is not zero.
+_HEADER_MIDDLE = re.compile(rb"\x00\x00\x00\x00(?!\x00\x00\x00\x00)")
+
+DamageKind = Literal["truncated", "corrupt", "not_records", "too_large", "missing", "mismatch"]
+
+
+class Batch(NamedTuple):
+    """Intact records that follow each other in a file."""
+
+    record: int  # the number and the offset of the first
+    offset: int
+    payloads: list[bytes]
+
+
+class Damage(NamedTuple):
+    path: str
+    record: int | None  # None where the file as a whole is at fault
+    offset: int | None
+    kind: DamageKind
+    message: str
+
+    def __str__(self) -> str:
+        where = "" if self.record is None else f", record {self.record:,} at byte {self.offset or 0:,}"
+        return f"{printable(self.path)}{where}: {self.message}"
+
+    def as_error(self) -> DataError:
+        if self.kind in ("not_records", "too_large"):
+            return DataError(str(self))
+        return DataError(f"{self} Restore the file, or keep the intact records with tfrec repack --salvage.")
+
+
+def scan(path: str, advance: Advance | None = None) -> Iterator[Batch | Damage]:
+    """A file's intact records and its damage, in order. `advance` is told of the stored bytes read."""
+    compression, head = read_head(path)
+    if record_length(head) is None and (stranger := name_stranger(head)):
+        yield Damage(path, 0, 0, "not_records", stranger)
+        return
+    size, reported = storage.file_size(path), 0
+    with open_plain(path) as file:
+        for item in _Frames(path, file, compression, size):
+            yield item
+            if advance and file.tell() > reported:
+                advance(file.tell() - reported)
+                reported = file.tell()
+
+
+def read_batches(path: str, advance: Advance | None = None) -> Iterator[Batch]:
+    """A file's records; damage is an error."""
+    for item in scan(path, advance):
+        if isinstance(item, Damage):
+            raise item.as_error()
+        yield item
+
+
+def read_payloads(path: str) -> Iterator[bytes]:
+    for batch in read_batches(path):
+        yield from batch.payloads
+
+
+def count_records(path: str) -> int:
+    """How many records a file holds; damage is an error."""
+    if read_head(path)[0] == "none" and not storage.is_url(path):
+        return sum(1 for _ in record_offsets(path))
+    return sum(len(batch.payloads) for batch in read_batches(path))
+
+
+def record_offsets(path: str) -> Iterator[tuple[int, int]]:
+    """(offset, payload length) of each record of an uncompressed file, from its headers alone."""
+    size, offset = storage.file_size(path), 0
+    lengths = _Lengths()
+    with open_plain(path) as file:
+        while offset < size:
+            file.seek(offset)
+            length = lengths[file.read(HEADER.size)]
+            if length is None or offset + length + FRAME_BYTES > size:
+                damage = next((item for item in scan(path) if isinstance(item, Damage)), None)
+                raise (
+                    damage.as_error()
+                    if damage
+                    else DataError(f"{printable(path)} changed while it was read.")
+                )
+            yield offset, length
+            offset += length + FRAME_BYTES
+
+
+class _Lengths(dict[bytes, int | None]):
+    """Header to length. Small records repeat their lengths, and a look-up is cheaper than a checksum."""
+
+    def __missing__(self, header: bytes) -> int | None:
+        if len(self) > 1 << 14:
+            self.clear()
+        length = self[header] = record_length(header)
+        return length
+
+
+class _Stream:
+    """A file that can take bytes back, as a decompressed one cannot seek."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._returned = io.BytesIO()
+        self.read = file.read
+
+    def unread(self, data: bytes) -> None:
+        """`data` must be the bytes that were read last."""
+        if self._returned.tell() >= len(data):
+            self._returned.seek(-len(data), io.SEEK_CUR)
+        else:
+            self._returned = io.BytesIO(data + self._returned.read())
+        self.read = self._read_returned
+
+    def _read_returned(self, count: int = -1, /) -> bytes:
+        data = self._returned.read(count)
+        if len(data) < count:
+            self._returned, self.read = io.BytesIO(), self._file.read
+            data += self._file.read(count - len(data))
+        return data
+
+    def read_in_pieces(self, count: int) -> bytes:
+        """Allocates only as much as is there, whatever `count` claims."""
+        data = io.BytesIO()
+        while piece := self.read(min(_PIECE, count - data.tell())):
+            data.write(piece)
+        return data.getvalue()
+
+
+class _Frames:
+    def __init__(self, path: str, file: IO[bytes], compression: Compression, size: int) -> None:
+        self.path = path
+        self.inflater = None if compression == "none" else Inflater(file, compression)
+        self.stream = _Stream(io.BufferedReader(self.inflater, 1 << 16) if self.inflater else file)
+        self.limit = max(EXPANSION_FLOOR, MAX_EXPANSION * size) if self.inflater else size
+        self.record = self.offset = 0
+        self.lengths = _Lengths()
+        self.reread = 0
+        self.ended = False
+
+    def __iter__(self) -> Iterator[Batch | Damage]:
+        damage = None
+        while not self.ended:
+            record, offset = self.record, self.offset
+            payloads, bad_frame = self._read_intact()
+            if payloads:
+                yield Batch(record, offset, payloads)
+            damage = self._pass_damage(*bad_frame) if bad_frame else None
+            if damage:
+                yield damage
+        if self.inflater and self.inflater.fault and not damage:
+            how = (
+                "ends early, so later records are lost"
+                if self.inflater.fault == "truncated"
+                else "is damaged"
+            )
+            yield self._damage(self.inflater.fault, f"{self.inflater.fault}: the compressed stream {how}.")
+
+    def _read_intact(self) -> tuple[list[bytes], tuple[bytes, bytes] | None]:
+        """The next records, and the header and body read of the frame that stopped them, if one did."""
+        stream, lengths, offset, limit = self.stream, self.lengths, self.offset, self.limit
+        payloads: list[bytes] = []
+        bad_frame = None
+        stop = offset + _BATCH_BYTES
+        for _ in range(_BATCH_RECORDS):
+            header = stream.read(12)
+            length = lengths[header]
+            if length is None or length > MAX_RECORD_BYTES or (end := offset + length + 16) > limit:
+                bad_frame = header, b""
+                break
+            payload = stream.read_in_pieces(length) if length > _PIECE else stream.read(length)
+            footer = stream.read(4)
+            if FOOTER.pack(masked_crc(payload)) != footer:
+                bad_frame = header, payload + footer
+                break
+            payloads.append(payload)
+            offset = end
+            if offset > stop:
+                break
+        self.record, self.offset = self.record + len(payloads), offset
+        return payloads, bad_frame
+
+    def _pass_damage(self, header: bytes, body: bytes) -> Damage | None:
+        """Moves past a frame that cannot be read, to the next header, and says what was wrong."""
+        length = record_length(header)
+        if len(header) < HEADER.size:
+            self.ended = True
+            return self._cut("inside a record's header") if header else None
+        if length is not None and (refusal := self._refusal(length)):
+            self.ended = True
+            return self._damage("too_large", refusal)
+        whole = length is not None and len(body) == length + FOOTER.size
+        skipped = self._find_header(header + body, whole)
+        if whole:
+            damage = self._damage("corrupt", "corrupt: the record's data does not match its checksum.")
+        elif not self.ended:
+            cause = "header does not match its checksum" if length is None else "data is cut short"
+            damage = self._damage(
+                "corrupt",
+                f"corrupt: the record's {cause}. Skipped {plural(skipped, 'byte')} to the next one.",
+            )
+        elif length is not None:
+            damage = self._cut(f"{plural(skipped, 'byte')} into a record of {length + FRAME_BYTES:,}")
+        elif self.offset == 0:
+            damage = self._damage("not_records", "this is not a TFRecord file: no record was found in it.")
+        else:
+            damage = self._damage("corrupt", f"corrupt: the last {plural(skipped, 'byte')} hold no record.")
+        self.record, self.offset = self.record + 1, self.offset + skipped
+        return damage
+
+    def _refusal(self, length: int) -> str | None:
+        if length > MAX_RECORD_BYTES:
+            return f"the record claims {length:,} bytes, and the limit is 2 GiB. Write smaller records."
+        if self.inflater and self.offset + length + FRAME_BYTES > self.limit:
+            return (
+                f"the file expands to more than {human_bytes(self.limit)}, the limit for its size. "
+                "If you trust it, decompress it first."
+            )
+        return None
+
+    def _find_header(self, frame: bytes, whole: bool) -> int:
+        """Leaves the stream at the first header after the start of `frame`, and gives its distance."""
+        data = frame + self.stream.read(HEADER.size)
+        next_is_fine = len(data) == len(frame) or record_length(data[len(frame) :]) is not None
+        # If bytes were lost, the next record starts inside this one. Looking there means reading it
+        # again, which a file of nested frames could make quadratic.
+        self.reread += len(frame)
+        look_inside = not (
+            whole and next_is_fine
+        ) and self.reread <= 4 * self.offset + MAX_RECORD_BYTES // 8 + len(frame)
+        passed = 1 if look_inside or len(frame) == HEADER.size else len(frame)
+        data = data[passed:]
+        while self.offset + passed <= self.limit:
+            at = 4
+            while found := _HEADER_MIDDLE.search(data, at):
+                start, at = found.start() - 4, found.start() + 1
+                if record_length(data[start : start + HEADER.size]) is not None:
+                    self.stream.unread(data[start:])
+                    return passed + start
+            more = self.stream.read(4096)
+            if not more:
+                break
+            kept = data[1 - HEADER.size :]
+            passed, data = passed + len(data) - len(kept), kept + more
+        self.ended = True
+        return passed + len(data)
+
+    def _cut(self, where: str) -> Damage:
+        if self.inflater and self.inflater.fault == "corrupt":
+            return self._damage(
+                "corrupt", "corrupt: the compressed stream is damaged; the rest of it is lost."
+            )
+        return self._damage("truncated", f"truncated: the file ends {where}.")
+
+    def _damage(self, kind: DamageKind, message: str) -> Damage:
+        return Damage(self.path, self.record, self.offset, kind, message)
