@@ -1,0 +1,69 @@
+"""What a file's header says of its pixels."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfrec_cli.errors import DataError
+
+Array = NDArray[Any]
+Size = tuple[int, int]  # height, width
+
+MAX_PIXELS = 2**30  # 32,768 × 32,768
+MAX_DECODED_BYTES = 2**33
+
+
+class BadImage(DataError):
+    """One file cannot be used. The message is the reason alone; the caller knows the file's name."""
+
+
+class Header(NamedTuple):
+    format: str
+    height: int  # as stored, before any turn
+    width: int
+    channels: int  # as decoded, alpha included
+    dtype: str = "uint8"  # the numpy type of the decoded values
+    orientation: int = 1  # the EXIF tag
+    alpha: bool = False
+    cmyk: bool = False
+    palette: bool = False
+    animated: bool = False
+    lossy: bool = False
+    bits: int = 8  # of a grey PNG's values, which decoding stretches to 8
+    portable: bool = False  # TensorFlow decodes these very bytes to the same values
+
+    @property
+    def size(self) -> Size:
+        """Height and width of the upright picture."""
+        return (self.width, self.height) if self.orientation > 4 else (self.height, self.width)
+
+    @property
+    def stored_dtype(self) -> str:
+        """Records hold uint8, uint16 or float32; the last takes signed and wide values."""
+        return self.dtype if self.dtype in ("uint8", "uint16") else "float32"
+
+    @property
+    def decoded_bytes(self) -> int:
+        return self.height * self.width * self.channels * np.dtype(self.dtype).itemsize
+
+
+def valid_orientation(tag: object) -> int:
+    """Viewers show a picture unturned when its tag is missing or out of range."""
+    return int(tag) if isinstance(tag, int) and 1 <= tag <= 8 else 1
+
+
+def exif_orientation(exif: bytes) -> int:
+    """The orientation in an EXIF block (a TIFF header and its first directory)."""
+    # Pillow's parser costs a tenth of a whole JPEG check and warns of flaws in tags that do not matter here.
+    order: Any = "little" if exif[:2] == b"II" else "big"
+
+    def number(start: int, length: int) -> int:
+        return int.from_bytes(exif[start : start + length], order)
+
+    directory = number(4, 4)
+    end = min(directory + 2 + 12 * number(directory, 2), len(exif))
+    for entry in range(directory + 2, end, 12):
+        if number(entry, 2) == 0x0112:
+            return valid_orientation(number(entry + 8, 4 if number(entry + 2, 2) == 4 else 2))
+    return 1

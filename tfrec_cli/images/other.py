@@ -1,0 +1,67 @@
+"""GIF, BMP, WebP, AVIF and PNM files, through Pillow."""
+
+import io
+import re
+
+import numpy as np
+from PIL import ExifTags, Image
+
+from tfrec_cli.images.header import Array, BadImage, Header, valid_orientation
+
+_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+_DEEP_PPM = re.compile(rb"P[36](?:(?:\s|#.*\n)+\d+){2}(?:\s|#.*\n)+(\d+)")
+
+
+def _open(data: bytes) -> Image.Image:
+    try:
+        return Image.open(io.BytesIO(data))
+    except Image.UnidentifiedImageError as error:
+        raise BadImage("its header is damaged") from error
+
+
+def _avif_bits(data: bytes) -> int:
+    flags = data[data.find(b"av1C") + 6]
+    return 12 if flags & 0x20 else 10 if flags & 0x40 else 8
+
+
+def probe(data: bytes) -> Header:
+    image = _open(data)
+    kind = str(image.format).lower()
+    if (ppm := _DEEP_PPM.match(data)) and int(ppm[1]) > 255:
+        raise BadImage("a 16-bit colour PPM cannot be read whole; save it as PNG or TIFF")
+    deep = image.mode.startswith("I") or (kind == "avif" and _avif_bits(data) > 8)
+    alpha = image.has_transparency_data
+    return Header(
+        kind,
+        image.height,
+        image.width,
+        (1 if image.mode[0] in "1LI" else 3) + alpha,
+        "uint16" if deep else "uint8",
+        valid_orientation(image.getexif().get(ExifTags.Base.Orientation)),
+        alpha=alpha,
+        palette=image.mode == "P",
+        animated=getattr(image, "is_animated", False),
+        lossy=kind == "avif" or (kind == "webp" and b"VP8L" not in data),
+    )
+
+
+def decode(data: bytes, header: Header) -> Array:
+    if header.dtype == "uint8":
+        return np.atleast_3d(np.asarray(_open(data).convert(_MODES[header.channels])))
+    if header.format != "avif":
+        return np.atleast_3d(np.asarray(_open(data)).astype(np.uint16))
+    import imagecodecs  # Pillow cuts AVIF to 8 bits
+
+    bits = _avif_bits(data)
+    pixels: Array = np.atleast_3d(imagecodecs.avif_decode(data, index=0))
+    return pixels << (16 - bits) | pixels >> (2 * bits - 16)
+
+
+def decode_indexed(data: bytes, header: Header) -> tuple[Array, Array]:
+    return indices_and_palette(_open(data))
+
+
+def indices_and_palette(image: Image.Image) -> tuple[Array, Array]:
+    """Indices [height, width] and colours [256, 3] of a palette image."""
+    colours = bytes(image.getpalette() or ()).ljust(768, b"\0")
+    return np.asarray(image), np.frombuffer(colours, np.uint8).reshape(256, 3)

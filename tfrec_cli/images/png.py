@@ -1,0 +1,172 @@
+"""PNG files: a check that costs a fifth of decoding, and a writer that costs a twentieth of Pillow's."""
+
+import io
+import struct
+from functools import lru_cache
+
+import numpy as np
+from isal import isal_zlib
+
+from tfrec_cli.images.header import Array, BadImage, Header, exif_orientation
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+TENSORFLOW_MAX_PIXELS = 2**29
+
+_CHUNK = struct.Struct(">I4s")
+_IHDR = struct.Struct(">IIBBBBB")
+_PALETTE = 3
+# Colour type: samples per pixel, allowed bit depths.
+_COLOUR_TYPES = {
+    0: (1, (1, 2, 4, 8, 16)),
+    2: (3, (8, 16)),
+    3: (1, (1, 2, 4, 8)),
+    4: (2, (8, 16)),
+    6: (4, (8, 16)),
+}
+# First row, first column, row step, column step of each pass.
+_ADAM7 = ((0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1))
+_FILTERS = bytes(range(5))
+_UP = 2
+
+
+def _damaged(how: str) -> BadImage:
+    return BadImage(f"the PNG is damaged: {how}")
+
+
+def _chunks(data: bytes) -> list[tuple[bytes, int, int]]:
+    """Type, start and end of each chunk's content."""
+    chunks, position, last = [], 8, len(data) - 12
+    while position <= last:
+        length, kind = _CHUNK.unpack_from(data, position)
+        if kind == b"IEND":
+            return chunks
+        chunks.append((kind, position + 8, position + 8 + length))
+        position += length + 12
+    raise BadImage("the PNG is cut short")
+
+
+def probe(data: bytes) -> Header:
+    extras = {
+        kind: data[start:end] for kind, start, end in _chunks(data) if kind in (b"tRNS", b"acTL", b"eXIf")
+    }
+    orientation = exif_orientation(extras[b"eXIf"]) if b"eXIf" in extras else 1
+    return _header(data[8:29], b"tRNS" in extras, b"acTL" in extras, orientation)
+
+
+@lru_cache(maxsize=256)
+def _header(first_chunk: bytes, transparency: bool, animated: bool, orientation: int) -> Header:
+    if not first_chunk.startswith(b"\0\0\0\rIHDR"):
+        raise _damaged("it does not start with its header")
+    width, height, bits, colour, compression, filtering, interlace = _IHDR.unpack(first_chunk[8:])
+    samples, depths = _COLOUR_TYPES.get(colour, (0, ()))
+    if bits not in depths or compression or filtering or interlace > 1:
+        raise _damaged("its header has values that the format does not allow")
+    keyed = transparency and samples in (1, 3)
+    channels = (3 if colour == _PALETTE else samples) + keyed
+    # TensorFlow widens transparent colours by rules of its own, and libpng refuses sides over a million.
+    portable = (
+        not (transparency or animated)
+        and height * width < TENSORFLOW_MAX_PIXELS
+        and max(height, width) <= 10**6
+    )
+    return Header(
+        "png",
+        height,
+        width,
+        channels,
+        "uint16" if bits == 16 else "uint8",
+        orientation,
+        alpha=channels in (2, 4),
+        palette=colour == _PALETTE,
+        animated=animated,
+        bits=bits,
+        portable=portable,
+    )
+
+
+@lru_cache(maxsize=256)
+def _passes(ihdr: bytes) -> tuple[list[slice], int]:
+    """Where the rows' filter bytes stand in the inflated data, and that data's length."""
+    width, height, bits, colour, _, _, interlace = _IHDR.unpack(ihdr)
+    passes, length = [], 0
+    for top, left, down, across in _ADAM7 if interlace else ((0, 0, 1, 1),):
+        rows, columns = len(range(top, height, down)), len(range(left, width, across))
+        if rows and columns:
+            stride = 1 + (columns * _COLOUR_TYPES[colour][0] * bits + 7) // 8
+            passes.append(slice(length, length + rows * stride, stride))
+            length += rows * stride
+    return passes, length
+
+
+def _compressed_rows(data: bytes, header: Header) -> bytes:
+    """The joined IDAT chunks, once every chunk's checksum and place are found right."""
+    view, parts = memoryview(data), []
+    previous, has_palette = b"", False
+    for kind, start, end in _chunks(data):
+        if isal_zlib.crc32(view[start - 4 : end]) != int.from_bytes(data[end : end + 4]):
+            raise _damaged(f"the checksum at byte {end} is wrong")
+        if kind == b"IDAT":
+            if parts and previous != b"IDAT":
+                raise _damaged("its pixel data is scattered")
+            parts.append(view[start:end])
+        elif kind == b"PLTE":
+            if parts or has_palette or not 0 < end - start <= 768 or (end - start) % 3:
+                raise _damaged("its palette is misplaced or malformed")
+            has_palette = True
+        elif previous and not (kind.isalpha() and kind[:1].islower()):
+            raise _damaged(f"it has an unknown critical chunk, {kind!r}")
+        previous = kind
+    if header.palette and not has_palette:
+        raise _damaged("its palette is missing")
+    return b"".join(parts)
+
+
+def check(data: bytes, header: Header) -> bytes:
+    """Refuses what TensorFlow would, without undoing the row filters. Gives the filtered rows."""
+    passes, length = _passes(data[16:29])
+    inflater = isal_zlib.decompressobj()
+    try:
+        rows = inflater.decompress(_compressed_rows(data, header), length + 1)
+    except isal_zlib.error as error:
+        raise _damaged("its pixel data cannot be inflated") from error
+    if len(rows) != length or not inflater.eof:
+        raise _damaged("its pixel data has the wrong length")
+    for filter_bytes in passes:
+        if rows[filter_bytes].translate(None, _FILTERS):
+            raise _damaged("a row has an unknown filter")
+    return rows
+
+
+def decode(data: bytes, header: Header) -> Array:
+    import imagecodecs
+
+    check(data, header)
+    return np.atleast_3d(imagecodecs.png_decode(data))
+
+
+def decode_indexed(data: bytes, header: Header) -> tuple[Array, Array]:
+    from PIL.PngImagePlugin import PngImageFile
+
+    from tfrec_cli.images.other import indices_and_palette
+
+    check(data, header)
+    return indices_and_palette(PngImageFile(io.BytesIO(data)))
+
+
+def _chunk(kind: bytes, content: bytes) -> tuple[bytes, ...]:
+    checksum = isal_zlib.crc32(content, isal_zlib.crc32(kind))
+    return _CHUNK.pack(len(content), kind), content, checksum.to_bytes(4)
+
+
+def encode(pixels: Array) -> bytes:
+    """`pixels`: uint8 or uint16, [height, width, 1 to 4]. Every row has the Up filter, which also decodes fastest."""
+    height, width, channels = pixels.shape
+    big_endian = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">"))
+    plain = big_endian.reshape(height, -1).view(np.uint8)
+    rows = np.empty((height, plain.shape[1] + 1), np.uint8)
+    rows[:, 0] = _UP
+    rows[0, 1:] = plain[0]
+    np.subtract(plain[1:], plain[:-1], out=rows[1:, 1:])
+    ihdr = _IHDR.pack(width, height, 8 * pixels.itemsize, (0, 4, 2, 6)[channels - 1], 0, 0, 0)
+    idat = isal_zlib.compress(rows.data, 1)
+    return b"".join((SIGNATURE, *_chunk(b"IHDR", ihdr), *_chunk(b"IDAT", idat), *_chunk(b"IEND", b"")))

@@ -1,0 +1,125 @@
+"""TIFF files. Pillow cuts 16-bit colour and extra bands, so it reads only the colour models that tifffile leaves raw."""
+
+import io
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from tfrec_cli.images.header import Array, BadImage, Header, valid_orientation
+
+_ALPHA = ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
+_PLAIN_MODELS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
+
+
+def _picture(data: bytes) -> Any:
+    """The file's one picture. Thumbnails and pyramid levels beside it do not count."""
+    pictures = tifffile.TiffFile(io.BytesIO(data)).series
+    if not pictures:
+        raise BadImage("the TIFF is damaged: it holds no picture")
+    first = pictures[0]
+    planes = first.size // (first.keyframe.imagelength * first.keyframe.imagewidth or 1) // _bands(first)
+    planes *= sum(other.shape == first.shape for other in pictures)
+    if planes > 1:
+        raise BadImage(f"it is a volume of {planes} pages, not one picture; save each slice as a file")
+    return first
+
+
+def _bands(picture: Any) -> int:
+    """Samples of a pixel, or pages that the file's metadata calls channels."""
+    sizes = dict(zip(picture.axes, picture.shape, strict=True))
+    return int(sizes.get("S", sizes.get("C", 1)))
+
+
+def _is_plain(page: Any) -> bool:
+    jpeg_colour = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
+    return bool(page.bitspersample >= 8 and (page.photometric in _PLAIN_MODELS or jpeg_colour))
+
+
+def probe(data: bytes) -> Header:
+    picture = _picture(data)
+    page, bands = picture.keyframe, _bands(picture)
+    if page.dtype is None or page.dtype.kind not in "buif":
+        raise BadImage("its pixels are not real numbers")
+    plain = _is_plain(page)
+    if not plain and page.bitspersample > 8:
+        raise BadImage("a 16-bit TIFF must be grey, RGB or multi-band; convert it to RGB")
+    grey = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+    return Header(
+        "tiff",
+        page.imagelength,
+        page.imagewidth,
+        bands if plain else 1 if grey else 3,
+        page.dtype.name if plain else "uint8",
+        valid_orientation(page.tags.valueof("Orientation")),
+        alpha=plain and bands in (2, 4) and tuple(page.extrasamples) in _ALPHA,
+        cmyk=page.photometric == PHOTOMETRIC.SEPARATED,
+        palette=page.photometric == PHOTOMETRIC.PALETTE,
+        lossy=page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG),
+    )
+
+
+def decode(data: bytes, header: Header) -> Array:
+    picture = _picture(data)
+    page = picture.keyframe
+    if any(
+        start + count > len(data) for start, count in zip(page.dataoffsets, page.databytecounts, strict=False)
+    ):
+        raise BadImage("the TIFF is cut short")
+    if header.palette:
+        indices, palette = decode_indexed(data, header)
+        return palette[indices]
+    if not _is_plain(page):
+        return _decode_by_pillow(data, header)
+    pixels = np.moveaxis(
+        picture.asarray(maxworkers=1), (picture.axes.index("Y"), picture.axes.index("X")), (0, 1)
+    )
+    pixels = pixels.reshape(header.height, header.width, header.channels)
+    if page.photometric == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind == "u":
+        pixels[..., 0] = 2**page.bitspersample - 1 - pixels[..., 0]
+    if header.alpha and page.extrasamples[0] == EXTRASAMPLE.ASSOCALPHA:
+        _undo_premultiplication(pixels)
+    return pixels
+
+
+def decode_indexed(data: bytes, header: Header) -> tuple[Array, Array]:
+    picture = _picture(data)
+    colours = picture.keyframe.colormap.T
+    palette = colours >> 8 if colours.max() > 255 else colours  # some writers store 8-bit entries
+    return picture.asarray(maxworkers=1).astype(np.uint8), palette.astype(np.uint8)
+
+
+def _decode_by_pillow(data: bytes, header: Header) -> Array:
+    from PIL.TiffImagePlugin import TiffImageFile
+
+    from tfrec_cli.images.orientation import unturn
+
+    image = TiffImageFile(io.BytesIO(data))
+    # Pillow turns a TIFF upright as it loads it, and a codec here gives pixels as stored.
+    return unturn(
+        np.atleast_3d(np.asarray(image.convert("L" if header.channels == 1 else "RGB"))), header.orientation
+    )
+
+
+def _undo_premultiplication(pixels: Array) -> None:
+    whole = pixels.dtype.kind != "f"
+    top = np.iinfo(pixels.dtype).max if whole else 1
+    alpha = pixels[..., -1:].astype(np.float32)
+    colour = pixels[..., :-1] * np.divide(top, alpha, out=np.zeros_like(alpha), where=alpha > 0)
+    pixels[..., :-1] = colour.round().clip(0, top) if whole else colour
+
+
+def encode(pixels: Array) -> bytes:
+    """Any type and number of bands, [height, width, bands]."""
+    bands, out = pixels.shape[2], io.BytesIO()
+    colours = 3 if bands >= 3 else 1
+    tifffile.imwrite(
+        out,
+        pixels if bands > 1 else pixels[..., 0],
+        photometric="rgb" if colours == 3 else "minisblack",
+        planarconfig="contig" if bands > 1 else None,
+        extrasamples=["unspecified"] * (bands - colours) or None,
+        metadata=None,
+    )
+    return out.getvalue()
