@@ -10,7 +10,7 @@ from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.records.compression import Compression, read_head, record_length
 from tfrec_cli.records.manifest import MANIFEST_NAME, Manifest, Shard, find_manifest
 from tfrec_cli.records.names import STAGING_NAME
-from tfrec_cli.records.scan import Damage
+from tfrec_cli.records.scan import Damage, read_batches
 from tfrec_cli.records.splits import canonical_split, split_of
 from tfrec_cli.text import plural, printable, some
 
@@ -93,10 +93,13 @@ class RecordSet:
         ]
 
     def check_whole(self) -> None:
-        """Refuses a set with a shard that is missing or has the wrong size."""
+        """Refuses a set with a shard that is missing, has the wrong size or does not start with a record."""
         for damage in [*self.missing_damage(), *(file.size_damage for file in self.files)]:
             if damage:
                 raise damage.as_error()
+        for file in self.files:
+            if file.expected is None and not looks_like_records(file.path):
+                next(read_batches(file.path), None)
 
 
 def looks_like_records(path: str) -> bool:
@@ -185,7 +188,8 @@ class _Finder:
         split, shard = listed.get(storage.base_name(path), (split_of(path) or "", None))
         if manifest and shard:
             self.manifests[folder] = manifest
-        self._keep(RecordFile(path, read_head(path)[0], split, storage.file_size(path), shard))
+        compression = manifest.compression if manifest and shard else read_head(path)[0]
+        self._keep(RecordFile(path, compression, split, storage.file_size(path), shard))
         return 1
 
     def _keep(self, file: RecordFile) -> None:

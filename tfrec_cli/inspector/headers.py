@@ -1,0 +1,65 @@
+"""What the pictures that describe themselves say, fast enough to ask of every record."""
+
+from typing import NamedTuple
+
+from tfrec_cli.images.header import BadImage
+from tfrec_cli.images.probe import probe
+from tfrec_cli.inspector.raw_pixels import parse_tensor, stored_size
+from tfrec_cli.records.example import Example
+from tfrec_cli.records.layout import PixelField, Storage
+
+SELF_DESCRIBED: tuple[Storage, ...] = ("encoded", "tensor")
+
+_PNG_END = b"IEND\xaeB`\x82"
+_JPEG_END = b"\xff\xd9"
+_JPEG_FRAME = b"\xff\xc0\x00"
+
+
+class Picture(NamedTuple):
+    format: str
+    height: int  # as stored, since TensorFlow ignores EXIF
+    width: int
+    channels: int
+    dtype: str
+
+
+# Whole files that start alike, up to the end of their size fields, have the same header.
+_seen: dict[bytes, Picture | None] = {}
+
+
+def read_header(data: bytes, storage: Storage = "encoded") -> Picture | None:
+    """None if `data` is no picture, or is cut short."""
+    if storage == "tensor":
+        tensor = parse_tensor(data)
+        return Picture("tensor", *tensor[0], tensor[1]) if tensor else None
+    if data.endswith(_PNG_END):
+        start = data[:33]
+    elif data.endswith(_JPEG_END) and (frame := data.find(_JPEG_FRAME, 0, 200)) > 0:
+        start = data[: frame + 10]
+    else:
+        return _probe(data)
+    picture = _seen.get(start)
+    if picture is None:
+        if len(_seen) > 4096:
+            _seen.clear()
+        picture = _seen[start] = _probe(data)
+    return picture
+
+
+def _probe(data: bytes) -> Picture | None:
+    try:
+        header = probe(data)
+    except BadImage:
+        return None
+    if header.format == "jpeg" and data.rfind(_JPEG_END) < 0:
+        return None
+    return Picture(header.format, header.height, header.width, header.channels, header.dtype)
+
+
+def picture_size(example: Example, field: PixelField) -> tuple[int, int] | None:
+    """The true height and width of one record's picture."""
+    if field.storage not in SELF_DESCRIBED:
+        return stored_size(example, field)
+    data = example.first(field.key)
+    picture = read_header(data, field.storage) if isinstance(data, bytes) else None
+    return (picture.height, picture.width) if picture else None

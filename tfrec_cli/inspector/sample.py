@@ -1,0 +1,67 @@
+"""A few records from across a set, from which its layout is detected, and a pass over all of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from tfrec_cli.records.example import Example, FeatureType, parse_example
+from tfrec_cli.records.files import RecordSet
+from tfrec_cli.records.scan import Batch, scan
+
+_FILES = 8
+_RECORDS = 256
+_BYTES = 8_000_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    examples: list[Example]
+    complete: bool  # whether these are all the records
+
+    @cached_property
+    def types(self) -> dict[str, FeatureType]:
+        found = {key: values.type for example in self.examples for key, values in example.features.items()}
+        return dict(sorted(found.items()))
+
+    def having(self, key: str) -> list[Example]:
+        """The records with at least one value under `key`."""
+        return [
+            each for each in self.examples if each.all(key) and each.features[key].type == self.types[key]
+        ]
+
+    def firsts(self, key: str) -> list[Any]:
+        return [example.first(key) for example in self.having(key)]
+
+    def lengths(self, key: str) -> set[int]:
+        return {len(example.all(key)) for example in self.examples if key in example.features}
+
+
+def take_sample(records: RecordSet) -> Sample:
+    """The first intact records of files spread over the set."""
+    files = [file for file in records.files if file.bytes]
+    step = max(1, -(-len(files) // _FILES))
+    share = min(len(files), _FILES) or 1
+    examples: list[Example] = []
+    complete = step == 1
+    for file in files[::step]:
+        payloads, left = _intact_payloads(file.path), _BYTES // share
+        for payload in islice(payloads, _RECORDS // share):
+            examples.append(parse_example(payload))
+            left -= len(payload)
+            if left < 0:
+                break
+        complete = complete and next(payloads, None) is None
+    return Sample(examples, complete)
+
+
+def every_example(records: RecordSet) -> Iterator[Example]:
+    for file in records.files:
+        yield from map(parse_example, _intact_payloads(file.path))
+
+
+def _intact_payloads(path: str) -> Iterator[bytes]:
+    for item in scan(path):
+        if isinstance(item, Batch):
+            yield from item.payloads

@@ -1,0 +1,148 @@
+"""Class names and record counts from the files beside other people's records."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from tfrec_cli import storage
+from tfrec_cli.records.splits import canonical_split
+
+MAX_CLASSES = 1_000_000
+_MAX_BYTES = 64_000_000
+
+_NAME_FILES = re.compile(
+    r"(labels?|classes|class_?names|label_?names|label_?map)\.txt|.*\.names", re.IGNORECASE
+)
+_TOKEN = re.compile(r"""#[^\n]*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|[{}]|[\w.-]+""")
+_NUMBERED = re.compile(r"(\d{1,9})(?:\s*[:,\t]\s*|\s+)(\S.*)")
+
+Names = dict[int, str]
+
+
+def names_in_order(names: Mapping[int, str]) -> tuple[str, ...] | None:
+    """An id without a name, such as the 0 that detection label maps leave out, is named by its number."""
+    if not names or min(names) < 0 or max(names) >= MAX_CLASSES:
+        return None
+    return tuple(names.get(number, str(number)) for number in range(max(names) + 1))
+
+
+def find_class_names(folder: str, label_key: str | None, stored: Mapping[int, str]) -> tuple[str, ...] | None:
+    """The class table for the records in `folder`, which themselves pair some ids with `stored` names."""
+    if from_tfds := _tfds_names(folder, label_key):
+        return from_tfds
+    tables = list(_tables_in(folder))
+    if not tables and stored:  # a table from further off is believed only because the records agree with it
+        above = storage.parent(storage.absolute(folder))
+        nearby = (above, storage.join(above, "data"), storage.join(above, "annotations"))
+        tables = [table for place in nearby for table in _tables_in(place)]
+    agreeing = [
+        table for table in tables if all(_same(table.get(number), name) for number, name in stored.items())
+    ]
+    return (
+        names_in_order(agreeing[0]) if agreeing and all(table == agreeing[0] for table in agreeing) else None
+    )
+
+
+def _same(listed: str | None, stored: str) -> bool:
+    return listed is not None and (not stored or listed.casefold() == stored.casefold())
+
+
+def _read(path: str) -> str:
+    """Empty if the file is absent or of no use: these files only add to what the records say."""
+    try:
+        return storage.read_bytes(path).decode("utf-8-sig") if storage.file_size(path) <= _MAX_BYTES else ""
+    except (OSError, UnicodeDecodeError):
+        return ""
+
+
+def _tables_in(folder: str) -> Iterator[Names]:
+    try:
+        names = [entry.name for entry in storage.list_dir(folder) if not storage.is_hidden(entry.name)]
+    except OSError:
+        return
+    for name in names:
+        if name.lower().endswith(".pbtxt") or _NAME_FILES.fullmatch(name):
+            text = _read(storage.join(folder, name))
+            is_map = name.lower().endswith(".pbtxt") or re.search(r"item\s*:?\s*\{", text)
+            if table := parse_label_map(text) if is_map else parse_name_lines(text):
+                yield table
+
+
+def parse_label_map(text: str) -> Names:
+    """The Object Detection API's `item { id: 1 name: "cat" }`, preferring `display_name`."""
+    from google.protobuf.text_encoding import CUnescape
+
+    names: Names = {}
+    item: dict[str, str] = {}
+    depth, previous = 0, ""
+    for token in _TOKEN.findall(text):
+        if token[0] == "#":
+            continue
+        depth += (token == "{") - (token == "}")
+        if depth == 1 and previous in ("id", "name", "display_name"):
+            item[previous] = token
+        elif depth == 0 and token == "}":
+            name = item.get("display_name") or item.get("name")
+            if name and re.fullmatch(r"[0-9]{1,9}", item.get("id", "")):
+                try:
+                    names[int(item["id"])] = CUnescape(name[1:-1]).decode()
+                except ValueError:
+                    return {}
+            item = {}
+        previous = token
+    return names
+
+
+def parse_name_lines(text: str) -> Names:
+    """One name a line, or slim's `0:daisy`."""
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    numbered = [found for line in lines if (found := _NUMBERED.fullmatch(line))]
+    names = {int(found[1]): found[2] for found in numbered}
+    return names if len(names) == len(lines) and min(names, default=0) <= 1 else dict(enumerate(lines))
+
+
+def _json(folder: str, name: str) -> Any:
+    try:
+        return msgspec.json.decode(_read(storage.join(folder, name)))
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def _at(value: Any, *path: str) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def is_tfds(folder: str) -> bool:
+    return storage.exists(storage.join(folder, "dataset_info.json"))
+
+
+def _tfds_names(folder: str, key: str | None) -> tuple[str, ...] | None:
+    if key is None or "\0" in key or not is_tfds(folder):
+        return None
+    file_name = re.sub(r"[/\\:]", "-", key) + ".labels.txt"
+    if names := [line for line in _read(storage.join(folder, file_name)).splitlines() if line]:
+        return tuple(names)
+    feature = _json(folder, "features.json")
+    for part in key.split("/"):
+        feature = _at(feature, "sequence", "feature") or feature
+        feature = _at(feature, "featuresDict", "features", part) or _at(feature, "content", part)
+    feature = _at(feature, "sequence", "feature") or feature
+    count = str(_at(feature, "classLabel", "numClasses") or _at(feature, "content", "num_classes"))
+    return (
+        names_in_order({int(count) - 1: str(int(count) - 1)}) if re.fullmatch(r"[0-9]{1,9}", count) else None
+    )
+
+
+def tfds_shard_lengths(folder: str) -> dict[str, list[int]]:
+    """The records in each shard of each split, as dataset_info.json gives them."""
+    splits = _at(_json(folder, "dataset_info.json"), "splits") if is_tfds(folder) else None
+    try:
+        return {
+            canonical_split(split["name"]): list(map(int, split["shardLengths"])) for split in splits or ()
+        }
+    except (KeyError, TypeError, ValueError, AttributeError):
+        return {}
