@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.inspector import key_names, pictures
-from tfrec_cli.inspector.key_names import mentions, words
 from tfrec_cli.inspector.headers import picture_size
+from tfrec_cli.inspector.key_names import mentions, words
 from tfrec_cli.inspector.raw_pixels import NUMBER_LISTS, unwrap
 from tfrec_cli.inspector.sample import Sample
 from tfrec_cli.records.layout import Boxes, Layout, PixelField

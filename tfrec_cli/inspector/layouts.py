@@ -16,7 +16,7 @@ from tfrec_cli.text import printable, some
 def find_layout(everything: RecordSet, split: str | None, given: Overrides) -> Layout:
     """The layout of one split, or of all. Class ids are those of `everything`, so that splits agree."""
     records = everything.select(split)
-    if given == Overrides() and (built := _built_layout(records)):
+    if given == Overrides() and (built := built_layout(records)):
         return built
     sample = take_sample(records)
     layout = detect_layout(sample, given)
@@ -33,7 +33,8 @@ def find_layout(everything: RecordSet, split: str | None, given: Overrides) -> L
     return layout
 
 
-def _built_layout(records: RecordSet) -> Layout | None:
+def built_layout(records: RecordSet) -> Layout | None:
+    """None unless manifests describe every file."""
     if any(file.expected is None for file in records.files):
         return None
     layouts = []
@@ -43,7 +44,7 @@ def _built_layout(records: RecordSet) -> Layout | None:
         layouts += [manifest_layout(manifest, split) for split in records.splits if split in manifest.splits]
         if layouts and _essence(layouts[-1]) != _essence(layouts[0]):
             raise DataError(
-                f"{printable(folder)} stores its records differently from {some(list(records.manifests)[:1])} "
+                f"{printable(folder)} is not stored like {some(list(records.manifests)[:1])} "
                 "(keys, encoding, dtype or ignore value). Use them one at a time, or build both alike."
             )
     if not layouts:

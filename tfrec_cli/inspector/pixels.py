@@ -22,7 +22,7 @@ def encoded_file(example: Example, field: PixelField) -> tuple[bytes, Header]:
 def read_pixels(
     example: Example, field: PixelField, image: PixelField | None = None, at_least: Size | None = None
 ) -> Array:
-    """[height, width, channels], unturned as TensorFlow gives them. `image` lends its size to a second picture."""
+    """[height, width, channels], unturned as in TensorFlow. `image` lends its size to a raw mask."""
     if field.storage == "encoded":
         data, header = encoded_file(example, field)
         return decode(data, header._replace(orientation=1), at_least)
@@ -69,7 +69,7 @@ def read_stored_mask(example: Example, layout: Layout) -> masks.Mask:
 def as_colours(mask: masks.Mask) -> Array:
     """Packed as 0xRRGGBB."""
     if mask.palette is not None:
-        return mask.palette[mask.values]  # type: ignore[no-any-return]
+        return mask.palette[mask.values]
     return mask.values if mask.kind == "colour" else mask.values.astype(np.uint32) * 0x010101
 
 

@@ -83,7 +83,7 @@ class Inflater(io.RawIOBase):
                     given += len(piece)
                     yield piece
                     data = member.unused_data or file.read(_CHUNK)
-            except isal_zlib.error:
+            except isal_zlib.error:  # type: ignore[misc]  # its stub declares an instance
                 self.fault = "corrupt"
                 yield from _intact_part(file, self._compression, start, file.tell(), skip=given)
                 data, restarts = _next_member(file, start + 1), restarts + 1

@@ -107,13 +107,17 @@ def looks_like_records(path: str) -> bool:
     return record_length(read_head(path)[1]) is not None
 
 
-def find_records(paths: Paths) -> RecordSet:
-    """The record files in folders (at any depth), globs and lists of files, each once."""
+def path_list(paths: Paths) -> list[str]:
     named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not named:
         raise OptionError("no path was given. Name a dataset folder, record files or a glob.")
+    return [storage.as_path(path) for path in named]
+
+
+def find_records(paths: Paths) -> RecordSet:
+    """The record files in folders (at any depth), globs and lists of files, each once."""
     finder = _Finder()
-    for path in map(storage.as_path, named):
+    for path in path_list(paths):
         finder.add(path)
     _check_class_tables(finder.manifests)
     files = list(finder.files.values())

@@ -5,7 +5,8 @@ Records are numbered from 0. Offsets in compressed files count decompressed byte
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import IO, Literal, NamedTuple
 
 from tfrec_cli import storage
@@ -13,7 +14,9 @@ from tfrec_cli.errors import DataError
 from tfrec_cli.progress import Advance
 from tfrec_cli.records.compression import Compression, Inflater, open_plain, read_head, record_length
 from tfrec_cli.records.framing import FOOTER, FRAME_BYTES, HEADER, MAX_RECORD_BYTES, masked_crc
+from tfrec_cli.records.manifest import MANIFEST_NAME, Shard, checksum_text
 from tfrec_cli.records.strangers import name_stranger
+from tfrec_cli.records.streams import PIECE, Rewindable, Tap
 from tfrec_cli.text import human_bytes, plural, printable
 
 # A compressed file may expand to this many times its size, or to the floor if that is more.
@@ -22,11 +25,11 @@ EXPANSION_FLOOR = 256_000_000
 
 _BATCH_BYTES = 1 << 20
 _BATCH_RECORDS = 4096
-_PIECE = 1 << 24
+_BUFFER = 1 << 14
 # A length is under 2³², so a header holds four zeros, and then a checksum that is not zero.
 _HEADER_MIDDLE = re.compile(rb"\x00\x00\x00\x00(?!\x00\x00\x00\x00)")
 
-DamageKind = Literal["truncated", "corrupt", "not_records", "too_large", "missing", "mismatch"]
+DamageKind = Literal["truncated", "corrupt", "not_records", "too_large", "missing", "mismatch", "unreadable"]
 
 
 class Batch(NamedTuple):
@@ -36,8 +39,12 @@ class Batch(NamedTuple):
     offset: int
     payloads: list[bytes]
 
+    def offset_of(self, row: int) -> int:
+        return self.offset + row * FRAME_BYTES + sum(map(len, self.payloads[:row]))
 
-class Damage(NamedTuple):
+
+@dataclass(frozen=True)
+class Damage:
     path: str
     record: int | None  # None where the file as a whole is at fault
     offset: int | None
@@ -45,8 +52,9 @@ class Damage(NamedTuple):
     message: str
 
     def __str__(self) -> str:
-        where = "" if self.record is None else f", record {self.record:,} at byte {self.offset or 0:,}"
-        return f"{printable(self.path)}{where}: {self.message}"
+        record = "" if self.record is None else f", record {self.record}"
+        offset = "" if self.offset is None else f" at offset {self.offset}"
+        return f"{printable(self.path)}{record}{offset}: {self.message}"
 
     def as_error(self) -> DataError:
         if self.kind in ("not_records", "too_large"):
@@ -54,24 +62,39 @@ class Damage(NamedTuple):
         return DataError(f"{self} Restore the file, or keep the intact records with tfrec repack --salvage.")
 
 
-def scan(path: str, advance: Advance | None = None) -> Iterator[Batch | Damage]:
-    """A file's intact records and its damage, in order. `advance` is told of the stored bytes read."""
+def scan(
+    path: str, advance: Advance | None = None, expected: Shard | None = None
+) -> Iterator[Batch | Damage]:
+    """A file's intact records and its damage, in order, and then how it differs from what is `expected`.
+
+    `advance` is told of the stored bytes read.
+    """
     compression, head = read_head(path)
     if record_length(head) is None and (stranger := name_stranger(head)):
         yield Damage(path, 0, 0, "not_records", stranger)
         return
-    size, reported = storage.file_size(path), 0
+    size, intact = storage.file_size(path), True
     with open_plain(path) as file:
-        for item in _Frames(path, file, compression, size):
+        tap = Tap(file, advance, checksum=expected is not None)
+        frames = _Frames(path, io.BufferedReader(tap, _BUFFER), compression, size)
+        for item in frames:
+            intact = intact and isinstance(item, Batch)
             yield item
-            if advance and file.tell() > reported:
-                advance(file.tell() - reported)
-                reported = file.tell()
+    if expected is None or not intact:
+        return
+    counts = f"{plural(frames.record, 'record')}, and {MANIFEST_NAME} says {expected.records:,}."
+    if frames.record < expected.records and size < expected.bytes:
+        yield frames.damage("truncated", f"truncated: the file ends after {counts}")
+    elif frames.record != expected.records:
+        yield frames.damage("mismatch", f"it has {counts}")
+    elif (size, checksum_text(tap.crc)) != (expected.bytes, expected.checksum):
+        message = f"its size or checksum is not that in {MANIFEST_NAME}, so it was changed or replaced."
+        yield Damage(path, None, None, "mismatch", message)
 
 
-def read_batches(path: str, advance: Advance | None = None) -> Iterator[Batch]:
+def read_batches(path: str, advance: Advance | None = None, expected: Shard | None = None) -> Iterator[Batch]:
     """A file's records; damage is an error."""
-    for item in scan(path, advance):
+    for item in scan(path, advance, expected):
         if isinstance(item, Damage):
             raise item.as_error()
         yield item
@@ -108,6 +131,22 @@ def record_offsets(path: str) -> Iterator[tuple[int, int]]:
             offset += length + FRAME_BYTES
 
 
+def payloads_at(path: str, offsets: Sequence[int]) -> Iterator[bytes]:
+    """The payloads at ascending offsets, at which a scan has found intact records."""
+    compression = read_head(path)[0]
+    with open_plain(path, 1 << 18) as file:
+        stream = file if compression == "none" else io.BufferedReader(Inflater(file, compression))
+        position = 0
+        for offset in offsets:
+            if stream is file:
+                position = file.seek(offset)
+            while passed := stream.read(min(PIECE, offset - position)):
+                position += len(passed)
+            payload = stream.read(record_length(stream.read(HEADER.size)) or 0)
+            position += HEADER.size + len(payload)
+            yield payload
+
+
 class _Lengths(dict[bytes, int | None]):
     """Header to length. Small records repeat their lengths, and a look-up is cheaper than a checksum."""
 
@@ -118,42 +157,11 @@ class _Lengths(dict[bytes, int | None]):
         return length
 
 
-class _Stream:
-    """A file that can take bytes back, as a decompressed one cannot seek."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._returned = io.BytesIO()
-        self.read = file.read
-
-    def unread(self, data: bytes) -> None:
-        """`data` must be the bytes that were read last."""
-        if self._returned.tell() >= len(data):
-            self._returned.seek(-len(data), io.SEEK_CUR)
-        else:
-            self._returned = io.BytesIO(data + self._returned.read())
-        self.read = self._read_returned
-
-    def _read_returned(self, count: int = -1, /) -> bytes:
-        data = self._returned.read(count)
-        if len(data) < count:
-            self._returned, self.read = io.BytesIO(), self._file.read
-            data += self._file.read(count - len(data))
-        return data
-
-    def read_in_pieces(self, count: int) -> bytes:
-        """Allocates only as much as is there, whatever `count` claims."""
-        data = io.BytesIO()
-        while piece := self.read(min(_PIECE, count - data.tell())):
-            data.write(piece)
-        return data.getvalue()
-
-
 class _Frames:
     def __init__(self, path: str, file: IO[bytes], compression: Compression, size: int) -> None:
         self.path = path
         self.inflater = None if compression == "none" else Inflater(file, compression)
-        self.stream = _Stream(io.BufferedReader(self.inflater, 1 << 16) if self.inflater else file)
+        self.stream = Rewindable(io.BufferedReader(self.inflater, 1 << 16) if self.inflater else file)
         self.limit = max(EXPANSION_FLOOR, MAX_EXPANSION * size) if self.inflater else size
         self.record = self.offset = 0
         self.lengths = _Lengths()
@@ -176,7 +184,7 @@ class _Frames:
                 if self.inflater.fault == "truncated"
                 else "is damaged"
             )
-            yield self._damage(self.inflater.fault, f"{self.inflater.fault}: the compressed stream {how}.")
+            yield self.damage(self.inflater.fault, f"{self.inflater.fault}: the compressed stream {how}.")
 
     def _read_intact(self) -> tuple[list[bytes], tuple[bytes, bytes] | None]:
         """The next records, and the header and body read of the frame that stopped them, if one did."""
@@ -190,7 +198,7 @@ class _Frames:
             if length is None or length > MAX_RECORD_BYTES or (end := offset + length + 16) > limit:
                 bad_frame = header, b""
                 break
-            payload = stream.read_in_pieces(length) if length > _PIECE else stream.read(length)
+            payload = stream.read_in_pieces(length) if length > PIECE else stream.read(length)
             footer = stream.read(4)
             if FOOTER.pack(masked_crc(payload)) != footer:
                 bad_frame = header, payload + footer
@@ -210,23 +218,23 @@ class _Frames:
             return self._cut("inside a record's header") if header else None
         if length is not None and (refusal := self._refusal(length)):
             self.ended = True
-            return self._damage("too_large", refusal)
+            return self.damage("too_large", refusal)
         whole = length is not None and len(body) == length + FOOTER.size
         skipped = self._find_header(header + body, whole)
         if whole:
-            damage = self._damage("corrupt", "corrupt: the record's data does not match its checksum.")
+            damage = self.damage("corrupt", "corrupt: the record's data does not match its checksum.")
         elif not self.ended:
             cause = "header does not match its checksum" if length is None else "data is cut short"
-            damage = self._damage(
+            damage = self.damage(
                 "corrupt",
                 f"corrupt: the record's {cause}. Skipped {plural(skipped, 'byte')} to the next one.",
             )
         elif length is not None:
             damage = self._cut(f"{plural(skipped, 'byte')} into a record of {length + FRAME_BYTES:,}")
         elif self.offset == 0:
-            damage = self._damage("not_records", "this is not a TFRecord file: no record was found in it.")
+            damage = self.damage("not_records", "this is not a TFRecord file: no record was found in it.")
         else:
-            damage = self._damage("corrupt", f"corrupt: the last {plural(skipped, 'byte')} hold no record.")
+            damage = self.damage("corrupt", f"corrupt: the last {plural(skipped, 'byte')} hold no record.")
         self.record, self.offset = self.record + 1, self.offset + skipped
         return damage
 
@@ -269,10 +277,10 @@ class _Frames:
 
     def _cut(self, where: str) -> Damage:
         if self.inflater and self.inflater.fault == "corrupt":
-            return self._damage(
+            return self.damage(
                 "corrupt", "corrupt: the compressed stream is damaged; the rest of it is lost."
             )
-        return self._damage("truncated", f"truncated: the file ends {where}.")
+        return self.damage("truncated", f"truncated: the file ends {where}.")
 
-    def _damage(self, kind: DamageKind, message: str) -> Damage:
+    def damage(self, kind: DamageKind, message: str) -> Damage:
         return Damage(self.path, self.record, self.offset, kind, message)

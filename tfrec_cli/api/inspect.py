@@ -1,0 +1,127 @@
+"""inspect: verify records, whoever wrote them, and say what they hold."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from tfrec_cli import storage
+from tfrec_cli.errors import DataError, OptionError
+from tfrec_cli.inspector.census import Census
+from tfrec_cli.inspector.detect import Overrides
+from tfrec_cli.inspector.findings import find_all
+from tfrec_cli.inspector.layouts import built_layout, find_layout
+from tfrec_cli.inspector.listing import list_records
+from tfrec_cli.inspector.report import Report, make_report
+from tfrec_cli.progress import Progress, no_progress
+from tfrec_cli.records.files import Paths, RecordSet, find_records, looks_like_records, path_list
+from tfrec_cli.records.layout import Layout
+from tfrec_cli.records.scan import Damage
+from tfrec_cli.text import printable, some
+
+
+def inspect(
+    paths: Paths,
+    *,
+    split: str | None = None,
+    records: int = 0,
+    quick: bool = False,
+    deep: bool = False,
+    aug: bool = False,
+    strict: bool = False,
+    code: bool = False,
+    html: storage.PathLike | None = None,
+    image_key: str | None = None,
+    mask_key: str | None = None,
+    label_key: str | None = None,
+    shape: str | Sequence[int] | None = None,
+    progress: Progress = no_progress,
+) -> Report:
+    """Reads every record in folders, files or globs. Damage is reported, not raised: see `Report.ok`.
+
+    `records` lists the first few; `quick` only counts; `deep` also runs them through `load`, augmented with
+    `aug`; `strict` lets warnings make `ok` false; `code` adds a tf.data script; `html` writes a page.
+    """
+    given = Overrides(image_key=image_key, mask_key=mask_key, label_key=label_key, shape=shape)
+    _check_options(records, quick, deep, aug, code, html)
+    named = path_list(paths)
+    everything = find_records(named)
+    chosen = everything.select(split)
+    page = None if html is None else _page_path(storage.as_path(html), everything)
+    if quick:
+        census = Census(chosen, built_layout(chosen) or Layout(name="unknown"))
+        for file in chosen.files:
+            census.count(file)
+    else:
+        census = Census(chosen, find_layout(everything, split, given), gallery=page is not None)
+        with progress("Inspecting", chosen.bytes, "B") as advance:
+            for file in chosen.files:
+                census.read(file, advance)
+    report = make_report(census, find_all(census), verified=not quick)
+    report = replace(report, first_records=list_records(chosen, records))
+    if deep:
+        report = _with_deep(report, chosen, aug, progress)
+    report = replace(report, ok=not (report.problems or (strict and report.warnings)))
+    if code:
+        from tfrec_cli.render.snippet import snippet
+
+        report = replace(report, code=snippet(report))
+    if page:
+        _write_page(page, report, census, some(map(storage.base_name, map(storage.absolute, named)), 3))
+    return report
+
+
+def _check_options(records: int, quick: bool, deep: bool, aug: bool, code: bool, html: object) -> None:
+    if records < 0:
+        raise OptionError(f"records must be 0 or more, not {records}")
+    if aug and not deep:
+        raise OptionError("--aug changes only what --deep reads. Pass both, or use tfrec preview --aug.")
+    if quick and (deep or code or html is not None):
+        raise OptionError("--quick only counts, so it cannot be combined with --deep, --code or --html.")
+
+
+def _page_path(path: str, records: RecordSet) -> str:
+    """Refuses, before the scan, a path that would lose data: only an earlier page is written over."""
+    if storage.is_dir(path):
+        raise DataError(f"{printable(path)} is a folder. Give --html a file name, such as report.html.")
+    if storage.exists(path):
+        is_input = storage.resolved(path) in {storage.resolved(file.path) for file in records.files}
+        if (
+            is_input
+            or looks_like_records(path)
+            or (storage.file_size(path) and not path.lower().endswith((".html", ".htm")))
+        ):
+            raise DataError(f"{printable(path)} exists and is not a web page. Give --html another name.")
+    return path
+
+
+def _write_page(path: str, report: Report, census: Census, title: str) -> None:
+    from tfrec_cli.inspector.views import read_views
+    from tfrec_cli.render.page import report_page
+
+    views = (
+        read_views(census.picks, replace(report.layout, classes=census.labels.classes()))
+        if census.picks
+        else ()
+    )
+    page = report_page(report, views, title)
+    storage.make_dirs(storage.parent(path))
+    storage.write_bytes(path, page.encode())
+
+
+def _with_deep(report: Report, records: RecordSet, aug: bool, progress: Progress) -> Report:
+    """Damaged files are left out: TensorFlow would only stop at what is already reported."""
+    damaged = {problem.path for problem in report.problems}
+    whole = tuple(file for file in records.files if file.path not in damaged)
+    if not whole:
+        return report
+    from tfrec_cli.api.deep import read_deep
+
+    found = read_deep(
+        replace(records, files=whole, missing=()), report.layout, augment=aug, progress=progress
+    )
+    failures = [Damage(each.path, each.record, None, "unreadable", each.message) for each in found.failures]
+    return replace(
+        report,
+        deep=asdict(found),
+        problems=report.problems + failures,
+        more_problems=report.more_problems + found.failed - len(failures),
+    )

@@ -1,0 +1,163 @@
+"""What inspect found, as plain values: the Python result, the JSON output and the input of each rendering."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from tfrec_cli.inspector.census import Census
+from tfrec_cli.inspector.findings import Finding
+from tfrec_cli.inspector.listing import ListedRecord, list_name, shown_value
+from tfrec_cli.inspector.picture_census import PictureCensus
+from tfrec_cli.inspector.schema import FeatureStats, Range
+from tfrec_cli.records.example import FeatureType, Kind
+from tfrec_cli.records.layout import Layout
+from tfrec_cli.records.manifest import SizeRange
+from tfrec_cli.records.scan import Damage
+
+
+@dataclass(frozen=True)
+class FileReport:
+    path: str
+    split: str
+    records: int
+    bytes: int
+    compression: str
+
+
+@dataclass(frozen=True)
+class SplitReport:
+    records: int
+    bytes: int
+    shards: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureReport:
+    key: str
+    type: FeatureType
+    sequence: bool  # one of a SequenceExample's feature lists
+    records: int  # those that have the key
+    share: float
+    length: Range  # fewest and most values in a record
+    range: Range | None  # of the numbers
+    sizes: Range | None  # of the byte strings
+    commonest: list[tuple[Any, int]] | None  # None if values are many or long
+    distinct: int | None
+    example: Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class PictureReport:
+    key: str
+    formats: dict[str, int]
+    channels: dict[int, int]
+    dtypes: dict[str, int]
+    size: SizeRange | None
+    commonest_sizes: list[tuple[int, int, int]]  # height, width, pictures
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    ok: bool
+    records: int
+    bytes: int
+    verified: bool  # whether every checksum was read; not so with `quick`
+    kind: Kind | None
+    image_key: str | None
+    mask_key: str | None
+    label_key: str | None
+    classes: list[str] | None
+    splits: dict[str, SplitReport]
+    files: list[FileReport]
+    features: dict[str, FeatureReport]
+    layout: Layout
+    pictures: dict[str, PictureReport]  # of the image, the mask and the target
+    class_counts: dict[str, dict[int, int]]  # split, class id: records, or boxes
+    mask_pixels: dict[str, dict[int, int]]  # split, value: pixels
+    masks_sampled: int | None  # how many masks `mask_pixels` is from, if not from all
+    problems: list[Damage]
+    more_problems: int  # past those that are listed
+    warnings: list[Finding]
+    first_records: list[ListedRecord] = field(default_factory=list)
+    deep: dict[str, Any] | None = None
+    code: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `inspect --json` prints it."""
+        whole: dict[str, Any] = msgspec.to_builtins(self, str_keys=True)
+        return whole
+
+
+def make_report(census: Census, warnings: list[Finding], *, verified: bool) -> Report:
+    records, layout = census.records, census.layout
+    files = [
+        FileReport(file.path, file.split, census.counts[file.path], file.bytes, file.compression)
+        for file in records.files
+    ]
+    total, classes = sum(file.records for file in files), census.labels.classes()
+    return Report(
+        ok=not census.problems,
+        records=total,
+        bytes=records.bytes,
+        verified=verified,
+        kind=census.kind or ("example" if layout.name == "tfrec" else None),
+        image_key=layout.image.key if layout.image else None,
+        mask_key=layout.mask.key if layout.mask else None,
+        label_key=layout.label_key,
+        classes=None if classes is None else list(classes),
+        splits={name: _split([file for file in files if file.split == name]) for name in records.splits},
+        files=files,
+        features={} if census.kind == "other" else _features(census.schema.features(), total),
+        layout=layout,
+        pictures={role: _pictures(each) for role, each in census.pictures.items() if verified},
+        class_counts=_ordered(census.labels.counts) if census.labels.are_classes else {},
+        mask_pixels=_ordered(census.masks.counts),
+        masks_sampled=census.masks.decoded if census.masks.passed_over else None,
+        problems=census.problems,
+        more_problems=census.more_problems,
+        warnings=warnings,
+    )
+
+
+def _split(files: list[FileReport]) -> SplitReport:
+    return SplitReport(sum(file.records for file in files), sum(file.bytes for file in files), len(files))
+
+
+def _ordered(counts: dict[str, Counter[int]]) -> dict[str, dict[int, int]]:
+    return {split: dict(sorted(each.items())) for split, each in counts.items() if each}
+
+
+def _features(features: list[FeatureStats], total: int) -> dict[str, FeatureReport]:
+    in_context = {stats.key for stats in features if not stats.in_lists}
+    reports: dict[str, FeatureReport] = {}
+    for stats in features:
+        name = list_name(stats.key, stats.in_lists and stats.key in in_context)
+        limits = (shown_value(stats.range[0]), shown_value(stats.range[1])) if stats.range else None
+        commonest = stats.counts.most_common(5) if stats.counts else None
+        reports[f"{name} (as {stats.type})" if name in reports else name] = FeatureReport(
+            key=stats.key,
+            type=stats.type,
+            sequence=stats.in_lists,
+            records=stats.records,
+            share=stats.records / total,
+            length=stats.length or (0, 0),
+            range=None if stats.type == "bytes" else limits,
+            sizes=limits if stats.type == "bytes" else None,
+            commonest=commonest and [(shown_value(value), count) for value, count in commonest],
+            distinct=len(stats.counts) if stats.counts else None,
+            example=shown_value(stats.first),
+        )
+    return reports
+
+
+def _pictures(census: PictureCensus) -> PictureReport:
+    return PictureReport(
+        key=census.field.key,
+        formats=dict(census.formats.most_common()),
+        channels=dict(census.channels.most_common()),
+        dtypes=dict(census.dtypes.most_common()),
+        size=census.size,
+        commonest_sizes=[(*size, count) for size, count in census.sizes.most_common(500)],
+    )

@@ -1,0 +1,147 @@
+"""A batch of payloads as one column of values per feature, so that statistics run at C speed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError
+
+from tfrec_cli.records.example import FeatureType, Kind, parse_example, typed_values
+from tfrec_cli.records.messages import Feature, Merged
+
+_SMALL_RECORD = 8192  # merging copies each byte several times, which pays only below this
+_BOUNDARY = b"\n\x06\n\x04\n\x00\x12\x00"  # an Example with one feature, whose key and value are empty
+
+
+class Column(NamedTuple):
+    key: str
+    type: FeatureType
+    in_lists: bool  # a SequenceExample's feature list, all steps together
+    rows: Sequence[int]  # the records that have the key
+    lengths: Sequence[int] | None  # values in each of them; None if it is always one
+    values: Sequence[Any]
+
+
+class Table(NamedTuple):
+    size: int
+    kinds: Counter[Kind]
+    columns: list[Column]
+
+    def column(self, key: str | None, kind: FeatureType) -> Column | None:
+        return next((each for each in self.columns if each[:3] == (key, kind, False)), None)
+
+    def lists(self, key: str | None, kind: FeatureType) -> list[Sequence[Any]]:
+        """Each record's values."""
+        found: list[Sequence[Any]] = [()] * self.size
+        if column := self.column(key, kind):
+            lengths = column.lengths or [1] * len(column.rows)
+            for row, length, end in zip(column.rows, lengths, accumulate(lengths), strict=True):
+                found[row] = column.values[end - length : end]
+        return found
+
+    def firsts(self, key: str | None, kind: FeatureType) -> Sequence[Any]:
+        """Each record's first value, or None."""
+        column = self.column(key, kind)
+        if column is None:
+            return [None] * self.size
+        if column.lengths is None and len(column.rows) == self.size:
+            return column.values
+        return [values[0] if values else None for values in self.lists(key, kind)]
+
+
+def to_table(payloads: Sequence[bytes]) -> Table:
+    if sum(map(len, payloads)) < _SMALL_RECORD * len(payloads):
+        try:
+            return _merged(payloads)
+        except (DecodeError, ValueError):
+            pass
+    return one_by_one(payloads)
+
+
+def one_by_one(payloads: Sequence[bytes]) -> Table:
+    """The general way, and the reference for the fast one."""
+    kinds: Counter[Kind] = Counter()
+    found: dict[tuple[str, FeatureType, bool], list[tuple[int, Sequence[Any]]]] = defaultdict(list)
+    for row, payload in enumerate(payloads):
+        example = parse_example(payload)
+        kinds[example.kind] += 1
+        for key, (kind, values) in example.features.items():
+            found[key, kind, False].append((row, values))
+        for key, steps in example.lists.items():
+            for kind in {step.type for step in steps}:
+                flat = [value for step in steps if step.type == kind for value in step.values]
+                found[key, kind, True].append((row, flat))
+    return Table(len(payloads), kinds, [_column(*name, parts) for name, parts in found.items()])
+
+
+def _column(key: str, kind: FeatureType, in_lists: bool, parts: list[tuple[int, Sequence[Any]]]) -> Column:
+    rows, lengths = [row for row, _ in parts], [len(values) for _, values in parts]
+    if lengths.count(1) == len(lengths):
+        return Column(key, kind, in_lists, rows, None, [values[0] for _, values in parts])
+    # Long lists of numbers stay inside protobuf: a Python object for each would cost more than all else.
+    joined = getattr(Feature(), kind).value
+    for _, values in parts:
+        joined.extend(values)
+    return Column(key, kind, in_lists, rows, lengths, joined)
+
+
+def _merged(payloads: Sequence[bytes]) -> Table:
+    """Parses all payloads in one call. Raises ValueError unless they are Examples of the ordinary form."""
+    if not all(map(bytes.startswith, payloads, map(_opening, map(len, payloads)))):
+        raise ValueError
+    entry = Merged.FromString(_BOUNDARY.join(payloads) + _BOUNDARY).features.entry
+    keys, features, size = entry.keys[:], entry.values[:], len(payloads)
+    period = keys.index(b"") + 1
+    if len(keys) != len(features) or keys.count(b"") != size or period == 1:
+        raise ValueError
+    groups: dict[bytes, tuple[Sequence[int], list[bytes]]]
+    if keys == keys[:period] * size and len(set(keys[:period])) == period:
+        groups = {keys[at]: (range(size), features[at::period]) for at in range(period)}
+    else:
+        groups = _group(keys, features)
+    if any(groups.pop(b"")[1]):
+        raise ValueError
+    columns = [_merged_column(key.decode(), *group) for key, group in groups.items()]
+    return Table(size, Counter(example=size), [column for column in columns if column])  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=1 << 14)
+def _opening(length: int) -> bytes:
+    """How a payload of this length starts if it is one `features` field and nothing else."""
+    for width in range(1, 6):
+        inner = length - 1 - width
+        if 0 < inner < 128**width:
+            digits = [inner >> 7 * place & 127 | 128 for place in range(width)]
+            return bytes([10, *digits[:-1], digits[-1] & 127])
+    raise ValueError
+
+
+def _group(keys: list[bytes], features: list[bytes]) -> dict[bytes, tuple[Sequence[int], list[bytes]]]:
+    """For records whose keys differ, or come in any order, as writers in C++ leave them."""
+    by_key: dict[bytes, dict[int, bytes]] = defaultdict(dict)
+    row = 0
+    for key, feature in zip(keys, features, strict=True):
+        by_key[key][row] = feature
+        if not key:
+            row += 1
+    return {key: (list(by_row), list(by_row.values())) for key, by_row in by_key.items()}
+
+
+def _merged_column(key: str, rows: Sequence[int], features: list[bytes]) -> Column | None:
+    first = typed_values(Feature.FromString(features[0]))
+    if first and len(first.values) == 1 and features.count(features[0]) == len(features):
+        return Column(key, first.type, False, rows, None, [first.values[0]] * len(rows))
+    fields = Feature.FromString(b"".join(features)).ListFields()
+    if len(fields) > 1 or (not fields and any(features)):
+        raise ValueError
+    if not fields:
+        return None
+    kind, values = fields[0][0].name, fields[0][1].value
+    # A list with no values takes four bytes at most.
+    if len(values) == len(rows) and min(map(len, features)) > 4:
+        return Column(key, kind, False, rows, None, values[:])
+    rows = [row for row, feature in zip(rows, features, strict=True) if feature]
+    lengths = [len(getattr(Feature.FromString(feature), kind).value) for feature in features if feature]
+    return Column(key, kind, False, rows, None if set(lengths) == {1} else lengths, values)
