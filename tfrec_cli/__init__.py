@@ -9,15 +9,36 @@ from typing import TYPE_CHECKING, Any
 from tfrec_cli.errors import DataError, OptionError, TfrecError
 
 if TYPE_CHECKING:
+    from tfrec_cli.api.batches import batches
     from tfrec_cli.api.build import build
     from tfrec_cli.api.info import info
+    from tfrec_cli.api.inspect import inspect
+    from tfrec_cli.api.load import load
+    from tfrec_cli.api.preview import preview
+    from tfrec_cli.reader.augment import Augment
 
 _HOMES = {
+    "Augment": "reader.augment",
+    "batches": "api.batches",
     "build": "api.build",
     "info": "api.info",
+    "inspect": "api.inspect",
+    "load": "api.load",
+    "preview": "api.preview",
 }
 
-__all__ = ["DataError", "OptionError", "TfrecError", "build", "info"]
+__all__ = [
+    "Augment",
+    "DataError",
+    "OptionError",
+    "TfrecError",
+    "batches",
+    "build",
+    "info",
+    "inspect",
+    "load",
+    "preview",
+]
 
 
 def __getattr__(name: str) -> Any:

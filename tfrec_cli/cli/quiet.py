@@ -13,7 +13,7 @@ _STDERR = 2
 @contextmanager
 def quiet_tensorflow() -> Iterator[None]:
     """Silences native code and Python's logs. `sys.stderr`, and so a progress bar, still reaches the user."""
-    # The variable covers threads that log after this block; start-up lines ignore it, and go to the descriptor.
+    # The variable covers threads that log after this block. Start-up lines ignore it.
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     sys.stderr.flush()
     with (
@@ -23,9 +23,9 @@ def quiet_tensorflow() -> Iterator[None]:
         os.dup2(sink.fileno(), _STDERR)
         logging.disable(logging.CRITICAL)
         try:
-            with warnings.catch_warnings(action="ignore"):
-                with redirect_stderr(real if sys.stderr is sys.__stderr__ else sys.stderr):
-                    yield
+            ours = real if sys.stderr is sys.__stderr__ else sys.stderr
+            with warnings.catch_warnings(action="ignore"), redirect_stderr(ours):
+                yield
         finally:
             logging.disable(logging.NOTSET)
             os.dup2(real.fileno(), _STDERR)

@@ -1,0 +1,108 @@
+"""The tf.data pipeline: read, cache, shuffle, seed, decode and augment, batch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import tensorflow as tf
+
+from tfrec_cli.reader import stream
+from tfrec_cli.reader.feed import Feed
+from tfrec_cli.reader.options import Order
+from tfrec_cli.reader.plan import Plan
+from tfrec_cli.reader.sample import Sample, decoded, finished
+from tfrec_cli.reader.stream import Dataset, plain
+from tfrec_cli.reader.xla import Tensor
+
+
+def dataset(feed: Feed, plan: Plan, order: Order) -> Dataset:
+    items = _epochs(feed, plan, order)
+    seeded = tf.data.Dataset.zip(items, stream.random_seeds(order, "augment"))
+    result = samples(seeded, plan, order)
+    if not order.repeat:
+        length = order.steps(len(feed.share(order.shard)))
+        result = result.apply(tf.data.experimental.assert_cardinality(length))
+    options = tf.data.Options()
+    if order.shard:
+        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
+    return result.prefetch(tf.data.AUTOTUNE).with_options(options)
+
+
+def _epochs(feed: Feed, plan: Plan, order: Order) -> Dataset:
+    """Serialized records, or cached samples, in their final order."""
+    count = len(feed.share(order.shard))
+    counts = stream.class_counts(feed, order) if order.balance else None
+    items = stream.read_once(feed, replace(order, shuffle=False) if order.cache else order)
+
+    def kept(record: Tensor) -> Any:
+        item = _first(decoded(record[None], None, plan)) if order.cache else record
+        return item if counts is None else (item, stream.label_of(record, feed))
+
+    if order.cache:
+        items = items.map(plain(kept), tf.data.AUTOTUNE, deterministic=order.ordered).cache()
+    elif counts is not None:
+        items = items.map(plain(kept))
+    # A buffer of cached samples holds only references to them.
+    buffer = count if order.cache else min(count, stream.buffer_records(feed, order))
+    if order.shuffle and (order.cache or feed.files):
+        items = items.shuffle(buffer, stream.seed_for(order, "records"))
+    if counts is None:
+        return items.repeat() if order.repeat else items
+    items = stream.balanced(items.repeat(), counts, order).shuffle(buffer, stream.seed_for(order, "copies"))
+    return items if order.repeat else items.take(count)
+
+
+def as_tuple(sample: Sample) -> Any:
+    tensors = tuple(sample.values())
+    return tensors if len(tensors) > 1 else tensors[0]
+
+
+def samples(
+    seeded: Dataset,
+    plan: Plan,
+    order: Order,
+    pack: Callable[[Sample], Any] = as_tuple,
+    most_records: int | None = None,
+) -> Dataset:
+    """From (record or cached sample, seed) pairs to batches, or to single samples."""
+
+    def read(items: Any, seeds: Tensor) -> Any:
+        return pack(finished(items if order.cache else decoded(items, seeds, plan), seeds, plan))
+
+    def read_one(item: Any, seed: Tensor) -> Any:
+        return _first(read(*tf.nest.map_structure(lambda tensor: tensor[None], (item, seed))))
+
+    def read_block(items: Any, seeds: Tensor) -> Any:
+        # A short block is filled up, so that XLA has one shape to compile.
+        count = tf.size(seeds)
+        rows = tf.minimum(tf.range(block), count - 1)
+        filled = tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), (items, seeds))
+        return tf.nest.map_structure(lambda tensor: tensor[:count], read(*filled))
+
+    size, block = order.batch_size, min(plan.block, most_records or plan.block)
+    if plan.block > 1:
+        blocks = seeded.batch(block).map(plain(read_block), tf.data.AUTOTUNE, deterministic=order.ordered)
+        return blocks.rebatch(size, order.drop_remainder) if size else blocks.unbatch()
+    singles = seeded.map(plain(read_one), tf.data.AUTOTUNE, deterministic=order.ordered)
+    return singles.batch(size, order.drop_remainder) if size else singles
+
+
+def batch_reader(plan: Plan, order: Order, pack: Callable[[Sample], Any] = as_tuple) -> Callable[..., Any]:
+    """A function from one batch's records and seeds to its numpy arrays."""
+
+    def read(records: Tensor, seeds: Tensor) -> Any:
+        seeded = tf.data.Dataset.from_tensor_slices((records, seeds))
+        return samples(seeded, plan, order, pack, order.batch_size).get_single_element()
+
+    specs = tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int64)
+    traced = tf.function(read, autograph=False).get_concrete_function(*specs)
+
+    def call(records: Sequence[bytes], seeds: Sequence[int]) -> Any:
+        batch = traced(tf.constant(records), tf.constant(seeds, tf.int64))
+        return tf.nest.map_structure(lambda tensor: tensor.numpy(), batch)
+
+    return call
+
+
+def _first(block: Any) -> Any:
+    return tf.nest.map_structure(lambda tensor: tf.squeeze(tensor, 0), block)

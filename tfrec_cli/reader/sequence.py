@@ -1,0 +1,45 @@
+"""A Keras PyDataset over the same decoding and augmentation as load."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import keras
+import numpy as np
+
+from tfrec_cli.reader.options import Order
+from tfrec_cli.reader.pipeline import batch_reader
+from tfrec_cli.reader.plan import Plan
+from tfrec_cli.reader.stream import seed_for
+
+
+class Batches(keras.utils.PyDataset):  # type: ignore[misc]
+    """Batches of numpy arrays by number. Within an epoch, a number always gives the same batch."""
+
+    def __init__(
+        self, record: Callable[[int], bytes], records: Sequence[int], plan: Plan, order: Order, **threads: int
+    ) -> None:
+        super().__init__(**threads)
+        self.classes = None if plan.layout.classes is None else list(plan.layout.classes)
+        self._record, self._records, self._order = record, records, order
+        self._size = order.batch_size or 1
+        self._read = batch_reader(plan, replace(order, drop_remainder=False))
+        self._random = np.random.default_rng(seed_for(order, "batches") or np.random.randint(2**31))
+        self.on_epoch_end()
+
+    def on_epoch_end(self) -> None:
+        records = self._random.permutation(self._records) if self._order.shuffle else self._records
+        self._epoch = records, self._random.integers(2**63, size=len(records))
+
+    def __len__(self) -> int:
+        return self._order.steps(len(self._records))
+
+    def __getitem__(self, index: int) -> Any:
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"there is no batch {index}; there are {len(self)}")
+        start = index % len(self) * self._size
+        numbers, seeds = (column[start : start + self._size] for column in self._epoch)
+        return self._read([self._record(int(number)) for number in numbers], seeds)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))

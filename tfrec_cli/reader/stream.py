@@ -1,0 +1,134 @@
+"""The order of records: reading files, shuffling and balancing, all before anything is decoded."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import tensorflow as tf
+
+from tfrec_cli.errors import DataError, OptionError
+from tfrec_cli.reader import draws, parse
+from tfrec_cli.reader.feed import Feed, FileRun
+from tfrec_cli.reader.options import Order
+from tfrec_cli.reader.xla import Tensor
+from tfrec_cli.text import printable, some
+
+Dataset: TypeAlias = Any
+
+_FILES_AT_ONCE = 16  # not the number of cores, which would make the order depend on the machine
+_RECORD_OVERHEAD = 200  # bytes that a buffer needs for each record, beyond the record
+
+
+def plain(function: Callable[..., Any]) -> Any:
+    """Spares `function`, and all that it calls, AutoGraph's slow rewriting."""
+    return tf.autograph.experimental.do_not_convert(function)
+
+
+def seed_for(order: Order, purpose: str) -> int | None:
+    """Each purpose and each worker draws its own numbers."""
+    if order.seed is None:
+        return None
+    words = f"{order.seed} {purpose} {order.shard[0] if order.shard else 0}"
+    return int.from_bytes(hashlib.sha256(words.encode()).digest()[:7], "little") + 1
+
+
+def random_seeds(order: Order, purpose: str) -> Dataset:
+    """An endless int64 stream, new in each epoch."""
+    return tf.data.Dataset.random(seed_for(order, purpose), rerandomize_each_iteration=True)
+
+
+def check_readable(runs: Sequence[FileRun]) -> None:
+    """Refuses URLs of a kind for which TensorFlow has no file system."""
+    schemes = sorted(set(tf.io.gfile.get_registered_schemes()) - {"", "file", "ram"})
+    for run in runs:
+        scheme, is_url, _ = run.path.partition("://")
+        if is_url and scheme not in schemes:
+            raise DataError(
+                f"{printable(run.path)}: this TensorFlow cannot open {scheme}:// (it has "
+                f"{some(f'{known}://' for known in schemes) or 'no remote file system'}). Copy the shards to a "
+                "disk or mount the store, or use tfrec.batches, which reads through fsspec."
+            )
+
+
+def read_files(runs: Sequence[FileRun], order: Order) -> Dataset:
+    check_readable(runs)
+    compressions = ["" if run.compression == "none" else run.compression.upper() for run in runs]
+    # As bytes, since a file's name need not be valid UTF-8.
+    paths = [run.path.encode(errors="surrogateescape") for run in runs]
+    skips, counts = np.array([(run.skip, run.records) for run in runs], np.int64).T
+    files = tf.data.Dataset.from_tensor_slices((paths, compressions, skips, counts))
+    if order.shuffle:
+        files = files.shuffle(len(runs), seed_for(order, "files"))
+
+    def read(path: Tensor, compression: Tensor, skip: Tensor, count: Tensor) -> Dataset:
+        records = tf.data.TFRecordDataset(path, compression)
+        return records.skip(skip).take(count) if order.shard else records
+
+    if order.ordered and not order.shuffle:
+        return files.flat_map(plain(read))
+    parallel = not order.ordered or any(run.compression != "none" or "://" in run.path for run in runs)
+    return files.interleave(
+        plain(read),
+        cycle_length=min(len(runs), _FILES_AT_ONCE),
+        num_parallel_calls=tf.data.AUTOTUNE if parallel else None,
+        deterministic=order.ordered if parallel else None,
+    )
+
+
+def read_once(feed: Feed, order: Order) -> Dataset:
+    """One pass over this worker's records. If shuffled, files are mixed, and a folder's images wholly."""
+    share = feed.share(order.shard)
+    if feed.record is None:
+        # TensorFlow ends silently at a file that was cut between records; the count turns that into an error.
+        return read_files(feed.runs(share), order).apply(tf.data.experimental.assert_cardinality(len(share)))
+    indices, record = tf.data.Dataset.range(share.start, share.stop), feed.record
+    if order.shuffle:
+        indices = indices.shuffle(len(share), seed_for(order, "files"))
+
+    def made(index: Tensor) -> Tensor:
+        # In an object array, since numpy's own byte strings lose their trailing zeros.
+        data = tf.numpy_function(
+            lambda at: np.array(record(int(at)), object), [index], tf.string, stateful=False
+        )
+        return tf.ensure_shape(data, [])
+
+    return indices.map(plain(made), tf.data.AUTOTUNE, deterministic=order.ordered)
+
+
+def buffer_records(feed: Feed, order: Order) -> int:
+    buffers = 2 if order.balance else 1
+    return max(1, int(order.shuffle_bytes / buffers / (feed.record_bytes + _RECORD_OVERHEAD)))
+
+
+def label_of(record: Tensor, feed: Feed) -> Tensor:
+    features = tf.io.parse_example(record[None], parse.label_feature(feed.layout))
+    return tf.cast(parse.stored_labels(features, feed.layout)[0], tf.int64)
+
+
+def class_counts(feed: Feed, order: Order) -> Sequence[int]:
+    layout = feed.layout
+    if not layout.label_key or layout.multilabel or layout.label_width or layout.label_type == "float":
+        raise OptionError("balance=True needs one class label in each record, and these records have none")
+    if feed.class_counts is not None:
+        return feed.class_counts
+    labels = read_once(feed, Order(shard=order.shard)).map(plain(lambda record: label_of(record, feed)))
+    ids = np.concatenate(list(labels.batch(4096).as_numpy_iterator()))
+    if ids.max() < 0:
+        raise OptionError("balance=True needs class labels, and every record's label is negative")
+    return [int(count) for count in np.bincount(ids[ids >= 0])]
+
+
+def balanced(items: Dataset, counts: Sequence[int], order: Order) -> Dataset:
+    """From (item, label) pairs, each item as often as gives every class the same share, on average."""
+    present = np.count_nonzero(counts)
+    copies = [sum(counts) / present / count if count else 0.0 for count in counts]
+
+    def copied(pair: tuple[Any, Tensor], seed: Tensor) -> Dataset:
+        item, label = pair
+        mean = tf.gather([0.0, *copies], tf.maximum(label + 1, 0))
+        return tf.data.Dataset.from_tensors(item).repeat(
+            tf.cast(mean + draws.uniform(seed, "copies"), tf.int64)
+        )
+
+    return tf.data.Dataset.zip(items, random_seeds(order, "balance")).flat_map(plain(copied))

@@ -1,0 +1,105 @@
+"""From stored values to the numbers that a model gets: scaling, colour changes and normalization in one pass."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+from tfrec_cli.reader import colour, xla
+from tfrec_cli.reader.augment import Augment
+from tfrec_cli.reader.xla import Tensor
+
+# Each is the mean and the deviation that are taken off values from 0 to 1.
+_STANDARDS = {"signed": (0.5, 0.5), "imagenet": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))}
+_SUMMED_AT_ONCE = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tone:
+    low: float  # the stored values of black and white
+    high: float
+    clips: bool
+    normalize: str  # "none" gives values on the stored scale
+    dtype: str
+
+
+def tone_for(stored: str, dtype: str, normalize: str, value_range: tuple[float, float] | None = None) -> Tone:
+    """Integers run from 0 to their type's maximum. Floats are taken for 0 to 1, but never clipped to it."""
+    kind = tf.as_dtype(stored)
+    low, high = value_range or (0, kind.max if kind.is_integer else 1)
+    return Tone(
+        low=float(low),
+        high=float(high),
+        clips=kind.is_unsigned or value_range is not None,
+        normalize="none" if tf.as_dtype(dtype).is_integer else normalize,
+        dtype=dtype,
+    )
+
+
+def toned(pixels: Tensor, inside: Tensor | None, seeds: Tensor, augment: Augment, tone: Tone) -> Tensor:
+    """[B, H, W, C] on the stored scale as `tone` asks. Pixels that are not `inside` come out black."""
+    if augment.blur or augment.noise:
+        pixels = colour.degraded(pixels, seeds, augment, tone.high - tone.low)
+    as_stored = tone.normalize == "none" and pixels.dtype == tone.dtype and not augment.recolours
+    if as_stored and (pixels.dtype.is_integer or not tone.clips):
+        return pixels if inside is None else tf.where(inside, pixels, tf.zeros([], pixels.dtype))
+    batch, height, width, channels = xla.dimensions(pixels)
+    flat = xla.flattened(pixels)
+    # As tensors, because XLA would turn division by a constant into a less exact multiplication.
+    scale = tf.constant([tone.low, tone.high - tone.low])
+    shown = tf.ones([1, 1, 1], tf.bool) if inside is None else xla.flattened(inside)
+    change: tuple[Tensor, ...] = ()
+    if augment.recolours:
+        if augment.contrasts == (1, 1):
+            means = tf.zeros([batch, channels])
+        else:
+            means = _means(flat, shown, scale, tf.cast(height * width, tf.float32), masked=inside is not None)
+        change = colour.draw_colours(seeds, means, augment=augment)
+    values = _apply(flat, shown, scale, *change, tone=tone, masked=inside is not None)
+    if flat.shape[1] is None:
+        values = values[:, : height * width]
+    image = tf.reshape(values, [batch, height, width, channels])
+    if tone.normalize == "per_image":
+        return tf.cast(tf.image.per_image_standardization(image), tone.dtype)
+    return image
+
+
+@xla.compiled
+def _means(flat: Tensor, shown: Tensor, scale: Tensor, count: Tensor, *, masked: bool) -> Tensor:
+    """Each channel's mean on a 0–1 scale, [B, C], over the `count` pixels that precede any padding."""
+    values = tf.cast(flat, tf.float32)
+    if flat.dtype.is_floating:  # one missing measurement must not spread over the whole image
+        values = tf.where(tf.math.is_finite(values), values, 0.0)
+    if masked:
+        values = tf.where(shown, values, 0.0)
+        count = tf.maximum(tf.reduce_sum(tf.cast(shown, tf.float32), 1), 1.0)
+    batch, length, channels = xla.dimensions(values)
+    # Summing long rows first lets XLA use vector instructions.
+    values = tf.pad(values, [[0, 0], [0, -length % _SUMMED_AT_ONCE], [0, 0]])
+    sums = tf.reduce_sum(tf.reshape(values, [batch, -1, _SUMMED_AT_ONCE * channels]), 1)
+    return (
+        tf.reduce_sum(tf.reshape(sums, [batch, _SUMMED_AT_ONCE, channels]), 1) / count - scale[0]
+    ) / scale[1]
+
+
+@xla.compiled
+def _apply(flat: Tensor, shown: Tensor, scale: Tensor, *change: Tensor, tone: Tone, masked: bool) -> Tensor:
+    values = tf.cast(flat, tf.float32)
+    low, span = scale[0], scale[1]
+    if change:
+        gain, offset = change
+        values = colour.recoloured(values - low, gain, offset * span) + low
+    if tone.clips:
+        values = tf.clip_by_value(values, tone.low, tone.high)
+    if masked:
+        values = tf.where(shown, values, tone.low)
+    if tone.normalize != "none":
+        values = (values - low) / span
+    if tone.normalize in _STANDARDS:
+        mean, deviation = (tf.constant(part) for part in _STANDARDS[tone.normalize])
+        values = (values - mean) / deviation
+    return values if tone.normalize == "per_image" else _as_dtype(values, tf.as_dtype(tone.dtype))
+
+
+def _as_dtype(values: Tensor, dtype: Any) -> Tensor:
+    return tf.saturate_cast(tf.round(values), dtype) if dtype.is_integer else tf.cast(values, dtype)
