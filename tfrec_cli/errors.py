@@ -23,6 +23,4 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
 
 
 def missing_extra(needed_for: str, extra: str) -> DataError:
-    return DataError(
-        f'{needed_for} needs the {extra} extra. In a clone of tfrec, run: pip install ".[{extra}]"'
-    )
+    return DataError(f'{needed_for} needs the {extra} extra. In a clone of tfrec, run: pip install ".[{extra}]"')

@@ -6,14 +6,24 @@ import and per-call costs would show on small datasets and on tiny images.
 
 import glob as local_glob
 import os
-from collections.abc import Iterator
+import posixpath
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import IO, Any, NamedTuple, cast
 
 from tfrec_cli.errors import DataError, missing_extra
+from tfrec_cli.text import printable
 
 PathLike = str | os.PathLike[str]
 
+# Opening a named pipe would wait for ever without O_NONBLOCK.
+_READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
+
+
+class Unreadable(OSError):
+    """What is at a path is not read."""
 
 
 class Entry(NamedTuple):
@@ -57,6 +67,30 @@ def resolved(path: str) -> str:
     return path if is_url(path) else as_path(os.path.realpath(path))
 
 
+def relative(path: str, folder: str) -> str:
+    """An absolute `path` as seen from `folder`. It stays whole if the two are in different stores."""
+    prefix = folder if folder.endswith("/") else folder + "/"
+    if path.startswith(prefix):
+        return path[len(prefix) :]
+    if (is_url(path) or is_url(folder)) and path.split("/")[:3] != folder.split("/")[:3]:
+        return path
+    return posixpath.relpath("/" + path, "/" + folder)
+
+
+def shown(path: str) -> str:
+    """An absolute path as the user would type it: from the working folder, if it is inside."""
+    short = path if is_url(path) else relative(path, absolute("."))
+    return printable(path if short.startswith("..") else short)
+
+
+def common_folder(folders: Iterable[str]) -> str:
+    """The deepest folder that holds all of these absolute ones."""
+    parts = os.path.commonprefix([folder.split("/") for folder in folders])  # noqa: RUF071 (of lists)
+    if not parts or (parts[0].endswith(":") and parts[1:] == [""]):
+        raise DataError("The sources are in different stores or drives. Build them one at a time.")
+    return "/".join(parts) or "/"
+
+
 def filesystem(path: str) -> Any:
     """The fsspec file system that holds `path`."""
     import fsspec
@@ -74,14 +108,36 @@ def filesystem(path: str) -> Any:
 
 
 def open_file(path: str, mode: str = "rb") -> IO[bytes]:
-    return cast(IO[bytes], filesystem(path).open(path, mode) if is_url(path) else open(path, mode))  # noqa: SIM115
+    return cast(IO[bytes], filesystem(path).open(path, mode) if is_url(path) else open(path, mode))
 
 
-def read_bytes(path: str) -> bytes:
+def read_bytes(path: str, most: int | None = None) -> bytes:
+    """With `most`, a local file that is larger, or is no plain file, is refused unread."""
     if is_url(path):
         return cast(bytes, filesystem(path).cat_file(path))
-    with open(path, "rb", buffering=0) as file:
-        return file.readall()
+    descriptor = os.open(path, _READ_FLAGS)  # a third of the cost of `open`, which shows on tiny files
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode) or (most is not None and status.st_size > most):
+            raise Unreadable(0, "it is too large" if stat.S_ISREG(status.st_mode) else "it is not a file", path)
+        data = os.read(descriptor, status.st_size)
+        while len(data) < status.st_size and (more := os.read(descriptor, status.st_size - len(data))):
+            data += more
+        return data
+    finally:
+        os.close(descriptor)
+
+
+def read_range(path: str, start: int, length: int) -> bytes:
+    if is_url(path):
+        return cast(bytes, filesystem(path).cat_file(path, start=start, end=start + length))
+    with open(path, "rb") as file:
+        file.seek(start)
+        return file.read(length)
+
+
+def read_start(path: str, length: int) -> bytes:
+    return read_range(path, 0, length)
 
 
 def write_bytes(path: str, data: bytes) -> None:
@@ -106,15 +162,28 @@ def make_dirs(path: str) -> None:
         os.makedirs(path, exist_ok=True)
 
 
+def move(source: str, destination: str) -> None:
+    """Atomic on a local disk. In an object store it is a copy and a removal, and the copy appears whole."""
+    if is_url(source):
+        filesystem(source).cp_file(source, destination)
+        filesystem(source).rm_file(source)
+    else:
+        os.replace(source, destination)
+
+
+def remove(path: str) -> None:
+    """Removes a file, if it is there."""
+    with suppress(FileNotFoundError):
+        (filesystem(path).rm_file if is_url(path) else os.unlink)(path)
+
+
 def list_dir(path: str) -> list[Entry]:
     """A folder's entries in code-point order. Links are followed."""
     if is_url(path):
         store = filesystem(path)
         own_name = store._strip_protocol(path)
         rows = [(row["name"].rstrip("/"), row["type"]) for row in store.ls(path, detail=True)]
-        return sorted(
-            {Entry(base_name(name), kind == "directory") for name, kind in rows if name != own_name}
-        )
+        return sorted({Entry(base_name(name), kind == "directory") for name, kind in rows if name != own_name})
     with os.scandir(path) as entries:
         return sorted(Entry(entry.name, entry.is_dir()) for entry in entries)
 
@@ -144,6 +213,10 @@ def walk(root: str) -> Iterator[tuple[str, list[str]]]:
 def is_glob(path: str) -> bool:
     """Whether `path` is a pattern. A name such as `photos [2024]` that exists is not."""
     return any(char in path for char in "*?[") and not exists(path)
+
+
+def escape_glob(path: str) -> str:
+    return local_glob.escape(path)
 
 
 def glob(pattern: str) -> list[str]:

@@ -12,8 +12,7 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(
-        ascii(char)[1:-1] if unicodedata.category(char) in _UNSAFE or char in _REORDERING else char
-        for char in text
+        ascii(char)[1:-1] if unicodedata.category(char) in _UNSAFE or char in _REORDERING else char for char in text
     )
 
 

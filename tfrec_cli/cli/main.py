@@ -1,5 +1,6 @@
 """The `tfrec` command: finds the subcommand, and turns errors into messages and exit codes."""
 
+import logging
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -24,6 +25,7 @@ class Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        logging.getLogger().addHandler(logging.NullHandler())  # codecs log flaws that they pass over
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
@@ -35,6 +37,8 @@ class Commands(click.Group):
         except OSError as error:
             where = f"{printable(str(error.filename))}: " if error.filename else ""
             _fail(f"{where}{error.strerror or error}. Check the path, its permissions and free space.", 1)
+        except MemoryError:
+            _fail("out of memory. Try fewer --workers, or smaller pictures.", 1)
         except KeyboardInterrupt:
             _fail("interrupted.", 130)
 

@@ -19,9 +19,7 @@ def encode(pixels: Array, format_name: str, quality: int = 95) -> bytes | memory
     import simplejpeg
 
     grey = pixels.shape[2] == 1
-    jpeg: bytes = simplejpeg.encode_jpeg(
-        pixels, quality, "GRAY" if grey else "RGB", "Gray" if grey else "420"
-    )
+    jpeg: bytes = simplejpeg.encode_jpeg(pixels, quality, "GRAY" if grey else "RGB", "Gray" if grey else "420")
     return jpeg
 
 

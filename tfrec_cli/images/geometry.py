@@ -51,9 +51,7 @@ def _resize(pixels: Array, size: Size) -> Array:
     import cv2
 
     if pixels.shape[2] > 4:  # more than OpenCV's area filter takes
-        return np.dstack(
-            [_resize(pixels[..., band : band + 4], size) for band in range(0, pixels.shape[2], 4)]
-        )
+        return np.dstack([_resize(pixels[..., band : band + 4], size) for band in range(0, pixels.shape[2], 4)])
     # The area filter antialiases only if neither side grows, so shrinking and growing are two steps.
     shrunk = min(size[0], pixels.shape[0]), min(size[1], pixels.shape[1])
     for (height, width), method in ((shrunk, cv2.INTER_AREA), (size, cv2.INTER_LINEAR)):
@@ -65,9 +63,7 @@ def _resize(pixels: Array, size: Size) -> Array:
 def _centre(pixels: Array, canvas: Size, fill: int) -> Array:
     top, left = (max(0, (have - want) // 2) for have, want in zip(pixels.shape, canvas, strict=False))
     pixels = pixels[top : top + canvas[0], left : left + canvas[1]]
-    return _pad(
-        pixels, canvas, ((canvas[0] - pixels.shape[0]) // 2, (canvas[1] - pixels.shape[1]) // 2), fill
-    )
+    return _pad(pixels, canvas, ((canvas[0] - pixels.shape[0]) // 2, (canvas[1] - pixels.shape[1]) // 2), fill)
 
 
 def _pad(pixels: Array, canvas: Size, corner: Size, fill: int) -> Array:

@@ -1,13 +1,16 @@
 """What a file's header says of its pixels."""
 
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tfrec_cli.errors import DataError
 
-Array = NDArray[Any]
+# Probing a JPEG or PNG imports no numpy, which would take much of a plain inspect's time.
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Array = NDArray[Any]
+else:
+    Array = Any
 Size = tuple[int, int]  # height, width
 
 MAX_PIXELS = 2**30  # 32,768 × 32,768
@@ -45,7 +48,7 @@ class Header(NamedTuple):
 
     @property
     def decoded_bytes(self) -> int:
-        return self.height * self.width * self.channels * np.dtype(self.dtype).itemsize
+        return self.height * self.width * self.channels * int(self.dtype.lstrip("uintfloa")) // 8
 
 
 def valid_orientation(tag: object) -> int:

@@ -22,9 +22,7 @@ def probe(data: bytes) -> Header:
     width, height = image.size
     bands = image.mode.partition(";")[0]
     dtype = "uint16" if image.info["bit_depth"] > 8 else "uint8"
-    return Header(
-        "heif", height, width, len(bands), dtype, alpha=image.has_alpha, animated=len(image) > 1, lossy=True
-    )
+    return Header("heif", height, width, len(bands), dtype, alpha=image.has_alpha, animated=len(image) > 1, lossy=True)
 
 
 def decode(data: bytes, header: Header) -> Array:

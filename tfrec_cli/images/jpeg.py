@@ -5,9 +5,6 @@ import re
 import struct
 from collections.abc import Iterator
 
-import numpy as np
-import simplejpeg
-
 from tfrec_cli.images.header import Array, BadImage, Header, Size, exif_orientation
 
 _FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
@@ -53,9 +50,7 @@ def probe(data: bytes) -> Header:
     cmyk = components == 4
     portable = huffman and not cmyk and height * width * 3 < _TENSORFLOW_MAX_BYTES
     channels = min(components, 3)
-    return Header(
-        "jpeg", height, width, channels, "uint8", orientation or 1, cmyk=cmyk, lossy=True, portable=portable
-    )
+    return Header("jpeg", height, width, channels, "uint8", orientation or 1, cmyk=cmyk, lossy=True, portable=portable)
 
 
 def check(data: bytes, header: Header) -> None:
@@ -74,6 +69,8 @@ def decode(data: bytes, header: Header, at_least: Size | None = None) -> Array:
 
 
 def _decode_strictly(data: bytes, header: Header, colourspace: str, ratio: int) -> Array:
+    import simplejpeg
+
     padding = 0
     try:
         pixels: Array = simplejpeg.decode_jpeg(
@@ -106,11 +103,10 @@ def _harmless_padding(data: bytes, complaint: str) -> int:
 
 
 def _decode_leniently(data: bytes, header: Header) -> Array:
+    import numpy as np
     from PIL.JpegImagePlugin import JpegImageFile
 
-    return np.atleast_3d(
-        np.asarray(JpegImageFile(io.BytesIO(data)).convert("L" if header.channels == 1 else "RGB"))
-    )
+    return np.atleast_3d(np.asarray(JpegImageFile(io.BytesIO(data)).convert("L" if header.channels == 1 else "RGB")))
 
 
 def _has_zeroed_block(data: bytes, padding: int) -> bool:

@@ -52,9 +52,7 @@ def read_mask(data: bytes, header: Header) -> Mask:
     if header.alpha:
         pixels = _without_alpha(pixels)
     if pixels.shape[2] not in (1, 3):
-        raise BadImage(
-            f"a mask needs one band or three, and this has {pixels.shape[2]}; merge them into class ids"
-        )
+        raise BadImage(f"a mask needs one band or three, and this has {pixels.shape[2]}; merge them into class ids")
     if pixels.shape[2] == 3 and not _is_grey(pixels, header.lossy):
         if pixels.dtype != np.uint8:
             raise BadImage("a colour mask must have 8 bits a channel")
@@ -113,9 +111,7 @@ def take_census(mask: Mask) -> Census:
     solid = np.bincount(which, lengths * thick)
     thin = np.flatnonzero(solid == 0)[:64].tolist()
     blends = [int(values[at]) for at in thin if _is_blend(mask, *divmod(int(starts[first_run[at]]), width))]
-    return Census(
-        values.tolist(), np.bincount(which, lengths).astype(int).tolist(), solid.astype(int).tolist(), blends
-    )
+    return Census(values.tolist(), np.bincount(which, lengths).astype(int).tolist(), solid.astype(int).tolist(), blends)
 
 
 def _is_blend(mask: Mask, y: int, x: int) -> bool:

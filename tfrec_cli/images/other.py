@@ -14,9 +14,24 @@ _DEEP_PPM = re.compile(rb"P[36](?:(?:\s|#.*\n)+\d+){2}(?:\s|#.*\n)+(\d+)")
 
 def _open(data: bytes) -> Image.Image:
     try:
-        return Image.open(io.BytesIO(data))
+        return Image.open(io.BytesIO(_mend_avif(data)))
     except Image.UnidentifiedImageError as error:
         raise BadImage("its header is damaged") from error
+
+
+def _mend_avif(data: bytes) -> bytes:
+    """Early encoders wrote a second `ipma` box for alpha, which libavif refuses. This joins the two in place."""
+    first = data.find(b"ipma", 0, 4096) - 4
+    if data[4:8] != b"ftyp" or first < 0:
+        return data
+    second = first + int.from_bytes(data[first : first + 4])
+    if data[first + 4 : first + 12] != data[second + 4 : second + 12]:
+        return data
+    end = second + int.from_bytes(data[second : second + 4])
+    count = sum(int.from_bytes(data[box + 12 : box + 16]) for box in (first, second))
+    body = data[first + 4 : first + 12] + count.to_bytes(4) + data[first + 16 : second] + data[second + 16 : end]
+    # The 16 bytes saved stay as the box's tail, so that no offset in the file moves.
+    return data[:first] + (end - first).to_bytes(4) + body + bytes(16) + data[end:]
 
 
 def _avif_bits(data: bytes) -> int:
@@ -53,7 +68,7 @@ def decode(data: bytes, header: Header) -> Array:
     import imagecodecs  # Pillow cuts AVIF to 8 bits
 
     bits = _avif_bits(data)
-    pixels: Array = np.atleast_3d(imagecodecs.avif_decode(data, index=0))
+    pixels: Array = np.atleast_3d(imagecodecs.avif_decode(_mend_avif(data), index=0))
     return pixels << (16 - bits) | pixels >> (2 * bits - 16)
 
 

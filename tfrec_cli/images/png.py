@@ -2,9 +2,9 @@
 
 import io
 import struct
+import zlib
 from functools import lru_cache
 
-import numpy as np
 from isal import isal_zlib
 
 from tfrec_cli.images.header import Array, BadImage, Header, exif_orientation
@@ -27,6 +27,8 @@ _COLOUR_TYPES = {
 _ADAM7 = ((0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1))
 _FILTERS = bytes(range(5))
 _UP = 2
+_NEEDED = (b"IHDR", b"PLTE", b"tRNS")
+_REPACK_BELOW = 2**25  # above it, two more copies cost too much memory
 
 
 def _damaged(how: str) -> BadImage:
@@ -46,9 +48,7 @@ def _chunks(data: bytes) -> list[tuple[bytes, int, int]]:
 
 
 def probe(data: bytes) -> Header:
-    extras = {
-        kind: data[start:end] for kind, start, end in _chunks(data) if kind in (b"tRNS", b"acTL", b"eXIf")
-    }
+    extras = {kind: data[start:end] for kind, start, end in _chunks(data) if kind in (b"tRNS", b"acTL", b"eXIf")}
     orientation = exif_orientation(extras[b"eXIf"]) if b"eXIf" in extras else 1
     return _header(data[8:29], b"tRNS" in extras, b"acTL" in extras, orientation)
 
@@ -64,11 +64,7 @@ def _header(first_chunk: bytes, transparency: bool, animated: bool, orientation:
     keyed = transparency and samples in (1, 3)
     channels = (3 if colour == _PALETTE else samples) + keyed
     # TensorFlow widens transparent colours by rules of its own, and libpng refuses sides over a million.
-    portable = (
-        not (transparency or animated)
-        and height * width < TENSORFLOW_MAX_PIXELS
-        and max(height, width) <= 10**6
-    )
+    portable = not (transparency or animated) and height * width < TENSORFLOW_MAX_PIXELS and max(height, width) <= 10**6
     return Header(
         "png",
         height,
@@ -139,8 +135,14 @@ def check(data: bytes, header: Header) -> bytes:
 
 def decode(data: bytes, header: Header) -> Array:
     import imagecodecs
+    import numpy as np
 
-    check(data, header)
+    rows = check(data, header)
+    if len(rows) < _REPACK_BELOW:
+        # libpng inflates at half isal's speed, so it is handed the rows that the check has inflated.
+        needed = [data[start - 8 : end + 4] for kind, start, end in _chunks(data) if kind in _NEEDED]
+        data = b"".join((SIGNATURE, *needed, *_chunk(b"IDAT", zlib.compress(rows, 0)), *_chunk(b"IEND", b"")))
+    del rows
     return np.atleast_3d(imagecodecs.png_decode(data))
 
 
@@ -160,6 +162,8 @@ def _chunk(kind: bytes, content: bytes) -> tuple[bytes, ...]:
 
 def encode(pixels: Array) -> bytes:
     """`pixels`: uint8 or uint16, [height, width, 1 to 4]. Every row has the Up filter, which also decodes fastest."""
+    import numpy as np
+
     height, width, channels = pixels.shape
     big_endian = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">"))
     plain = big_endian.reshape(height, -1).view(np.uint8)

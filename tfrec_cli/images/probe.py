@@ -50,7 +50,7 @@ def probe(data: bytes) -> Header:
     pixels = header.height * header.width
     if not pixels:
         raise BadImage("its header gives it no pixels")
-    if pixels > MAX_PIXELS or (pixels * header.channels > 2**20 and header.decoded_bytes > MAX_DECODED_BYTES):
+    if pixels > MAX_PIXELS or header.decoded_bytes > MAX_DECODED_BYTES:
         raise BadImage(
             f"at {header.height:,}×{header.width:,}×{header.channels} it is past the limit of {MAX_PIXELS:,} "
             f"pixels or {MAX_DECODED_BYTES >> 30} GiB; cut it into parts first"

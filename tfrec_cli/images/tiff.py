@@ -63,18 +63,14 @@ def probe(data: bytes) -> Header:
 def decode(data: bytes, header: Header) -> Array:
     picture = _picture(data)
     page = picture.keyframe
-    if any(
-        start + count > len(data) for start, count in zip(page.dataoffsets, page.databytecounts, strict=False)
-    ):
+    if any(start + count > len(data) for start, count in zip(page.dataoffsets, page.databytecounts, strict=False)):
         raise BadImage("the TIFF is cut short")
     if header.palette:
         indices, palette = decode_indexed(data, header)
         return palette[indices]
     if not _is_plain(page):
         return _decode_by_pillow(data, header)
-    pixels = np.moveaxis(
-        picture.asarray(maxworkers=1), (picture.axes.index("Y"), picture.axes.index("X")), (0, 1)
-    )
+    pixels = np.moveaxis(picture.asarray(maxworkers=1), (picture.axes.index("Y"), picture.axes.index("X")), (0, 1))
     pixels = pixels.reshape(header.height, header.width, header.channels)
     if page.photometric == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind == "u":
         pixels[..., 0] = 2**page.bitspersample - 1 - pixels[..., 0]
@@ -97,9 +93,7 @@ def _decode_by_pillow(data: bytes, header: Header) -> Array:
 
     image = TiffImageFile(io.BytesIO(data))
     # Pillow turns a TIFF upright as it loads it, and a codec here gives pixels as stored.
-    return unturn(
-        np.atleast_3d(np.asarray(image.convert("L" if header.channels == 1 else "RGB"))), header.orientation
-    )
+    return unturn(np.atleast_3d(np.asarray(image.convert("L" if header.channels == 1 else "RGB"))), header.orientation)
 
 
 def _undo_premultiplication(pixels: Array) -> None:

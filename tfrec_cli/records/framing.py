@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from fastcrc.crc32 import iscsi as crc32c
 
+__all__ = ["FOOTER", "FRAME_BYTES", "HEADER", "MAX_RECORD_BYTES", "Buffer", "crc32c", "frame", "masked_crc"]
+
 HEADER = struct.Struct("<QI")
 FOOTER = struct.Struct("<I")
 FRAME_BYTES = HEADER.size + FOOTER.size

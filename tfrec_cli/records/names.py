@@ -1,6 +1,9 @@
 """The names of a dataset's files."""
 
+import re
+
 STAGING_NAME = ".tfrec-staging"  # inside the output folder while a build or repack is unfinished
+_SIDE_FILES = ("tfrec", "index", "dataset_info", "features", "labels", "classes")
 
 
 def shard_name(split: str, index: int, count: int, compression: str = "none") -> str:
@@ -9,3 +12,12 @@ def shard_name(split: str, index: int, count: int, compression: str = "none") ->
 
 def index_name(shard: str) -> str:
     return f"index/{shard}.idx"
+
+
+def check_split_name(name: str) -> str | None:
+    """Why `name` cannot name a split, if it cannot. `{split}*` must match that split's shards and no side file."""
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
+        return f"{name!r} is not a split name: use small letters, digits and _, starting with a letter"
+    if name == "all" or any(side.startswith(name) for side in _SIDE_FILES):
+        return f"the split name {name!r} is reserved"
+    return None

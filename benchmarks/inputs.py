@@ -1,0 +1,123 @@
+"""Inputs for the benchmarks: photo-like pictures made from a seed, or a given folder copied up to size.
+
+Each function returns a folder in the work folder, and makes it only once.
+"""
+
+import hashlib
+import io
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+WORK = Path(os.environ.get("TFREC_BENCH_DIR", Path(tempfile.gettempdir()) / "tfrec-bench"))
+CLASSES = 5
+_DISTINCT = 200
+
+
+def photo(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
+    """Noise whose strength falls with its frequency, as in photos, so that codecs work about as hard."""
+    pixels = np.full((height, width, 3), 120, np.float32)
+    for cell, strength in ((128, 45), (32, 22), (8, 14), (3, 9), (1, 3)):
+        shape = height // cell + 2, width // cell + 2
+        layer = rng.standard_normal((*shape, 1), np.float32) + 0.4 * rng.standard_normal((*shape, 3), np.float32)
+        pixels += strength * cv2.resize(layer, (width, height), interpolation=cv2.INTER_CUBIC)
+    return pixels.clip(0, 255).astype(np.uint8)
+
+
+def encoded(pixels: np.ndarray, kind: str) -> bytes:
+    out = io.BytesIO()
+    Image.fromarray(pixels).save(out, kind, quality=92)
+    return out.getvalue()
+
+
+def files_in(folder: Path, *endings: str) -> list[Path]:
+    return sorted(path for path in Path(folder).rglob("*") if path.suffix.lower() in endings)
+
+
+def _once(name: str, origin: object, fill: Callable[[Path], None]) -> Path:
+    folder = WORK / f"{name}-{hashlib.sha256(str(origin).encode()).hexdigest()[:6]}"
+    if not folder.exists():
+        WORK.mkdir(parents=True, exist_ok=True)
+        unfinished = Path(tempfile.mkdtemp(dir=WORK))
+        fill(unfinished)
+        unfinished.rename(folder)
+    return folder
+
+
+def _copy_up(files: list[bytes], count: int, path: Callable[[int], Path]) -> None:
+    """Each copy ends in its own number, after the picture's end, so that no two files are identical."""
+    for number in range(count):
+        path(number).parent.mkdir(exist_ok=True)
+        path(number).write_bytes(files[number % len(files)] + number.to_bytes(4))
+
+
+def _class_folders(name: str, count: int, ending: str, origin: object, files: Callable[[], list[bytes]]) -> Path:
+    def fill(folder: Path) -> None:
+        _copy_up(files(), count, lambda number: folder / f"class_{number % CLASSES}" / f"{number:07d}{ending}")
+
+    return _once(f"{name}-{count}", origin, fill)
+
+
+def _originals(source: Path | None) -> list[bytes]:
+    if source:
+        return [path.read_bytes() for path in files_in(source, ".jpg", ".jpeg")]
+    rng = np.random.default_rng(0)
+    return [encoded(photo(rng, *rng.permutation([rng.integers(240, 400), 500])), "JPEG") for _ in range(_DISTINCT)]
+
+
+def _pixels(jpeg: bytes) -> np.ndarray:
+    return np.asarray(Image.open(io.BytesIO(jpeg)).convert("RGB"))
+
+
+def photos(count: int, source: Path | None = None) -> Path:
+    """Class folders of JPEGs of about 500×330."""
+    return _class_folders("photos", count, ".jpg", source, lambda: _originals(source))
+
+
+def large_photos(count: int, source: Path | None = None, size: tuple[int, int] = (3000, 4000)) -> Path:
+    """Class folders of large JPEGs, each a mosaic of photos, so that it has a photo's detail at every scale."""
+
+    def files() -> list[bytes]:
+        tiles = [cv2.resize(_pixels(jpeg), (500, 375)) for jpeg in _originals(source)[:_DISTINCT]]
+        rng, rows, columns = np.random.default_rng(0), -(-size[0] // 375), -(-size[1] // 500)
+        picks = rng.integers(len(tiles), size=(8, rows, columns))
+        mosaics = (np.vstack([np.hstack([tiles[tile] for tile in row]) for row in pick]) for pick in picks)
+        return [encoded(mosaic[: size[0], : size[1]], "JPEG") for mosaic in mosaics]
+
+    return _class_folders(f"large-{size[0]}", count, ".jpg", source, files)
+
+
+def tiny_images(count: int, source: Path | None = None) -> Path:
+    """Class folders of 32×32 PNGs."""
+
+    def files() -> list[bytes]:
+        small = (cv2.resize(_pixels(jpeg), (32, 32), interpolation=cv2.INTER_AREA) for jpeg in _originals(source))
+        return [encoded(pixels, "PNG") for pixels in small]
+
+    return _class_folders("tiny", count, ".png", source, files)
+
+
+def pairs(count: int, images: Path | None = None, masks: Path | None = None) -> Path:
+    """A folder with `images` and `masks`: PNGs of 480×360 with 12 classes. Given folders pair up in name order."""
+
+    def drawn() -> list[tuple[bytes, bytes]]:
+        rng = np.random.default_rng(0)
+        regions = (
+            cv2.resize(rng.random((6, 8), np.float32), (480, 360), interpolation=cv2.INTER_CUBIC) for _ in range(50)
+        )
+        return [
+            (encoded(photo(rng, 360, 480), "PNG"), encoded((field * 12).clip(0, 11).astype(np.uint8), "PNG"))
+            for field in regions
+        ]
+
+    def fill(folder: Path) -> None:
+        given = [[path.read_bytes() for path in files_in(own, ".png")] for own in (images, masks) if own]
+        for role, files in zip(("images", "masks"), given or zip(*drawn(), strict=True), strict=True):
+            _copy_up(list(files), count, lambda number, role=role: folder / role / f"{number:07d}.png")
+
+    return _once(f"pairs-{count}", (images, masks), fill)

@@ -1,0 +1,98 @@
+"""tfrec.build: image folders to shards."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from tfrec_cli import storage
+from tfrec_cli.builder.dataset import Dataset, decide
+from tfrec_cli.builder.describe import colour_table, describe
+from tfrec_cli.builder.estimate import estimate_sizes
+from tfrec_cli.builder.files import typical_size
+from tfrec_cli.builder.options import BuildOptions
+from tfrec_cli.builder.report import BuildReport, report_on
+from tfrec_cli.builder.staging import Stage, refuse_input_as_output, staging
+from tfrec_cli.builder.survey import survey_samples
+from tfrec_cli.builder.workers import Workers, cluster_workers, local_workers
+from tfrec_cli.builder.write import job_fingerprint, write_dataset
+from tfrec_cli.progress import Progress, no_progress
+from tfrec_cli.records.manifest import Manifest
+from tfrec_cli.sources.find import find_samples
+from tfrec_cli.sources.listing import check_list_path, write_list
+from tfrec_cli.sources.options import Source
+from tfrec_cli.sources.samples import Found
+
+
+def build(
+    source: Source, out: storage.PathLike = "shards", *, progress: Progress = no_progress, **options: Any
+) -> BuildReport:
+    """Turns images, with their labels, masks or targets, into TFRecord shards in the folder `out`.
+
+    `source` is a folder, file or glob, a list of those, or a list of image paths with a parallel `labels=`,
+    `masks=` or `targets=` list. The keywords are the options of `tfrec build`, with `_` for `-`, and
+    `shuffle=False` for `--no-shuffle`. Raises DataError or OptionError, and then has published nothing.
+    """
+    settings = BuildOptions.from_keywords(**options)
+    running, out = settings.running, storage.as_path(out)
+    found = find_samples(source, settings.inputs)
+    listing = None if running.list is None else storage.absolute(storage.as_path(running.list))
+    if listing:
+        check_list_path(listing, found.task, found.inputs)
+    if running.dry_run:
+        refuse_input_as_output(storage.absolute(out), found.inputs)
+        with decided(found, settings, progress, thorough=True) as (dataset, workers):
+            manifest = _estimated(dataset, workers)
+    else:
+        with (
+            staging(out, overwrite=running.overwrite, inputs=found.inputs) as stage,
+            decided(found, settings, progress, thorough=False) as (dataset, workers),
+        ):
+            manifest = _written(dataset, stage, workers, progress)
+    if listing:
+        _write_list(dataset, listing)
+    return report_on(dataset, manifest, out)
+
+
+@contextmanager
+def decided(
+    found: Found, settings: BuildOptions, progress: Progress, thorough: bool
+) -> Iterator[tuple[Dataset, Workers]]:
+    """Surveys the samples and makes every dataset-wide decision, on workers that stay for what follows."""
+    running = settings.running
+    if running.scheduler:
+        pool = cluster_workers(running.scheduler)
+    else:
+        some = [sample.path for sample in found.samples[:: len(found.samples) // 15 + 1]]
+        pool = local_workers(running.workers, len(found.samples), typical_size(some))
+    with pool as workers:
+        survey = survey_samples(found, workers, progress, skip_bad=running.skip_bad, thorough=thorough)
+        yield decide(found, survey, settings), workers
+
+
+def _estimated(dataset: Dataset, workers: Workers) -> Manifest:
+    draft, sizes = describe(dataset), estimate_sizes(dataset, workers, always=True).each
+    splits = {name: replace(draft.splits[name], bytes=int(np.sum(sizes[own]))) for name, own in dataset.splits.items()}
+    return replace(draft, splits=splits)
+
+
+def _written(dataset: Dataset, stage: Stage, workers: Workers, progress: Progress) -> Manifest:
+    draft = describe(dataset)
+    if finished := stage.begin(job_fingerprint(dataset, draft.to_json())):
+        return finished
+    written, mask_pixels = write_dataset(dataset, stage.folder, workers, progress)
+    if dataset.masks:
+        splits = {
+            name: replace(split, mask_pixels=dict(sorted(mask_pixels[name].items())))
+            for name, split in draft.splits.items()
+        }
+        draft = replace(draft, splits=splits)
+    return stage.publish(draft, written, colour_table(dataset))
+
+
+def _write_list(dataset: Dataset, path: str) -> None:
+    samples = dataset.survey.samples
+    rows = (samples[index]._replace(split=name) for name, own in dataset.splits.items() for index in own.tolist())
+    write_list(path, rows, dataset.found.task, dataset.classes or ())

@@ -1,0 +1,233 @@
+"""Writes chunks of records as shard files under a size cap. Build and repack both write through this.
+
+A chunk is meant to fill one shard. It is a run of batches, which workers turn into records side by side,
+so all cores work even on a single shard. The batches alone decide the bytes, not who made them.
+"""
+
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import accumulate
+from typing import IO, Generic, NamedTuple, TypeVar
+
+import msgspec
+from isal import igzip
+
+from tfrec_cli import storage
+from tfrec_cli.builder.options import Sharding
+from tfrec_cli.builder.workers import Workers
+from tfrec_cli.errors import DataError
+from tfrec_cli.progress import Advance
+from tfrec_cli.records.framing import FRAME_BYTES, MAX_RECORD_BYTES, Buffer, crc32c, frame
+from tfrec_cli.text import human_bytes
+
+Batch = TypeVar("Batch")
+Failure = tuple[str, str]  # a path, and why it gave no record
+
+
+@dataclass
+class Made:
+    """What one batch gives."""
+
+    payloads: list[Buffer] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # of each payload's source, for messages; may be left empty
+    tally: Counter[int] = field(default_factory=Counter)  # summed over the chunk
+    failures: list[Failure] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Chunk(Generic[Batch]):
+    split: str
+    number: int
+    batches: Iterable[Batch]  # a batch's `memory` attribute, if it has one, counts against the workers' budget
+
+
+class Piece(msgspec.Struct, frozen=True):
+    """A staged shard. Its index is the file of the same name with `.idx`."""
+
+    name: str
+    records: int
+    bytes: int
+    crc32c: int
+
+
+class Written(msgspec.Struct):
+    split: str
+    pieces: list[Piece]
+    tally: dict[int, int]
+    failures: list[Failure]
+
+
+class RecordTooLarge(DataError):
+    @classmethod
+    def of(cls, name: str, size: int, cap: int) -> "RecordTooLarge":
+        advice = "Raise --shard-size" if size < MAX_RECORD_BYTES else "No record can pass 2 GiB. Cut it up"
+        return cls(
+            f"{name} needs {human_bytes(size)} as a record, and shards must stay under {human_bytes(cap)}. "
+            f"{advice}, or build with --max-side or --tile."
+        )
+
+
+class _Block(NamedTuple):
+    data: bytes  # framed records; with gzip, one member, so that workers compress side by side
+    lengths: list[int]  # of each frame
+    names: list[str]
+
+
+def write_chunks(
+    chunks: Iterable[Chunk[Batch]],
+    make: Callable[[Batch], Made],
+    folder: str,
+    sharding: Sharding,
+    workers: Workers,
+    advance: Advance,
+) -> list[Written]:
+    """Writes into a staging folder, but for chunks that an earlier run finished there. `advance` gets records."""
+    write = partial(write_chunk, make=make, folder=folder, sharding=sharding)
+    if not workers.remote:
+        return [write(chunk, workers=workers, advance=advance) for chunk in chunks]
+    written = []
+    for done in workers.map(write, (replace(chunk, batches=list(chunk.batches)) for chunk in chunks)):
+        advance(sum(piece.records for piece in done.pieces))
+        written.append(done)
+    return written
+
+
+def write_chunk(
+    chunk: Chunk[Batch],
+    make: Callable[[Batch], Made],
+    folder: str,
+    sharding: Sharding,
+    workers: Workers = Workers(),  # noqa: B008
+    advance: Advance = lambda done: None,
+) -> Written:
+    marker = storage.join(folder, f"chunk.{chunk.split}.{chunk.number}.json")
+    if written := _finished(marker, folder):
+        advance(sum(piece.records for piece in written.pieces))
+        return written
+    tally: Counter[int] = Counter()
+    failures: list[Failure] = []
+    pack = partial(_make_block, make, sharding.compression)
+    with _ShardWriter(folder, sharding) as writer:
+        for block, own_tally, own_failures in workers.map(pack, chunk.batches, lambda b: getattr(b, "memory", 0)):
+            writer.add(block)
+            tally.update(own_tally)
+            failures += own_failures
+            advance(len(block.lengths) + len(own_failures))
+        written = Written(chunk.split, writer.finish(), dict(tally), failures)
+    if not failures:
+        storage.write_bytes(marker, msgspec.json.encode(written))
+    return written
+
+
+def scratch_name() -> str:
+    """Fresh for each attempt, since a cluster may run one job twice at once."""
+    return f"piece.{uuid.uuid4().hex}"
+
+
+def read_marker(path: str, kind: type[Batch]) -> Batch | None:
+    """A marker is written after the work that it describes. One that was cut short counts as none."""
+    try:
+        return msgspec.json.decode(storage.read_bytes(path), type=kind)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def is_intact(piece: Piece, folder: str) -> bool:
+    """After a power cut, a marker may be on disk and its data not."""
+    path = storage.join(folder, piece.name)
+    if not storage.exists(path) or storage.file_size(path) != piece.bytes:
+        return False
+    if storage.is_url(path):  # an object is whole or absent
+        return True
+    checksum = 0
+    with storage.open_file(path) as file:
+        while data := file.read(1 << 20):
+            checksum = crc32c(data, checksum)
+    return checksum == piece.crc32c
+
+
+def _finished(marker: str, folder: str) -> Written | None:
+    written = read_marker(marker, Written)
+    return written if written and all(is_intact(piece, folder) for piece in written.pieces) else None
+
+
+def _make_block(
+    make: Callable[[Batch], Made], compression: str, batch: Batch
+) -> tuple[_Block, Counter[int], list[Failure]]:
+    made = make(batch)
+    lengths = [len(payload) + FRAME_BYTES for payload in made.payloads]
+    return (
+        _Block(compressed(frame(made.payloads), compression), lengths, made.names),
+        made.tally,
+        made.failures,
+    )
+
+
+def compressed(frames: bytes, compression: str) -> bytes:
+    return igzip.compress(frames, 1, mtime=0) if compression == "gzip" else frames
+
+
+class _ShardWriter(ExitStack):
+    """Appends blocks to a file, and rolls over into a further one before the cap is reached."""
+
+    def __init__(self, folder: str, sharding: Sharding) -> None:
+        super().__init__()
+        self._folder, self._cap, self._compression = folder, sharding.shard_size, sharding.compression
+        self._pieces: list[Piece] = []
+        self._file: IO[bytes] | None = None
+        self._name, self._bytes, self._checksum = "", 0, 0
+        self._lengths: list[int] = []
+
+    def add(self, block: _Block) -> None:
+        if not block.lengths:
+            return
+        too_long = max(block.lengths) > MAX_RECORD_BYTES
+        if self._bytes + len(block.data) < self._cap and not too_long:
+            self._append(block)
+        elif len(block.lengths) > 1:
+            for half in self._halves(block):
+                self.add(half)
+        elif self._file and not too_long:
+            self._close_piece()
+            self.add(block)
+        else:
+            name = storage.shown(block.names[0]) if block.names else "One record"
+            raise RecordTooLarge.of(name, block.lengths[0] if too_long else len(block.data), self._cap)
+
+    def finish(self) -> list[Piece]:
+        self._close_piece()
+        return self._pieces
+
+    def _halves(self, block: _Block) -> Iterator[_Block]:
+        frames = igzip.decompress(block.data) if self._compression == "gzip" else block.data
+        middle = len(block.lengths) // 2
+        cut = sum(block.lengths[:middle])
+        yield _Block(compressed(frames[:cut], self._compression), block.lengths[:middle], block.names[:middle])
+        yield _Block(compressed(frames[cut:], self._compression), block.lengths[middle:], block.names[middle:])
+
+    def _append(self, block: _Block) -> None:
+        if self._file is None:
+            self._name = scratch_name()
+            self._file = self.enter_context(storage.open_file(storage.join(self._folder, self._name), "wb"))
+        self._file.write(block.data)
+        self._bytes += len(block.data)
+        self._checksum = crc32c(block.data, self._checksum)
+        self._lengths += block.lengths
+
+    def _close_piece(self) -> None:
+        if self._file is None:
+            return
+        self.close()
+        storage.write_bytes(storage.join(self._folder, self._name + ".idx"), _index(self._lengths))
+        self._pieces.append(Piece(self._name, len(self._lengths), self._bytes, self._checksum))
+        self._file, self._bytes, self._checksum, self._lengths = None, 0, 0, []
+
+
+def _index(lengths: Sequence[int]) -> bytes:
+    """One "offset length" line for each record, counted in the uncompressed stream."""
+    offsets = accumulate(lengths, initial=0)
+    return "".join(f"{offset} {length}\n" for offset, length in zip(offsets, lengths, strict=False)).encode()

@@ -1,0 +1,111 @@
+"""Runs jobs in order on threads, processes or a Dask cluster, within a memory budget."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from tfrec_cli.errors import DataError, missing_extra
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+MEMORY_BUDGET = 1_000_000_000  # for all jobs in flight on one machine; a larger job runs alone
+
+
+@dataclass(frozen=True)
+class Workers:
+    executor: Executor | None = None  # None runs jobs in the calling thread
+    count: int = 1
+    remote: bool = False
+
+    def map(
+        self,
+        function: Callable[[Job], Result],
+        jobs: Iterable[Job],
+        memory: Callable[[Job], int] = lambda job: 0,
+    ) -> Iterator[Result]:
+        """Results in the jobs' order. `memory` estimates a job's bytes, its result included."""
+        if self.executor is None:
+            yield from map(function, jobs)
+            return
+        running: deque[tuple[Future[Result], int]] = deque()
+        held = 0
+        try:
+            for job in jobs:
+                need = 0 if self.remote else memory(job)
+                while running and (len(running) >= 3 * self.count or held + need > MEMORY_BUDGET):
+                    held -= running[0][1]
+                    yield running.popleft()[0].result()
+                running.append((self.executor.submit(function, job), need))
+                held += need
+            while running:
+                yield running.popleft()[0].result()
+        except BrokenExecutor as error:
+            raise WorkerDied() from error
+
+
+class WorkerDied(DataError):
+    def __str__(self) -> str:
+        return "A worker process died, perhaps for lack of memory. Run the same command again to resume."
+
+
+@contextmanager
+def local_workers(count: int | None = None, files: int = 0, file_bytes: int = 0) -> Iterator[Workers]:
+    """Workers for `files` files of about `file_bytes` each. Nothing forks, and no main guard is needed."""
+    import loky
+
+    count = count or loky.cpu_count()
+    # The codecs release the GIL, so threads scale until Python's share of the work fills one core.
+    # That share is large for tiny files, and adds up over many workers. Processes cost 0.2 s to start.
+    if count == 1:
+        yield Workers()
+    elif files >= 2000 * min(count, 4) and file_bytes < 10_000 * count:
+        processes = loky.ProcessPoolExecutor(count, initializer=_start_process, initargs=(os.getpid(),))
+        try:
+            yield Workers(processes, count)
+        finally:
+            processes.shutdown(kill_workers=True)
+    else:
+        threads = ThreadPoolExecutor(count)
+        try:
+            yield Workers(threads, count)
+        finally:
+            threads.shutdown(cancel_futures=True)
+
+
+def _start_process(parent: int) -> None:
+    def leave_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    logging.disable()  # codecs log flaws that they pass over
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+
+
+@contextmanager
+def cluster_workers(address: str) -> Iterator[Workers]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise missing_extra("--scheduler", "dask") from error
+    try:
+        client = Client(address, set_as_default=False, timeout=15)
+        client.wait_for_workers(1, timeout=600)
+    except (OSError, ValueError) as error:
+        raise DataError(f"No Dask scheduler with workers answers at {address} ({error}). Check the address.") from error
+    with client:
+        try:
+            # Twice the threads of now, for a cluster that is still growing.
+            yield Workers(client.get_executor(pure=False), 2 * sum(client.nthreads().values()), remote=True)
+        except KilledWorker as error:
+            raise WorkerDied() from error

@@ -1,0 +1,122 @@
+"""One folder for each class, or a flat folder with no labels."""
+
+import shlex
+from collections import Counter, defaultdict
+
+from tfrec_cli.errors import DataError
+from tfrec_cli.sources.classes import ClassTable, class_name, number_classes
+from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Found, Sample
+from tfrec_cli.sources.tree import Tree
+from tfrec_cli.sources.words import Place, is_role_word, places, split_in, without_digits
+from tfrec_cli.text import plural, some
+
+Parts = tuple[str, ...]
+
+
+def find_class_folders(tree: Tree, classes: ClassTable | None) -> Found:
+    where = _inside_splits(tree, places(tree.images))
+    names = _class_names(tree, where, classes)
+    if not names:
+        samples = [Sample(path, where[f].split or DEFAULT_SPLIT) for f in where for path in tree.paths(f)]
+        return Found(root=tree.root, task="unlabelled", layout="images with no labels", samples=samples)
+    table, ids = number_classes(set(names.values()), classes)
+    found = Found(root=tree.root, task="classification", layout="class folders", samples=[], classes=table)
+    labelled_splits = {where[folder].split for folder in names}
+    left_out = 0
+    for folder, (split, _) in where.items():
+        if folder in names:
+            label = ids[names[folder]]
+            found.samples += [Sample(path, split or DEFAULT_SPLIT, label) for path in tree.paths(folder)]
+        elif split == "test" and split not in labelled_splits:
+            left_out += len(tree.images[folder])
+        elif split not in labelled_splits:
+            found.bad += [BadFile(path, "it is in no class folder") for path in tree.paths(folder)]
+    if left_out:
+        found.notes.append(f"The test split ({plural(left_out, 'image')}) has no class folders and is left out.")
+    return found
+
+
+def _inside_splits(tree: Tree, where: dict[str, Place]) -> dict[str, Place]:
+    """Where there are splits, images outside them are not used."""
+    inside = {folder: place for folder, place in where.items() if place.split}
+    outside = [folder for folder in where if folder and folder not in inside]
+    if inside and outside and not any(place.parts for place in inside.values()):
+        first = min(inside)
+        raise DataError(
+            f"In {tree.shown()}, {some(sorted(inside))} may be splits or, like {some(outside)}, classes. "
+            f"For splits, run\n  {shlex.join(['tfrec', 'build', *map(tree.shown, inside)])}\n"
+            f"For classes, rename {first}, or put all the class folders into a folder named train."
+        )
+    return inside or where
+
+
+def _class_names(tree: Tree, where: dict[str, Place], classes: ClassTable | None) -> dict[str, str]:
+    """The class of each folder that has one."""
+    by_split: dict[str | None, dict[str, Parts]] = defaultdict(dict)
+    for folder, (split, parts) in where.items():
+        by_split[split][folder] = parts
+    names: dict[str, str] = {}
+    lone: dict[str, str] = {}
+    for split, folders in by_split.items():
+        folders = _without_strays(tree, folders)
+        if len(folders) > 1:
+            depth = _class_depth(tree, folders, classes)
+            names |= {folder: class_name(parts[depth]) for folder, parts in folders.items() if len(parts) > depth}
+            continue
+        ((folder, parts),) = folders.items()
+        own = [part for part in parts if not is_role_word(part) and not (split and split_in(part)[0] == split)]
+        if own:
+            lone[folder] = class_name(own[-1])
+    # A test split's only folder is a class if others have it too; else it is just a wrapper ("unknown").
+    known = set(names.values()) or set(lone.values())
+    return names | {folder: name for folder, name in lone.items() if name in known or where[folder].split != "test"}
+
+
+def _without_strays(tree: Tree, folders: dict[str, Parts]) -> dict[str, Parts]:
+    """Drops the few pictures that lie above the class folders, such as a cover. Many of them are a puzzle."""
+    top = min(folders, key=lambda folder: len(folders[folder]))
+    if len(folders) == 1 or any(parts[: len(folders[top])] != folders[top] for parts in folders.values()):
+        return folders
+    rest = {folder: parts for folder, parts in folders.items() if folder != top}
+    loose, below = len(tree.images[top]), sum(len(tree.images[folder]) for folder in rest)
+    if loose > max(2, below / 10) or loose >= below:
+        here = tree.shown(top)
+        raise DataError(
+            f"{here} holds images both directly and in subfolders ({some(rest)}). Choose one:\n"
+            f"  {plural(loose, 'image')}, no labels:  {tree.command(source=f'{here}/*.*')}\n"
+            f"  {plural(below, 'image')} in subfolders:  {tree.command(source=f'{here}/*/')}"
+        )
+    return _without_strays(tree, rest)
+
+
+def _class_depth(tree: Tree, folders: dict[str, Parts], classes: ClassTable | None) -> int:
+    """Which level of the paths names the class: the first that differs, unless it only numbers parts."""
+    levels = [set(level) for level in zip(*folders.values(), strict=False)]
+    varying = [depth for depth, level in enumerate(levels) if len(level) > 1]
+    if not varying:
+        return len(levels) - 1
+    listed = [depth for depth in varying if classes and set(map(class_name, levels[depth])) <= set(classes.names)]
+    if listed or len(varying) == 1:
+        return (listed or varying)[0]
+    upper, lower = varying[:2]
+    children = Counter(lower_name for _, lower_name in {(parts[upper], parts[lower]) for parts in folders.values()})
+    if _only_numbered(levels[upper]) and max(children.values()) > 1 and not _only_numbered(levels[lower]):
+        return lower
+    if _only_numbered(levels[lower]) or children.total() < 2 * len(levels[upper]):
+        return upper
+    tops = Counter[str]()
+    for folder, parts in folders.items():
+        pieces = folder.split("/")
+        tops["/".join(pieces[: pieces.index(parts[upper]) + 1])] += len(tree.images[folder])
+    lines = [f"  {plural(count, 'image')}:  {tree.command(source=tree.shown(top))}" for top, count in tops.items()]
+    raise DataError(
+        f"{tree.shown()} has two levels of folders that may be classes:\n  {some(sorted(levels[upper]))}\n"
+        f"  {some(sorted(levels[lower]))}\nList one level's names in a file, one on each line, and run\n"
+        f"  {tree.command('--classes', 'classes.txt')}\nIf these are separate datasets, build one:\n"
+        + "\n".join(lines[:8])
+    )
+
+
+def _only_numbered(names: set[str]) -> bool:
+    stems = set(map(without_digits, names))
+    return len(stems) == 1 and stems != {""}

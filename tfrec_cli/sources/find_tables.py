@@ -1,0 +1,92 @@
+"""Chooses the label table: the one given, or those that lie among the images and name them."""
+
+import re
+
+from tfrec_cli import storage
+from tfrec_cli.errors import DataError
+from tfrec_cli.sources.classes import ClassTable
+from tfrec_cli.sources.file_index import FileIndex
+from tfrec_cli.sources.options import Inputs
+from tfrec_cli.sources.samples import Found
+from tfrec_cli.sources.table_columns import BoxTable, Columns, NoLabelColumn, Table, find_columns, read_table
+from tfrec_cli.sources.tables import table_samples
+from tfrec_cli.sources.tree import Tree, extension, stem
+from tfrec_cli.sources.words import is_role_word, places, split_in
+from tfrec_cli.text import plural, some
+
+_EXTENSIONS = ("csv", "tsv", "txt", "lst")
+_NOT_LABELS = re.compile(r"submission|licen[cs]e|readme|^class(es|_?names)\.", re.IGNORECASE)
+_MOST_IN_A_FOLDER = 20  # more are annotations, one for each image
+
+
+def given_table(tree: Tree, path: str, inputs: Inputs, classes: ClassTable | None) -> Found:
+    index = FileIndex(tree)
+    table = read_table(path, index, inputs)
+    if table is None:
+        names = some([name for names in tree.images.values() for name in names[:3]][:3])
+        raise DataError(
+            f"No row at the top of {storage.shown(path)} names an image in {tree.shown()}, such as {names}. "
+            "The table needs a column of file names or paths, and the source must be the folder that holds them."
+        )
+    return table_samples([(table, find_columns(table, index, inputs))], index, inputs, classes)
+
+
+def nearby_tables(tree: Tree, inputs: Inputs, classes: ClassTable | None, notes: list[str]) -> Found | None:
+    index = FileIndex(tree)
+    tables: list[tuple[Table, Columns]] = []
+    for path in _candidates(tree):
+        table = read_table(path, index, inputs)
+        if table is None or not _names_the_images(table, index):
+            continue
+        try:
+            columns = find_columns(table, index, inputs)
+        except (BoxTable, NoLabelColumn) as error:
+            if isinstance(error, NoLabelColumn) and not _has_class_folders(tree):
+                raise
+            notes.append(
+                str(error)
+                if isinstance(error, BoxTable)
+                else f"{storage.shown(path)} has no clear label column and is not used; --label-column uses it."
+            )
+            continue
+        if columns.labels or columns.mask is not None or columns.target is not None:
+            tables.append((table, columns))
+    if len(tables) > 1 and not _one_for_each_part(tables):
+        lines = [
+            f"  {plural(len(t.rows), 'row')}:  {tree.command('--labels', storage.shown(t.path))}" for t, _ in tables
+        ]
+        raise DataError(f"Several tables in {tree.shown()} label the images. Choose one:\n" + "\n".join(lines))
+    return table_samples(tables, index, inputs, classes) if tables else None
+
+
+def _candidates(tree: Tree) -> list[str]:
+    paths = []
+    for folder, names in tree.others.items():
+        tables = [name for name in names if extension(name) in _EXTENSIONS and not _NOT_LABELS.search(name)]
+        stems = set(map(stem, tree.images.get(folder, ()))) if tables else set()
+        tables = [name for name in tables if stem(name) not in stems]
+        if len(tables) <= _MOST_IN_A_FOLDER and folder.count("/") < 2 and "ImageSets" not in folder:
+            paths += [storage.join(tree.folder(folder), name) for name in tables]
+    shallow = [path for path in paths if storage.parent(path) == tree.root]
+    return paths if len(paths) <= 2 * _MOST_IN_A_FOLDER else shallow
+
+
+def _names_the_images(table: Table, index: FileIndex) -> bool:
+    """Tells a table of these images from a list that happens to hold some of their numbers."""
+    cells = [row.cells[table.path_column] for row in table.rows[:200]]
+    hits = {cell for cell in cells if index.find(cell, storage.parent(table.path))}
+    images = sum(map(len, index.tree.images.values()))
+    if all(map(str.isdigit, hits)) and len(table.rows) < images / 20:
+        return False
+    return len(hits) >= min(len(set(cells)), images) / 2
+
+
+def _has_class_folders(tree: Tree) -> bool:
+    return len({tuple(p for p in place.parts if not is_role_word(p)) for place in places(tree.images).values()}) > 1
+
+
+def _one_for_each_part(tables: list[tuple[Table, Columns]]) -> bool:
+    """train.csv with val.csv, or a table of one name in each folder."""
+    names = [storage.base_name(table.path) for table, _ in tables]
+    splits = {split_in(stem(name))[0] for name in names}
+    return len(set(names)) == 1 or (None not in splits and len(splits) == len(names))

@@ -1,0 +1,44 @@
+"""The path list that `--list` writes and `--labels` reads back."""
+
+from collections.abc import Iterable, Sequence
+
+from tfrec_cli import storage
+from tfrec_cli.errors import DataError
+from tfrec_cli.records.manifest import Task
+from tfrec_cli.sources.rows import table_text
+from tfrec_cli.sources.samples import NO_LABEL, Sample
+
+__all__ = ["check_list_path", "table_text", "write_list"]
+
+
+def _header(task: Task) -> tuple[str, ...]:
+    return "path", "target" if task == "image_to_image" else "mask", "label", "split"
+
+
+def check_list_path(path: str, task: Task, inputs: set[str]) -> None:
+    """A list replaces only an earlier list, and none that this build reads."""
+    if not storage.exists(path):
+        return
+    start = ",".join(_header(task)).encode()
+    is_input = storage.resolved(path) in map(storage.resolved, inputs)
+    if is_input or storage.is_dir(path) or storage.read_start(path, len(start)) != start:
+        raise DataError(
+            f"{storage.shown(path)} is an input or is not a path list, so --list will not replace it. Choose another name."
+        )
+
+
+def write_list(path: str, samples: Iterable[Sample], task: Task, classes: Sequence[str]) -> None:
+    folder = storage.parent(path)
+
+    def row(sample: Sample) -> tuple[str, ...]:
+        ids = sample.label if isinstance(sample.label, tuple) else () if sample.label == NO_LABEL else (sample.label,)
+        partner = storage.relative(sample.partner, folder) if sample.partner else ""
+        return (
+            storage.relative(sample.path, folder),
+            partner,
+            ";".join(classes[id_] for id_ in ids),
+            sample.split,
+        )
+
+    storage.make_dirs(folder)
+    storage.write_bytes(path, table_text(_header(task), map(row, samples)).encode(errors="surrogateescape"))

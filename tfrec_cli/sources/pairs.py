@@ -1,0 +1,152 @@
+"""Images with masks or targets, as samples."""
+
+from collections import Counter
+
+from tfrec_cli import storage
+from tfrec_cli.errors import DataError
+from tfrec_cli.sources.options import Inputs
+from tfrec_cli.sources.pairing import Fit, with_suffix
+from tfrec_cli.sources.role_folders import Match, RoleFolders
+from tfrec_cli.sources.rows import read_text
+from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Found, Sample
+from tfrec_cli.sources.tree import Tree, extension, stem
+from tfrec_cli.sources.words import SPLITS, Role, is_role_word, nfc, role_of, without_digits
+from tfrec_cli.text import plural, some
+
+
+def find_pairs(tree: Tree, inputs: Inputs, role: Role) -> Found | None:
+    """None if no folder holds partners for the images and no option says that one does."""
+    given = inputs.masks if role == "mask" else inputs.targets
+    folders = RoleFolders(tree, role, given, inputs.mask_suffix)
+    matches = [match for group in folders.partners if (match := folders.match(group))]
+    if not matches:
+        _refuse_unpaired(folders, required=given is not None or bool(role == "mask" and inputs.mask_suffix))
+        return None
+    _refuse_ambiguity(tree, matches, role, merge=given is not None or len(tree.sources) > 1)
+    first = matches[0]
+    more = f", and {plural(len(matches) - 1, 'more such folder')}" if len(matches) > 1 else ""
+    found = Found(
+        root=tree.root,
+        task="segmentation" if role == "mask" else "image_to_image",
+        layout=f"images in {storage.shown(first.images.folder)} with {role}s in "
+        f"{storage.shown(first.partners.folder)}{more}",
+        samples=[],
+    )
+    for match in matches:
+        _add_samples(found, tree, match, role, inputs.mask_suffix)
+    for group in folders.partners:
+        # A part whose partners fit nothing, among parts that pair up, is not passed over in silence.
+        if group.name == first.partners.name and not any(group is match.partners for match in matches):
+            found.bad += [
+                BadFile(file.path, f"no image fits this {role}") for files in group.files.values() for file in files
+            ]
+    found.samples.sort()
+    return found
+
+
+def _refuse_unpaired(folders: RoleFolders, required: bool) -> None:
+    tree, role = folders.tree, folders.role
+    named = [group for group in folders.partners if required or is_role_word(group.name)]
+    image_folders = [f for f, place in folders.places.items() if "image" in map(role_of, place.parts)]
+    if not (required or (named and image_folders)):
+        return
+    theirs = [file.path for group in named for files in group.files.values() for file in files[:3]]
+    taken = {storage.parent(path) for path in theirs}
+    ours = [name for f in image_folders or tree.images if tree.folder(f) not in taken for name in tree.images[f][:3]]
+    raise DataError(
+        f"No image in {tree.shown()} pairs with a {role} by name.\n"
+        f"  images: {some(ours[:3]) or 'none'}\n"
+        f"  {role}s: {some(map(storage.shown, theirs[:3])) or 'none found'}\n"
+        f"A {role} needs its image's name, with at most one common prefix or suffix. Rename the files, check "
+        f"--{role}s and --mask-suffix, or list the pairs in a table with the columns path,{role} for --labels."
+    )
+
+
+def _refuse_ambiguity(tree: Tree, matches: list[Match], role: Role, merge: bool) -> None:
+    if not merge and len({tuple(map(without_digits, match.images.parent)) for match in matches}) > 1:
+        parents = {storage.shown(storage.parent(match.images.folder)): match.pairs for match in matches}
+        choices = {tree.command(source=parent): pairs for parent, pairs in parents.items()}
+        choices[tree.command(f"--{role}s", matches[0].partners.name)] = sum(match.pairs for match in matches)
+        raise _choose(f"{tree.shown()} holds several datasets; the last command merges them.", choices)
+    images = Counter((match.images.parent, match.images.name) for match in matches)
+    rivals = [match for match in matches if images[match.images.parent, match.images.name] > 1]
+    if rivals:
+        choices = {}
+        for match in rivals:
+            unique = len({other.partners.parent for other in rivals if other.images.parent == match.images.parent}) == 1
+            name = match.partners.name if unique else storage.shown(match.partners.folder)
+            choices[tree.command(f"--{role}s", name)] = match.pairs
+        raise _choose(f"Several {role} folders fit the same images.", choices)
+    for match in matches:
+        for fits in match.fits.values():
+            if len(fits) > 1:
+                options = [f"--{role}s", match.partners.name] if merge and match.partners.name else []
+                choices = {_suffix_command(tree, match, fit, role, options): len(fit.pairs) for fit in fits}
+                where = storage.shown(match.partners.folder)
+                raise _choose(f"Each image has {len(fits)} {role}s in {where}.", choices)
+
+
+def _suffix_command(tree: Tree, match: Match, fit: Fit, role: Role, options: list[str]) -> str:
+    if fit.cut.suffix:
+        return tree.command(*options, f"--mask-suffix={fit.cut.suffix}")
+    if fit.cut.prefix:
+        return tree.command(f"--{role}s", f"{storage.shown(match.partners.folder)}/**/{fit.cut.prefix}*")
+    return tree.command(*options, "--mask-suffix=")
+
+
+def _choose(cause: str, commands: dict[str, int]) -> DataError:
+    lines = [f"  {plural(pairs, 'pair')}:  {command}" for command, pairs in commands.items()]
+    return DataError(f"{cause} Choose one:\n" + "\n".join(lines[:19] + lines[19:][-1:]))
+
+
+def _add_samples(found: Found, tree: Tree, match: Match, role: Role, suffix: str | None) -> None:
+    listed = _listed_splits(tree, match)
+    paired: set[str] = set()
+    for split, files in match.images.files.items():
+        pairs = match.fits[split][0].pairs if match.fits[split] else []
+        partner_of = {image: (images, partners) for images, partners in pairs for image in images}
+        paired.update(partner for _, partners in pairs for partner in partners)
+        unpaired_test = [file for file in files if listed.get(file.stem, split) == "test"]
+        if any(file.path in partner_of for file in unpaired_test):
+            unpaired_test = []
+        elif unpaired_test:
+            found.notes.append(
+                f"The test split ({plural(len(unpaired_test), 'image')}) has no {role}s and is left out."
+            )
+        for file in files:
+            own_split = listed.get(file.stem) if listed else split or DEFAULT_SPLIT
+            if own_split is None or (own_split == "test" and unpaired_test):
+                continue
+            images, partners = partner_of.get(file.path, ([], []))
+            if len(images) == len(partners) == 1:
+                found.samples.append(Sample(file.path, own_split, partner=partners[0]))
+            elif partners:
+                names = some(map(storage.base_name, images + partners))
+                found.bad.append(BadFile(file.path, f"its name pairs in more than one way ({names})"))
+            else:
+                found.bad.append(BadFile(file.path, f"it has no {role}"))
+    if listed:
+        found.notes.append("Splits follow the lists in ImageSets.")
+        return
+    for files in match.partners.files.values():
+        orphans = [
+            file for file in (files if suffix is None else with_suffix(files, suffix)) if file.path not in paired
+        ]
+        found.bad += [BadFile(file.path, f"no image fits this {role}") for file in orphans]
+
+
+def _listed_splits(tree: Tree, match: Match) -> dict[str, str]:
+    """Stem to split, from the lists that a VOC dataset keeps beside its images."""
+    sets = "/".join((*match.images.parent, "ImageSets"))
+    for folder in (f"{sets}/Segmentation", sets):
+        files = {stem(name).lower(): name for name in tree.others.get(folder, ()) if extension(name) == "txt"}
+        splits = {name: SPLITS[word] for word, name in files.items() if word in SPLITS}
+        if "trainval" in files and "train" not in splits.values():
+            splits = {files["trainval"]: "train", **splits}  # first, so that val takes its own back
+        listed = {}
+        for name, split in splits.items():
+            for line in read_text(storage.join(tree.folder(folder), name)).splitlines():
+                listed[nfc(line.strip())] = split
+        if listed.keys() - {""}:
+            return listed
+    return {}

@@ -1,0 +1,195 @@
+"""Finds which folders hold images and which their masks or targets."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tfrec_cli import storage
+from tfrec_cli.errors import DataError
+from tfrec_cli.sources.options import Source
+from tfrec_cli.sources.pairing import File, Fit, as_files, find_fits, with_suffix
+from tfrec_cli.sources.tree import Tree, as_paths, list_tree
+from tfrec_cli.sources.words import Place, Role, is_role_word, places, role_of, words
+from tfrec_cli.text import plural, printable
+
+Parts = tuple[str, ...]
+
+
+@dataclass
+class Group:
+    """One role folder, gathered across splits."""
+
+    parent: Parts
+    name: str
+    files: dict[str | None, list[File]] = field(default_factory=lambda: defaultdict(list))
+
+    def __len__(self) -> int:
+        return sum(map(len, self.files.values()))
+
+    @property
+    def folder(self) -> str:
+        """The first of its role folders, as an absolute path."""
+        file = next(file for files in self.files.values() for file in files)
+        return storage.parent(file.path).removesuffix("/" + file.below)
+
+
+class Match(NamedTuple):
+    images: Group
+    partners: Group
+    fits: dict[str | None, list[Fit]]  # by the images' split
+
+    @property
+    def pairs(self) -> int:
+        return sum(len(fits[0].pairs) for fits in self.fits.values() if fits)
+
+
+class RoleFolders:
+    """The partner folders of a tree, named by the user or by role words, and the images that each fits."""
+
+    def __init__(self, tree: Tree, role: Role, given: Source | None, suffix: str | None) -> None:
+        self.tree, self.role, self.suffix, self.explicit = tree, role, suffix, given is not None
+        self.places = places(tree.images)
+        self.partners = self._by_role_word() if given is None else self._given(given)
+        self._taken = {file.path for group in self.partners for files in group.files.values() for file in files}
+        self._below: dict[Parts, list[str]] = defaultdict(list)
+        for folder, place in self.places.items():
+            if self._role_depth(place) is None:
+                for depth in range(len(place.parts) + 1):
+                    self._below[place.parts[:depth]].append(folder)
+
+    def _role_depth(self, place: Place) -> int | None:
+        """Where in the path the partners' role word stands: `images/masks` and `masks/img` both hold masks."""
+        for depth, name in reversed(list(enumerate(place.parts))):
+            role = role_of(name)
+            if role == self.role and (is_role_word(name) or "image" not in map(role_of, place.parts[depth:])):
+                return depth
+        return None
+
+    def _groups(self, depths: dict[str, int], only: set[str] | None = None) -> list[Group]:
+        """Gathers folders under the path component at each one's depth. At -1 that is the root."""
+        groups: dict[Parts, Group] = {}
+        for folder, depth in depths.items():
+            split, parts = self.places[folder]
+            key = parts[: depth + 1]
+            group = groups.setdefault(key, Group(key[:-1], key[-1] if key else ""))
+            paths = [path for path in self.tree.paths(folder) if only is None or path in only]
+            group.files[split] += as_files("/".join(parts[depth + 1 :]), paths)
+        return [group for group in groups.values() if len(group)]
+
+    def _by_role_word(self) -> list[Group]:
+        depths = {folder: self._role_depth(place) for folder, place in self.places.items()}
+        groups = self._groups({folder: depth for folder, depth in depths.items() if depth is not None})
+        return groups or self._beside_images()
+
+    def _beside_images(self) -> list[Group]:
+        """Masks in the images' own folders: `a.png` with `a_mask.png`."""
+        if self.role != "mask":
+            return []
+        group = Group((), "")
+        for folder, (split, parts) in self.places.items():
+            names = self.tree.images[folder]
+            # A cheap test first: this runs on every dataset that has no mask folder.
+            if self.suffix or any(_ends_in_mask_word(name) for name in names[:20]):
+                files = as_files("/".join(parts), self.tree.paths(folder))
+                found = with_suffix(files, self.suffix) if self.suffix else files
+                group.files[split] += [f for f in found if self.suffix or _ends_in_mask_word(f.stem + ".")]
+        return [group] if len(group) else []
+
+    def _given(self, given: Source) -> list[Group]:
+        (path,) = as_paths(given)
+        if "/" not in path and not storage.exists(path) and not storage.is_glob(path):
+            return self._named(path)
+        theirs = list_tree(path)
+        if not theirs.images:
+            raise DataError(f"{theirs.shown()} holds no images. Check --{self.role}s.")
+        inside = storage.relative(theirs.root, self.tree.root)
+        if inside != "." and all(storage.join(inside, folder) in self.places for folder in theirs.images):
+            depth = len(places([inside, *self.places])[inside].parts) - 1
+            if depth >= 0:
+                only = {path for folder in theirs.images for path in theirs.paths(folder)}
+                return self._groups({storage.join(inside, folder): depth for folder in theirs.images}, only)
+        group = Group((), storage.base_name(theirs.root))
+        for folder, (split, parts) in places(theirs.images).items():
+            group.files[split] += as_files("/".join(parts), theirs.paths(folder))
+        return [group]
+
+    def _named(self, name: str) -> list[Group]:
+        depths = {}
+        for folder, place in self.places.items():
+            spelled = [words(part) for part in place.parts]
+            if words(name) in spelled:
+                depths[folder] = spelled.index(words(name))
+        if not depths:
+            raise DataError(
+                f"--{self.role}s {printable(name)}: there is no such path, and no folder of that name with images "
+                f"in {self.tree.shown()}."
+            )
+        return self._groups(depths)
+
+    def _image_groups(self, depths: dict[str, int]) -> list[Group]:
+        groups = self._groups(depths)
+        for group in groups:
+            for split, files in group.files.items():
+                group.files[split] = [file for file in files if file.path not in self._taken]
+        return [group for group in groups if len(group)]
+
+    def _candidates(self, partners: Group) -> list[list[Group]]:
+        """Where these partners' images may be, nearest first: beside them, around them, or under a role word."""
+        depth, near = len(partners.parent), self._below[partners.parent]
+        beside = self._image_groups(dict.fromkeys(near, depth))
+        around = self._image_groups(dict.fromkeys(near, depth - 1))
+        if any(role_of(group.name) == "image" for group in beside):
+            return [beside, around] if partners.name else [around]
+        depths = {}
+        for folder in self._below[()] if len(self.partners) <= 8 else ():
+            roles = [role_of(part) for part in self.places[folder].parts]
+            if "image" in roles:
+                depths[folder] = len(roles) - 1 - roles[::-1].index("image")
+        return [beside, around, self._image_groups(depths)] if partners.name else [around]
+
+    def match(self, partners: Group) -> Match | None:
+        """The images that these partners fit best, if their names pair up."""
+        sure = self.explicit or is_role_word(partners.name)
+        tiers = [[self._fit(images, partners) for images in tier] for tier in self._candidates(partners)]
+        most = max((match.pairs for tier in tiers for match in tier), default=0)
+        for tier in tiers:
+            good = [
+                m for m in tier if m.pairs >= max(1, most / 2, 0 if sure else min(len(m.images), len(partners)) / 2)
+            ]
+            named = [match for match in good if role_of(match.images.name) == "image"]
+            if len(named or good) == 1:
+                return (named or good)[0]
+            if named or (good and (self.explicit or (words(partners.name) != ["mask"] and sure))):
+                raise self._several_image_folders(named or good)
+            if good:
+                return None  # classes whose files share their numbering, one of them called "mask"
+        return None
+
+    def _fit(self, images: Group, partners: Group) -> Match:
+        fits = {}
+        for split, ours in images.files.items():
+            theirs = partners.files.get(split) or partners.files.get(None, [])
+            theirs = theirs if self.suffix is None else with_suffix(theirs, self.suffix)
+            fits[split] = find_fits(ours, theirs, self.suffix) or find_fits(_level(ours), _level(theirs), self.suffix)
+        return Match(images, partners, fits)
+
+    def _several_image_folders(self, matches: list[Match]) -> DataError:
+        folder = storage.shown(matches[0].partners.folder)
+        lines = [
+            f"  {plural(match.pairs, 'pair')}:  "
+            + self.tree.command(f"--{self.role}s", folder, source=storage.shown(match.images.folder))
+            for match in matches[:20]
+        ]
+        return DataError(
+            f"Several folders of images fit the {self.role}s in {folder}. Choose one:\n" + "\n".join(lines)
+        )
+
+
+def _ends_in_mask_word(name: str) -> bool:
+    parts = words(name.rpartition(".")[0])
+    return len(parts) > 1 and role_of(parts[-1]) == "mask"
+
+
+def _level(files: list[File]) -> list[File]:
+    """Without the subfolder that all of them share."""
+    return [file._replace(below="") for file in files] if len({file.below for file in files}) == 1 else files

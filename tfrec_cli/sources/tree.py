@@ -1,0 +1,128 @@
+"""The files below the sources, sorted into images and others."""
+
+import os
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from tfrec_cli import storage
+from tfrec_cli.errors import DataError, OptionError
+from tfrec_cli.images.probe import SNIFF_BYTES, sniff
+from tfrec_cli.records.manifest import MANIFEST_NAME
+from tfrec_cli.sources.options import Source
+
+# A file with one of these endings is meant to be an image, so it is a bad file if it is none.
+IMAGE_EXTENSIONS = frozenset(
+    "jpg jpeg jpe jfif mpo png apng webp bmp dib gif tif tiff avif heic heif pbm pgm ppm pnm".split()  # noqa: SIM905
+)
+# These come by the thousand beside images and are not opened. Any other ending is told by content.
+_ANNOTATION_EXTENSIONS = frozenset(("txt", "xml", "json", "csv", "mat", "npy"))
+
+
+def extension(name: str) -> str:
+    _, dot, ending = name.rpartition(".")
+    return ending.lower() if dot else ""
+
+
+def stem(name: str) -> str:
+    return name.rpartition(".")[0] or name
+
+
+def is_image(folder: str, name: str) -> bool:
+    ending = extension(name)
+    if ending in IMAGE_EXTENSIONS or ending in _ANNOTATION_EXTENSIONS:
+        return ending in IMAGE_EXTENSIONS
+    path = storage.join(folder, name)
+    if not storage.is_url(path) and not os.path.isfile(path):  # a pipe would block, a dead link fail
+        return False
+    return sniff(storage.read_start(path, SNIFF_BYTES)) is not None
+
+
+@dataclass(frozen=True)
+class Tree:
+    """File names by folder, in code-point order. Folders are relative to `root`, which itself is ""."""
+
+    root: str
+    images: dict[str, list[str]]
+    others: dict[str, list[str]]
+    sources: tuple[str, ...]  # as the user gave them
+
+    def folder(self, folder: str) -> str:
+        return storage.join(self.root, folder)
+
+    def paths(self, folder: str) -> list[str]:
+        prefix = self.folder(folder).rstrip("/") + "/"
+        return [prefix + name for name in self.images[folder]]
+
+    def shown(self, folder: str = "") -> str:
+        return storage.shown(self.folder(folder))
+
+    def command(self, *options: str, source: str | None = None) -> str:
+        """A build command to suggest, for these sources or another."""
+        sources = [source] if source else self.sources if len(self.sources) <= 4 else [self.shown()]
+        return shlex.join(["tfrec", "build", *sources, *options])
+
+
+def as_paths(source: Source) -> list[str]:
+    try:
+        return [storage.as_path(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)]
+    except TypeError as error:
+        raise OptionError(f"expected a path or a list of paths ({error})") from error
+
+
+def list_tree(source: Source) -> Tree:
+    """Lists folders, files and globs. The root is the deepest folder that holds them all."""
+    sources = as_paths(source)
+    if not sources:
+        raise OptionError("give at least one folder, file or glob of images")
+    tops, files = set(), defaultdict(set)
+    for given in sources:
+        path = storage.absolute(given)
+        if storage.is_glob(path):
+            tops.add(_above_wildcards(path))
+            found = _visible_matches(path)
+        elif storage.exists(path):
+            tops.add(path if storage.is_dir(path) else storage.parent(path))
+            found = [path]
+        else:
+            found = []
+        if not found:
+            raise DataError(f"Nothing is at {storage.shown(path)}. Check the path.")
+        for folder, names in _files(found):
+            files[folder].update(names)
+    root = storage.common_folder(tops)
+    images, others = {}, {}
+    for folder in sorted(files):
+        key = "" if folder == root else storage.relative(folder, root)
+        kinds: tuple[list[str], list[str]] = ([], [])
+        for name in sorted(files.pop(folder)):
+            kinds[is_image(folder, name)].append(name)
+        if kinds[1]:
+            images[key] = kinds[1]
+        if kinds[0]:
+            others[key] = kinds[0]
+    return Tree(root, images, others, tuple(sources))
+
+
+def _above_wildcards(pattern: str) -> str:
+    while storage.is_glob(pattern):
+        pattern = storage.parent(pattern)
+    return pattern
+
+
+def _visible_matches(pattern: str) -> list[str]:
+    top = _above_wildcards(pattern)
+    # The fixed part is escaped: the working folder's own name may hold brackets.
+    matches = storage.glob(storage.join(storage.escape_glob(top), storage.relative(pattern, top)))
+    return [path for path in matches if not any(map(storage.is_hidden, storage.relative(path, top).split("/")))]
+
+
+def _files(paths: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
+    for path in paths:
+        if not storage.is_dir(path):
+            yield storage.parent(path), [storage.base_name(path)]
+            continue
+        for folder, names in storage.walk(path):
+            if MANIFEST_NAME not in names:  # an earlier build's output
+                yield storage.join(path, folder), names
