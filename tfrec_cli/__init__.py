@@ -11,20 +11,24 @@ from tfrec_cli.errors import DataError, OptionError, TfrecError
 if TYPE_CHECKING:
     from tfrec_cli.api.batches import batches
     from tfrec_cli.api.build import build
+    from tfrec_cli.api.extract import extract
     from tfrec_cli.api.info import info
     from tfrec_cli.api.inspect import inspect
     from tfrec_cli.api.load import load
     from tfrec_cli.api.preview import preview
+    from tfrec_cli.api.repack import repack
     from tfrec_cli.reader.augment import Augment
 
 _HOMES = {
     "Augment": "reader.augment",
     "batches": "api.batches",
     "build": "api.build",
+    "extract": "api.extract",
     "info": "api.info",
     "inspect": "api.inspect",
     "load": "api.load",
     "preview": "api.preview",
+    "repack": "api.repack",
 }
 
 __all__ = [
@@ -34,10 +38,12 @@ __all__ = [
     "TfrecError",
     "batches",
     "build",
+    "extract",
     "info",
     "inspect",
     "load",
     "preview",
+    "repack",
 ]
 
 

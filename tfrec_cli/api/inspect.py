@@ -97,11 +97,7 @@ def _write_page(path: str, report: Report, census: Census, title: str) -> None:
     from tfrec_cli.inspector.views import read_views
     from tfrec_cli.render.page import report_page
 
-    views = (
-        read_views(census.picks, replace(report.layout, classes=census.labels.classes()))
-        if census.picks
-        else ()
-    )
+    views = read_views(census.picks, replace(report.layout, classes=census.labels.classes())) if census.picks else ()
     page = report_page(report, views, title)
     storage.make_dirs(storage.parent(path))
     storage.write_bytes(path, page.encode())
@@ -115,9 +111,7 @@ def _with_deep(report: Report, records: RecordSet, aug: bool, progress: Progress
         return report
     from tfrec_cli.api.deep import read_deep
 
-    found = read_deep(
-        replace(records, files=whole, missing=()), report.layout, augment=aug, progress=progress
-    )
+    found = read_deep(replace(records, files=whole, missing=()), report.layout, augment=aug, progress=progress)
     failures = [Damage(each.path, each.record, None, "unreadable", each.message) for each in found.failures]
     return replace(
         report,

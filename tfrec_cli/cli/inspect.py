@@ -16,9 +16,7 @@ from tfrec_cli.text import printable
 @click.command("inspect", short_help="Verify records and show what they hold.")
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @click.option("--split", metavar="NAME", help="Only this split.")
-@click.option(
-    "--records", type=click.IntRange(0), default=0, metavar="N", help="Also show the first N records."
-)
+@click.option("--records", type=click.IntRange(0), default=0, metavar="N", help="Also show the first N records.")
 @click.option("--quick", is_flag=True, help="Only count records; verify no checksums.")
 @click.option("--deep", is_flag=True, help="Also decode every record through the tf.data reader.")
 @click.option("--aug", is_flag=True, help="With --deep: apply the standard augmentation.")

@@ -6,8 +6,8 @@ from operator import ne
 
 from tfrec_cli.images.header import BadImage
 from tfrec_cli.inspector.annotations import LabelReader
+from tfrec_cli.inspector.class_tables import id_and_name_keys
 from tfrec_cli.inspector.faults import Faults, Rows
-from tfrec_cli.inspector.layouts import id_and_name_keys
 from tfrec_cli.inspector.side_files import names_in_order
 from tfrec_cli.records.columns import Table
 from tfrec_cli.records.example import as_text, parse_example
@@ -62,9 +62,7 @@ class LabelCensus:
         return firsts
 
     def _learn_names(self, table: Table) -> None:
-        for ids, names in zip(
-            table.lists(self.key, "int64"), table.lists(self.name_key, "bytes"), strict=True
-        ):
+        for ids, names in zip(table.lists(self.key, "int64"), table.lists(self.name_key, "bytes"), strict=True):
             if len(ids) == len(names):
                 for number, name in zip(ids, names, strict=True):
                     if name and number not in self.names:
@@ -123,6 +121,4 @@ class MaskCensus:
             self.decoded += 1
             if len(self.first_with) < _MOST_CLASSES:
                 self.counts[rows.file.split].update(counts)
-                self.first_with.update(
-                    (value, rows.place(row)) for value in counts.keys() - self.first_with.keys()
-                )
+                self.first_with.update((value, rows.place(row)) for value in counts.keys() - self.first_with.keys())

@@ -58,9 +58,7 @@ class Overrides:
             or len(parts) not in (2, 3)
             or not all(re.fullmatch(r"\s*[1-9][0-9]{0,8}\s*", str(part)) for part in parts)
         ):
-            raise OptionError(
-                f"shape must be HxW or HxWxC, such as 512x512x3, not {printable(repr(self.shape))}"
-            )
+            raise OptionError(f"shape must be HxW or HxWxC, such as 512x512x3, not {printable(repr(self.shape))}")
         return tuple(map(int, parts))
 
     def check_keys(self, sample: Sample) -> None:
@@ -79,9 +77,7 @@ def detect_layout(sample: Sample, given: Overrides) -> Layout:
         return Layout(name="unknown")
     single = [key for key in sample.types if sample.lengths(key) <= {0, 1} or sample.types[key] != "bytes"]
     free = [
-        key
-        for key in single
-        if key not in (given.mask_key, given.label_key) and not mentions(key, key_names.OBJECT)
+        key for key in single if key not in (given.mask_key, given.label_key) and not mentions(key, key_names.OBJECT)
     ]
     image = _find_image(sample, free, given)
     free = [key for key in free if image and key != image.key]
@@ -105,12 +101,7 @@ def detect_layout(sample: Sample, given: Overrides) -> Layout:
 
 
 def _name(sample: Sample, image: PixelField | None, mask: PixelField | None) -> str:
-    if (
-        image
-        and image.key == "image"
-        and not mask
-        and {"class", "target", "image_name", "id"} & {*sample.types}
-    ):
+    if image and image.key == "image" and not mask and {"class", "target", "image_name", "id"} & {*sample.types}:
         return "Kaggle" if image.storage == "encoded" else "custom"
     keys = [key for key in _LAYOUT_NAMES if key in sample.types]
     if "image/class/label" in sample.types and "image/encoded" in keys and not mask:
@@ -138,9 +129,7 @@ def _find_image(sample: Sample, keys: list[str], given: Overrides) -> PixelField
                 field = _bare_image(sample, key, given)
                 if field.likely_shapes or not mentions(key, {"x", "data", "input", "frame"}):
                     return field
-    empty = [
-        key for key in keys if key in ("image/encoded", "image", "image_raw") and sample.types[key] == "bytes"
-    ]
+    empty = [key for key in keys if key in ("image/encoded", "image", "image_raw") and sample.types[key] == "bytes"]
     return described or (pictures.blank_field(sample, empty[0], "encoded") if empty else None)
 
 
@@ -148,9 +137,7 @@ def _may_be_pixels(sample: Sample, key: str) -> bool:
     if sample.types[key] != "bytes":
         return max(sample.lengths(key)) >= 16
     values = sample.firsts(key)
-    if max(map(len, values), default=0) < (
-        4 if mentions(key, key_names.IMAGE | key_names.MASK) else _SMALLEST_PICTURE
-    ):
+    if max(map(len, values), default=0) < (4 if mentions(key, key_names.IMAGE | key_names.MASK) else _SMALLEST_PICTURE):
         return False
     return not all(len(value) < 256 and _is_text(value) for value in values) and not (
         _is_text(values[0]) and b" " in values[0].strip()
@@ -191,6 +178,11 @@ def shapes_text(shapes: Sequence[Sequence[int]]) -> str:
     return ", ".join("x".join(map(str, shape)) for shape in shapes)
 
 
+def shape_advice(field: PixelField) -> str:
+    likely = f"Likely shapes: {shapes_text(field.likely_shapes)}. " if field.likely_shapes else ""
+    return f"{printable(field.key)} holds raw pixels, and no stored size fits them. {likely}Pass --shape HxWxC."
+
+
 def _beside(sample: Sample, key: str, image: PixelField | None) -> PixelField | None:
     """The field of a second picture, which has the image's size unless it stores its own."""
     if described := pictures.self_described(sample, key):
@@ -209,9 +201,7 @@ def _beside(sample: Sample, key: str, image: PixelField | None) -> PixelField | 
     )
 
 
-def _find_mask(
-    sample: Sample, keys: list[str], image: PixelField | None, named: str | None
-) -> PixelField | None:
+def _find_mask(sample: Sample, keys: list[str], image: PixelField | None, named: str | None) -> PixelField | None:
     if named:
         return _beside(sample, named, image) or pictures.guessed(sample, pictures.bare_field(sample, named))
     for key in sorted(keys, key=lambda key: not mentions(key, key_names.MASK)):
@@ -231,10 +221,7 @@ def _looks_like_mask(sample: Sample, field: PixelField, image: PixelField | None
         masks = [read_pixels(example, field, image) for example in sample.having(field.key)[:8]]
     except DataError:
         return False
-    return all(
-        len(set(mask.ravel()[:: 1 + mask.size // 10_000].tolist())) <= min(32, mask.size // 4)
-        for mask in masks
-    )
+    return all(len(set(mask.ravel()[:: 1 + mask.size // 10_000].tolist())) <= min(32, mask.size // 4) for mask in masks)
 
 
 def _find_label(sample: Sample, keys: list[str]) -> str | None:
@@ -298,8 +285,7 @@ def _find_filename(sample: Sample, keys: list[str]) -> str | None:
     texts = [
         key
         for key in keys
-        if _holds_names(sample, key)
-        and not mentions(key, {*key_names.LABEL, *key_names.OBJECT, *key_names.MASK})
+        if _holds_names(sample, key) and not mentions(key, {*key_names.LABEL, *key_names.OBJECT, *key_names.MASK})
     ]
     for ending in key_names.FILENAME:
         if found := [key for key in texts if words(key)[-1:] == [ending]]:
@@ -320,9 +306,5 @@ def _find_boxes(sample: Sample) -> Boxes | None:
         return None
     group = re.split(r"bbox|xmin", corners[1])[0]
     beside = [key for key in sample.types if key.startswith(group) and mentions(key, key_names.LABEL[:-1])]
-    label, text = (
-        next((key for key in beside if sample.types[key] == kind), None) for kind in ("int64", "bytes")
-    )
-    return Boxes(
-        ymin=corners[0], xmin=corners[1], ymax=corners[2], xmax=corners[3], label_key=label, text_key=text
-    )
+    label, text = (next((key for key in beside if sample.types[key] == kind), None) for kind in ("int64", "bytes"))
+    return Boxes(ymin=corners[0], xmin=corners[1], ymax=corners[2], xmax=corners[3], label_key=label, text_key=text)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tfrec_cli import storage
 from tfrec_cli.inspector import key_names
 from tfrec_cli.inspector.census import Census
-from tfrec_cli.inspector.detect import shapes_text
+from tfrec_cli.inspector.detect import shape_advice
 from tfrec_cli.inspector.faults import Faults
 from tfrec_cli.inspector.schema import MAX_KEYS
 from tfrec_cli.inspector.side_files import tfds_shard_lengths
@@ -60,9 +60,7 @@ def missing_shards(records: RecordSet) -> Findings:
 
 def _odd_shards(census: Census) -> Findings:
     records, damaged = census.records, {problem.path for problem in census.problems}
-    if empty := [
-        file.path for file in records.files if not census.counts[file.path] and file.path not in damaged
-    ]:
+    if empty := [file.path for file in records.files if not census.counts[file.path] and file.path not in damaged]:
         yield Finding(
             "empty_shards",
             f"{plural(len(empty), 'empty shard')}: {some(map(storage.base_name, empty), 3)}. "
@@ -86,9 +84,7 @@ def _odd_shards(census: Census) -> Findings:
 
 def _tfds_counts(census: Census) -> Findings:
     foreign = [file for file in census.records.files if not file.expected]
-    lengths = {
-        folder: tfds_shard_lengths(folder) for folder in {storage.parent(file.path) for file in foreign}
-    }
+    lengths = {folder: tfds_shard_lengths(folder) for folder in {storage.parent(file.path) for file in foreign}}
     wrong = Faults()
     for file in foreign:
         name = SHARD_NAME.fullmatch(storage.base_name(file.path))
@@ -125,8 +121,7 @@ def _keys(census: Census) -> Findings:
             types[feature.key].append(feature.type)
     parsed = census.kinds.total() - census.kinds["other"]
     lacking = [
-        f"{key} in {parsed - have.total():,}"
-        + _only_in([name for name in totals if have[name] < totals[name]], totals)
+        f"{key} in {parsed - have.total():,}" + _only_in([name for name in totals if have[name] < totals[name]], totals)
         for key, have in present.items()
         if have.total() < parsed and not key_names.mentions(key, key_names.OBJECT)
     ]
@@ -137,18 +132,14 @@ def _keys(census: Census) -> Findings:
             "Parsing them with FixedLenFeature fails unless it has a default_value.",
         )
     if mixed := [f"{key} ({' and '.join(kinds)})" for key, kinds in types.items() if len(kinds) > 1]:
-        yield Finding(
-            "mixed_types", f"Keys change type between records: {some(mixed, 5)}. Write them again with one."
-        )
+        yield Finding("mixed_types", f"Keys change type between records: {some(mixed, 5)}. Write them again with one.")
     if broken := [f"{feature.key} ({feature.not_finite:,})" for feature in features if feature.not_finite]:
         yield Finding(
             "not_finite",
             f"NaN or infinite values in {some(broken, 5)}. Replace them before a loss sees them.",
         )
     if census.schema.overflowed:
-        yield Finding(
-            "too_many_keys", f"Only the first {MAX_KEYS:,} keys are described. Keys should not hold data."
-        )
+        yield Finding("too_many_keys", f"Only the first {MAX_KEYS:,} keys are described. Keys should not hold data.")
 
 
 def _only_in(splits: list[str], totals: dict[str, int]) -> str:
@@ -181,16 +172,13 @@ def _pictures(census: Census) -> Findings:
             ("mask_size", pictures.unlike_image, f"{key} is not of its image's size", "Resize one of them."),
         ):
             if faults:
-                yield Finding(
-                    kind, f"In {plural(faults.count, 'record')}, {what} (first {faults.first}). {advice}"
-                )
+                yield Finding(kind, f"In {plural(faults.count, 'record')}, {what} (first {faults.first}). {advice}")
         if pictures.field.storage != "encoded":
             continue
         if foreign := sorted(pictures.formats.keys() - _TENSORFLOW_FORMATS):
             yield Finding(
                 "bad_format",
-                f"TensorFlow cannot decode the {some(foreign)} files in {key}. "
-                "Run tfrec extract, then tfrec build.",
+                f"TensorFlow cannot decode the {some(foreign)} files in {key}. Run tfrec extract, then tfrec build.",
             )
         if len(pictures.channels) > 1 and census.layout.name != "tfrec":
             yield Finding(
@@ -203,11 +191,7 @@ def _pictures(census: Census) -> Findings:
 def _shape(census: Census) -> Findings:
     image = census.layout.image
     if image and not image.has_shape:
-        likely = f"Likely shapes: {shapes_text(image.likely_shapes)}. " if image.likely_shapes else ""
-        yield Finding(
-            "unknown_shape",
-            f"{image.key} holds raw pixels, and no stored size fits them. {likely}Pass --shape HxWxC.",
-        )
+        yield Finding("unknown_shape", shape_advice(image))
 
 
 def _order(census: Census) -> Findings:
@@ -249,12 +233,9 @@ def _mask_values(census: Census) -> Findings:
     if layout.mask and layout.mask.channels != 1:
         yield Finding(
             "mask_colours",
-            f"{layout.mask.key} has too many colours or values to be class ids. "
-            "Was it resized or saved as JPEG?",
+            f"{layout.mask.key} has too many colours or values to be class ids. Was it resized or saved as JPEG?",
         )
-    elif layout.classes and (
-        beyond := sorted(value for value in values if not 0 <= value < len(layout.classes))
-    ):
+    elif layout.classes and (beyond := sorted(value for value in values if not 0 <= value < len(layout.classes))):
         where = f" (first {masks.first_with[beyond[0]]})" if beyond[0] in masks.first_with else ""
         yield Finding(
             "mask_beyond_classes",

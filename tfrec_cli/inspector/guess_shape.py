@@ -33,9 +33,7 @@ def guess_dtype(pictures: Sequence[bytes], widths: Sequence[int] = (8, 4, 2, 1))
     for width in widths:
         if width == 1 or any(len(data) % width for data in pictures):
             continue
-        bits = np.concatenate(
-            [np.frombuffer(data, f"<u{width}")[:: 1 + len(data) // 99_991] for data in pictures]
-        )
+        bits = np.concatenate([np.frombuffer(data, f"<u{width}")[:: 1 + len(data) // 99_991] for data in pictures])
         filled = bits[bits != 0]
         if not filled.size:
             continue
@@ -43,10 +41,7 @@ def guess_dtype(pictures: Sequence[bytes], widths: Sequence[int] = (8, 4, 2, 1))
             if len(widths) == 1 or _has_smooth_high_bytes(pictures):
                 return "uint16"
             continue
-        if (
-            np.abs(filled.view(f"<i{width}").astype(float)).max() < 1 << 16
-            and not (filled.view("<i4") == -1).all()
-        ):
+        if np.abs(filled.view(f"<i{width}").astype(float)).max() < 1 << 16 and not (filled.view("<i4") == -1).all():
             return f"int{8 * width}"
         with np.errstate(invalid="ignore"):
             sizes = np.abs(filled.view(f"<f{width}"))

@@ -12,7 +12,7 @@ SELF_DESCRIBED: tuple[Storage, ...] = ("encoded", "tensor")
 
 _PNG_END = b"IEND\xaeB`\x82"
 _JPEG_END = b"\xff\xd9"
-_JPEG_FRAME = b"\xff\xc0\x00"
+_JPEG_FRAMES = (b"\xff\xc0", b"\xff\xc2")
 
 
 class Picture(NamedTuple):
@@ -23,7 +23,7 @@ class Picture(NamedTuple):
     dtype: str
 
 
-# Whole files that start alike, up to the end of their size fields, have the same header.
+# Whole files with the same PNG header chunk, or JPEG frame header, need probing only once.
 _seen: dict[bytes, Picture | None] = {}
 
 
@@ -32,11 +32,8 @@ def read_header(data: bytes, storage: Storage = "encoded") -> Picture | None:
     if storage == "tensor":
         tensor = parse_tensor(data)
         return Picture("tensor", *tensor[0], tensor[1]) if tensor else None
-    if data.endswith(_PNG_END):
-        start = data[:33]
-    elif data.endswith(_JPEG_END) and (frame := data.find(_JPEG_FRAME, 0, 200)) > 0:
-        start = data[: frame + 10]
-    else:
+    start = data[:33] if data.endswith(_PNG_END) else _jpeg_frame(data)
+    if start is None:
         return _probe(data)
     picture = _seen.get(start)
     if picture is None:
@@ -44,6 +41,16 @@ def read_header(data: bytes, storage: Storage = "encoded") -> Picture | None:
             _seen.clear()
         picture = _seen[start] = _probe(data)
     return picture
+
+
+def _jpeg_frame(data: bytes) -> bytes | None:
+    at = 2
+    if data.endswith(_JPEG_END) and data.startswith(b"\xff\xd8"):
+        while at + 10 < len(data) and data[at] == 0xFF:
+            if data.startswith(_JPEG_FRAMES, at):
+                return data[at : at + 10]
+            at += 2 + (data[at + 2] << 8 | data[at + 3])
+    return None
 
 
 def _probe(data: bytes) -> Picture | None:

@@ -38,16 +38,10 @@ class Picks:
         drawn = self._drawn[split]
         bar = drawn[-1][0] if len(drawn) == self._each else 1
         tickets = sorted((ticket, row) for row in range(len(labels)) if (ticket := draw()) < bar)
-        drawn[:] = sorted(drawn + [(ticket, pick(row)) for ticket, row in tickets[: self._each]])[
-            : self._each
-        ]
+        drawn[:] = sorted(drawn + [(ticket, pick(row)) for ticket, row in tickets[: self._each]])[: self._each]
         if len(self._by_class) < _CLASSES:
             for label in dict.fromkeys(labels):
-                if (
-                    label is not None
-                    and (split, label) not in self._by_class
-                    and len(self._by_class) < _CLASSES
-                ):
+                if label is not None and (split, label) not in self._by_class and len(self._by_class) < _CLASSES:
                     self._by_class[split, label] = pick(labels.index(label))
 
     def examples(self) -> Iterator[tuple[Pick, Example]]:

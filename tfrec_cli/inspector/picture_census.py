@@ -67,9 +67,7 @@ class PictureCensus:
                 if value is not None and picture is None:
                     (self.unreadable if value else self.empty).add(rows.place(row))
         if field.height_key or field.shape_key:
-            claims = list(
-                zip(pictures, self._stored_sizes(table), table.firsts(field.depth_key, "int64"), strict=True)
-            )
+            claims = list(zip(pictures, self._stored_sizes(table), table.firsts(field.depth_key, "int64"), strict=True))
             for claim, count in tally(claims).items():
                 picture, size, depth = claim
                 if picture and None not in size and (size != picture[1:3] or not _decodes_to(picture, depth)):
@@ -92,9 +90,7 @@ class PictureCensus:
             if length == 0:
                 self.empty.add(rows.place(claims.index(claim)), count=count)
             elif length and None not in size and not depth:
-                detail = (
-                    f"a length of {length:,} does not fit {size[0]}×{size[1]}×{field.channels} {field.dtype}"
-                )
+                detail = f"a length of {length:,} does not fit {size[0]}×{size[1]}×{field.channels} {field.dtype}"
                 self.wrong_size.add(rows.place(claims.index(claim)), detail, count)
         return list(map(known.__getitem__, claims))
 

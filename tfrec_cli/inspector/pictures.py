@@ -39,8 +39,7 @@ def blank_field(sample: Sample, key: str, storage: Storage) -> PixelField:
     numbers = [name for name, kind in sample.types.items() if kind == "int64"]
     single = [name for name in numbers if sample.lengths(name) == {1}]
     height, width, depth = (
-        key_names.companion(key, single, endings)
-        for endings in (key_names.HEIGHT, key_names.WIDTH, key_names.DEPTH)
+        key_names.companion(key, single, endings) for endings in (key_names.HEIGHT, key_names.WIDTH, key_names.DEPTH)
     )
     lists = [name for name in numbers if sample.lengths(name) in ({2}, {3})]
     return PixelField(
@@ -107,9 +106,7 @@ def fit_sizes(
     if len(depths) == 1 and field.size and field.size.fixed and field.channels > 1:
         from tfrec_cli.inspector.guess_shape import is_planar
 
-        field = replace(
-            field, planar=is_planar(_arrays(pictures, dtype), (*field.size.fixed, field.channels))
-        )
+        field = replace(field, planar=is_planar(_arrays(pictures, dtype), (*field.size.fixed, field.channels)))
     return field
 
 
@@ -117,8 +114,7 @@ def fit_stored_sizes(sample: Sample, field: PixelField) -> PixelField | None:
     examples = sample.having(field.key)
     sizes = [stored_size(example, field) for example in examples]
     depths = {
-        example.first(field.depth_key) or (*example.all(field.shape_key), None, None, None)[2]
-        for example in examples
+        example.first(field.depth_key) or (*example.all(field.shape_key), None, None, None)[2] for example in examples
     }
     depth = depths.pop() if len(depths) == 1 and not key_names.mentions(field.key, key_names.MASK) else None
     return fit_sizes(sample, field, sizes, depth) or fit_sizes(sample, replace(field, depth_key=None), sizes)
@@ -145,9 +141,7 @@ def guessed(sample: Sample, field: PixelField) -> PixelField:
     if not guess.sure:
         return field
     height, width, depth = guess.shapes[0]
-    return replace(
-        field, size=exact_size(height, width), channels=depth, depths=(depth,), planar=guess.planar
-    )
+    return replace(field, size=exact_size(height, width), channels=depth, depths=(depth,), planar=guess.planar)
 
 
 def _dtype(sample: Sample, field: PixelField, pictures: list[Any], unit: int, depth: int | None) -> str:

@@ -54,9 +54,7 @@ def read_stored_mask(example: Example, layout: Layout) -> masks.Mask:
     pixels = read_pixels(example, layout.mask, layout.image)
     if (pixels != pixels[..., :1]).any():
         if pixels.dtype != np.uint8 or pixels.shape[2] != 3:
-            raise BadImage(
-                f"{layout.mask.key} has {pixels.shape[2]} bands that differ, so it holds no class ids"
-            )
+            raise BadImage(f"{layout.mask.key} has {pixels.shape[2]} bands that differ, so it holds no class ids")
         return masks.Mask("colour", masks.pack(pixels))
     values = pixels[..., 0]
     if values.dtype.kind == "f" and not (np.abs(values) < 2**31).all():

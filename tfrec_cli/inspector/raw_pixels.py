@@ -51,9 +51,7 @@ def parse_tensor(data: bytes) -> tuple[Shape, str, bytes] | None:
     height, width, depth, *_ = *sizes, 1
     content = tensor.content
     return (
-        ((height, width, depth), dtype, content)
-        if len(content) == height * width * depth * ITEM_BYTES[dtype]
-        else None
+        ((height, width, depth), dtype, content) if len(content) == height * width * depth * ITEM_BYTES[dtype] else None
     )
 
 
@@ -67,9 +65,7 @@ def unwrap(values: Sequence[Any], storage: Storage) -> Sequence[Any]:
 
 def stored_size(example: Example, field: PixelField) -> tuple[int, int] | None:
     """The height and width that the record, or else the layout, gives a picture."""
-    size = (*example.all(field.height_key)[:1], *example.all(field.width_key)[:1]) or example.all(
-        field.shape_key
-    )[:2]
+    size = (*example.all(field.height_key)[:1], *example.all(field.width_key)[:1]) or example.all(field.shape_key)[:2]
     if len(size) == 2 and isinstance(size[0], int) and isinstance(size[1], int):
         return size[0], size[1]
     return field.size.fixed if field.size else None

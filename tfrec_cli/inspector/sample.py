@@ -27,9 +27,7 @@ class Sample:
 
     def having(self, key: str) -> list[Example]:
         """The records with at least one value under `key`."""
-        return [
-            each for each in self.examples if each.all(key) and each.features[key].type == self.types[key]
-        ]
+        return [each for each in self.examples if each.all(key) and each.features[key].type == self.types[key]]
 
     def firsts(self, key: str) -> list[Any]:
         return [example.first(key) for example in self.having(key)]

@@ -89,12 +89,7 @@ class FeatureStats:
 
 def tally(values: Sequence[Any]) -> Counter[Any]:
     """Counter(values), and much faster when all are the same, as sizes and formats often are."""
-    if (
-        isinstance(values, list)
-        and values
-        and values[0] == values[-1]
-        and values.count(values[0]) == len(values)
-    ):
+    if isinstance(values, list) and values and values[0] == values[-1] and values.count(values[0]) == len(values):
         return Counter({values[0]: len(values)})
     return Counter(values)
 
@@ -116,6 +111,4 @@ class Schema:
 
     def features(self) -> list[FeatureStats]:
         """By key. A key that has several types comes once for each, the commonest first."""
-        return sorted(
-            self._features.values(), key=lambda each: (each.key, each.in_lists, -each.records, each.type)
-        )
+        return sorted(self._features.values(), key=lambda each: (each.key, each.in_lists, -each.records, each.type))

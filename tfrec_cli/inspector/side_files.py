@@ -12,9 +12,7 @@ from tfrec_cli.records.splits import canonical_split
 MAX_CLASSES = 1_000_000
 _MAX_BYTES = 64_000_000
 
-_NAME_FILES = re.compile(
-    r"(labels?|classes|class_?names|label_?names|label_?map)\.txt|.*\.names", re.IGNORECASE
-)
+_NAME_FILES = re.compile(r"(labels?|classes|class_?names|label_?names|label_?map)\.txt|.*\.names", re.IGNORECASE)
 _TOKEN = re.compile(r"""#[^\n]*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|[{}]|[\w.-]+""")
 _NUMBERED = re.compile(r"(\d{1,9})(?:\s*[:,\t]\s*|\s+)(\S.*)")
 
@@ -37,12 +35,8 @@ def find_class_names(folder: str, label_key: str | None, stored: Mapping[int, st
         above = storage.parent(storage.absolute(folder))
         nearby = (above, storage.join(above, "data"), storage.join(above, "annotations"))
         tables = [table for place in nearby for table in _tables_in(place)]
-    agreeing = [
-        table for table in tables if all(_same(table.get(number), name) for number, name in stored.items())
-    ]
-    return (
-        names_in_order(agreeing[0]) if agreeing and all(table == agreeing[0] for table in agreeing) else None
-    )
+    agreeing = [table for table in tables if all(_same(table.get(number), name) for number, name in stored.items())]
+    return names_in_order(agreeing[0]) if agreeing and all(table == agreeing[0] for table in agreeing) else None
 
 
 def _same(listed: str | None, stored: str) -> bool:
@@ -132,17 +126,13 @@ def _tfds_names(folder: str, key: str | None) -> tuple[str, ...] | None:
         feature = _at(feature, "featuresDict", "features", part) or _at(feature, "content", part)
     feature = _at(feature, "sequence", "feature") or feature
     count = str(_at(feature, "classLabel", "numClasses") or _at(feature, "content", "num_classes"))
-    return (
-        names_in_order({int(count) - 1: str(int(count) - 1)}) if re.fullmatch(r"[0-9]{1,9}", count) else None
-    )
+    return names_in_order({int(count) - 1: str(int(count) - 1)}) if re.fullmatch(r"[0-9]{1,9}", count) else None
 
 
 def tfds_shard_lengths(folder: str) -> dict[str, list[int]]:
     """The records in each shard of each split, as dataset_info.json gives them."""
     splits = _at(_json(folder, "dataset_info.json"), "splits") if is_tfds(folder) else None
     try:
-        return {
-            canonical_split(split["name"]): list(map(int, split["shardLengths"])) for split in splits or ()
-        }
+        return {canonical_split(split["name"]): list(map(int, split["shardLengths"])) for split in splits or ()}
     except (KeyError, TypeError, ValueError, AttributeError):
         return {}

@@ -35,16 +35,8 @@ def read_views(picks: Picks, layout: Layout) -> Iterator[View]:
     for pick, example in picks.examples():
         try:
             image = read_pixels(example, layout.image, at_least=least)
-            mask = (
-                read_mask(example, layout)
-                if layout.mask and has_ids and example.all(layout.mask.key)
-                else None
-            )
-            target = (
-                read_pixels(example, second, layout.image, least)
-                if second and example.all(second.key)
-                else None
-            )
+            mask = read_mask(example, layout) if layout.mask and has_ids and example.all(layout.mask.key) else None
+            target = read_pixels(example, second, layout.image, least) if second and example.all(second.key) else None
         except BadImage:
             continue
         yield View(

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from tfrec_cli.records.example import FeatureType, Kind, parse_example, typed_values
 from tfrec_cli.records.messages import Feature, Merged
 
-_SMALL_RECORD = 8192  # merging copies each byte several times, which pays only below this
+_SMALL = 4096  # bytes; joining longer items costs more in copies than it saves in calls
 _BOUNDARY = b"\n\x06\n\x04\n\x00\x12\x00"  # an Example with one feature, whose key and value are empty
 
 
@@ -52,12 +52,10 @@ class Table(NamedTuple):
 
 
 def to_table(payloads: Sequence[bytes]) -> Table:
-    if sum(map(len, payloads)) < _SMALL_RECORD * len(payloads):
-        try:
-            return _merged(payloads)
-        except (DecodeError, ValueError):
-            pass
-    return one_by_one(payloads)
+    try:
+        return _merged(payloads)
+    except (DecodeError, ValueError):
+        return one_by_one(payloads)
 
 
 def one_by_one(payloads: Sequence[bytes]) -> Table:
@@ -88,11 +86,17 @@ def _column(key: str, kind: FeatureType, in_lists: bool, parts: list[tuple[int, 
 
 
 def _merged(payloads: Sequence[bytes]) -> Table:
-    """Parses all payloads in one call. Raises ValueError unless they are Examples of the ordinary form."""
+    """Parses many features in each call. Raises ValueError unless all are Examples of the ordinary form."""
     if not all(map(bytes.startswith, payloads, map(_opening, map(len, payloads)))):
         raise ValueError
-    entry = Merged.FromString(_BOUNDARY.join(payloads) + _BOUNDARY).features.entry
-    keys, features, size = entry.keys[:], entry.values[:], len(payloads)
+    size = len(payloads)
+    keys: list[bytes] = []
+    features: list[bytes] = []
+    for joined in [_BOUNDARY.join(payloads)] if _are_small(payloads) else payloads:
+        entry = Merged.FromString(joined).features.entry
+        for found, more in ((keys, entry.keys), (features, entry.values)):
+            found += more[:]
+            found.append(b"")
     period = keys.index(b"") + 1
     if len(keys) != len(features) or keys.count(b"") != size or period == 1:
         raise ValueError
@@ -105,6 +109,10 @@ def _merged(payloads: Sequence[bytes]) -> Table:
         raise ValueError
     columns = [_merged_column(key.decode(), *group) for key, group in groups.items()]
     return Table(size, Counter(example=size), [column for column in columns if column])  # type: ignore[arg-type]
+
+
+def _are_small(items: Sequence[bytes]) -> bool:
+    return sum(map(len, items)) < _SMALL * len(items)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -133,6 +141,11 @@ def _merged_column(key: str, rows: Sequence[int], features: list[bytes]) -> Colu
     first = typed_values(Feature.FromString(features[0]))
     if first and len(first.values) == 1 and features.count(features[0]) == len(features):
         return Column(key, first.type, False, rows, None, [first.values[0]] * len(rows))
+    if first and first.type == "bytes" and not _are_small(features):
+        lists = [Feature.FromString(feature).bytes.value[:] for feature in features]
+        if not all(lists):
+            raise ValueError
+        return _column(key, "bytes", False, list(zip(rows, lists, strict=True)))
     fields = Feature.FromString(b"".join(features)).ListFields()
     if len(fields) > 1 or (not fields and any(features)):
         raise ValueError

@@ -92,9 +92,7 @@ class Inflater(io.RawIOBase):
                 self.fault = self.fault or "truncated"
 
 
-def _intact_part(
-    file: IO[bytes], compression: Compression, start: int, end: int, skip: int = 0
-) -> Iterator[bytes]:
+def _intact_part(file: IO[bytes], compression: Compression, start: int, end: int, skip: int = 0) -> Iterator[bytes]:
     """What file[start:end] inflates to before its first error, without the first `skip` bytes.
 
     A call that fails returns nothing, so the last chunk is fed in byte by byte.

@@ -57,9 +57,7 @@ def parse_example(payload: bytes) -> Example:
         for entry in record.lists.entries:
             if not entry.HasField("value"):
                 raise DecodeError
-            lists[entry.key.decode()] = [
-                values for step in entry.value.steps if (values := typed_values(step))
-            ]
+            lists[entry.key.decode()] = [values for step in entry.value.steps if (values := typed_values(step))]
         return Example("sequence_example", features, lists)
     except (DecodeError, UnicodeDecodeError):
         return Example("other", {}, {})

@@ -20,9 +20,7 @@ Paths = storage.PathLike | Iterable[storage.PathLike]
 _RECORD_NAME = re.compile(
     r"(\.(tfrecords?|tfrecs?|records?)(-\d+(-of-\d+)?)?|-\d+-of-\d+)(\.(gz|gzip|zlib|zz|z))?$", re.I
 )
-_SIDE_NAME = re.compile(
-    r"\.(jpe?g|png|gif|bmp|webp|tiff?|json|txt|csv|xml|idx|pbtxt|md)$|^events\.out\.tfevents", re.I
-)
+_SIDE_NAME = re.compile(r"\.(jpe?g|png|gif|bmp|webp|tiff?|json|txt|csv|xml|idx|pbtxt|md)$|^events\.out\.tfevents", re.I)
 
 
 @dataclass(frozen=True)
@@ -75,9 +73,7 @@ class RecordSet:
         name = split if split in self.splits else canonical_split(split)
         if name not in self.splits:
             raise OptionError(f"there is no split {printable(repr(split))}. Choose from: {some(self.splits)}")
-        files, missing = (
-            [file for file in part if file.split == name] for part in (self.files, self.missing)
-        )
+        files, missing = ([file for file in part if file.split == name] for part in (self.files, self.missing))
         return replace(self, files=tuple(files), missing=tuple(missing))
 
     def missing_damage(self) -> list[Damage]:

@@ -23,7 +23,8 @@ from tfrec_cli.text import human_bytes, plural, printable
 MAX_EXPANSION = 500
 EXPANSION_FLOOR = 256_000_000
 
-_BATCH_BYTES = 1 << 20
+_BATCH_BYTES = 1 << 21
+_KEPT_HEAP = 30_000_000
 _BATCH_RECORDS = 4096
 _BUFFER = 1 << 14
 # A length is under 2³², so a header holds four zeros, and then a checksum that is not zero.
@@ -62,9 +63,7 @@ class Damage:
         return DataError(f"{self} Restore the file, or keep the intact records with tfrec repack --salvage.")
 
 
-def scan(
-    path: str, advance: Advance | None = None, expected: Shard | None = None
-) -> Iterator[Batch | Damage]:
+def scan(path: str, advance: Advance | None = None, expected: Shard | None = None) -> Iterator[Batch | Damage]:
     """A file's intact records and its damage, in order, and then how it differs from what is `expected`.
 
     `advance` is told of the stored bytes read.
@@ -73,6 +72,9 @@ def scan(
     if record_length(head) is None and (stranger := name_stranger(head)):
         yield Damage(path, 0, 0, "not_records", stranger)
         return
+    # glibc hands each batch's memory back to the system, and faulting it in again doubles the time. Freeing
+    # one larger block, which is never touched, teaches it to keep that much.
+    bytes(_KEPT_HEAP)
     size, intact = storage.file_size(path), True
     with open_plain(path) as file:
         tap = Tap(file, advance, checksum=expected is not None)
@@ -122,11 +124,7 @@ def record_offsets(path: str) -> Iterator[tuple[int, int]]:
             length = lengths[file.read(HEADER.size)]
             if length is None or offset + length + FRAME_BYTES > size:
                 damage = next((item for item in scan(path) if isinstance(item, Damage)), None)
-                raise (
-                    damage.as_error()
-                    if damage
-                    else DataError(f"{printable(path)} changed while it was read.")
-                )
+                raise (damage.as_error() if damage else DataError(f"{printable(path)} changed while it was read."))
             yield offset, length
             offset += length + FRAME_BYTES
 
@@ -179,11 +177,7 @@ class _Frames:
             if damage:
                 yield damage
         if self.inflater and self.inflater.fault and not damage:
-            how = (
-                "ends early, so later records are lost"
-                if self.inflater.fault == "truncated"
-                else "is damaged"
-            )
+            how = "ends early, so later records are lost" if self.inflater.fault == "truncated" else "is damaged"
             yield self.damage(self.inflater.fault, f"{self.inflater.fault}: the compressed stream {how}.")
 
     def _read_intact(self) -> tuple[list[bytes], tuple[bytes, bytes] | None]:
@@ -255,9 +249,9 @@ class _Frames:
         # If bytes were lost, the next record starts inside this one. Looking there means reading it
         # again, which a file of nested frames could make quadratic.
         self.reread += len(frame)
-        look_inside = not (
-            whole and next_is_fine
-        ) and self.reread <= 4 * self.offset + MAX_RECORD_BYTES // 8 + len(frame)
+        look_inside = not (whole and next_is_fine) and self.reread <= 4 * self.offset + MAX_RECORD_BYTES // 8 + len(
+            frame
+        )
         passed = 1 if look_inside or len(frame) == HEADER.size else len(frame)
         data = data[passed:]
         while self.offset + passed <= self.limit:
@@ -277,9 +271,7 @@ class _Frames:
 
     def _cut(self, where: str) -> Damage:
         if self.inflater and self.inflater.fault == "corrupt":
-            return self.damage(
-                "corrupt", "corrupt: the compressed stream is damaged; the rest of it is lost."
-            )
+            return self.damage("corrupt", "corrupt: the compressed stream is damaged; the rest of it is lost.")
         return self.damage("truncated", f"truncated: the file ends {where}.")
 
     def damage(self, kind: DamageKind, message: str) -> Damage:

@@ -77,9 +77,7 @@ def _card(view: View, report: Report) -> Card:
             for new, old in zip(image.size[::-1], view.mask.shape, strict=True)
         )
         small = view.mask[rows][:, columns]
-        tinted = _data_url(
-            Image.fromarray(overlay(np.asarray(image), small, layout.mask_colours, layout.ignore_value))
-        )
+        tinted = _data_url(Image.fromarray(overlay(np.asarray(image), small, layout.mask_colours, layout.ignore_value)))
     target = None if view.target is None else _data_url(_thumbnail(view.target))
     bare = view._replace(image=np.empty(0), mask=None, target=None, boxes=view.boxes[:_MOST_BOXES])
     return Card(bare, _data_url(image), tinted, target, image.size, sorted(classes)[:_MOST_CLASSES])
@@ -105,9 +103,7 @@ def _size_plot(report: Report) -> dict[str, Any] | None:
     if not sizes:
         return None
     longest = max(max(height, width) for height, width, _ in sizes)
-    step = next(
-        lead * 10**power for power in range(20) for lead in (1, 2, 5) if lead * 10**power * 5 > longest
-    )
+    step = next(lead * 10**power for power in range(20) for lead in (1, 2, 5) if lead * 10**power * 5 > longest)
     top = step * (longest // step + 1)
     dots = [(height, width, count, 2.5 + 7 * sqrt(count / sizes[0][2])) for height, width, count in sizes]
     return {"top": top, "ticks": range(0, top + 1, step), "dots": dots}

@@ -52,12 +52,9 @@ def _sections(report: Report, width: int) -> Iterator[Section]:
         yield _BOLD, balance.title, _balance_lines(balance)
     for listed in report.first_records:
         values = [
-            (key, wording.value_text(each[0] if len(each) == 1 else each))
-            for key, each in listed.features.items()
+            (key, wording.value_text(each[0] if len(each) == 1 else each)) for key, each in listed.features.items()
         ]
-        title = (
-            f"Record {listed.record:,} of {storage.base_name(listed.path)} ({plural(listed.bytes, 'byte')})"
-        )
+        title = f"Record {listed.record:,} of {storage.base_name(listed.path)} ({plural(listed.bytes, 'byte')})"
         yield _BOLD, title, table(values, "<<", widest=400) or ["no features"]
     if report.deep:
         yield (

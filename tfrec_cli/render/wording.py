@@ -47,9 +47,7 @@ def verdict(report: Report) -> str:
 
 def layout_rows(report: Report) -> list[tuple[str, str]]:
     layout = report.layout
-    rows = [
-        (role, f"{pictures.key}: {_picture_text(report, role)}") for role, pictures in report.pictures.items()
-    ]
+    rows = [(role, f"{pictures.key}: {_picture_text(report, role)}") for role, pictures in report.pictures.items()]
     if layout.label_key:
         classes = f", {plural(len(report.classes), 'class')}" if report.classes else ""
         form = (
@@ -69,9 +67,7 @@ def layout_rows(report: Report) -> list[tuple[str, str]]:
 def _picture_text(report: Report, role: str) -> str:
     pictures, field = report.pictures[role], getattr(report.layout, role)
     if pictures.size is None:
-        return (
-            f"{_STORAGE[field.storage]} of unknown shape" if field.storage in _STORAGE else "nothing readable"
-        )
+        return f"{_STORAGE[field.storage]} of unknown shape" if field.storage in _STORAGE else "nothing readable"
     formats = _STORAGE.get(field.storage) or " and ".join(
         f"{count:,} {name}" if len(pictures.formats) > 1 else name for name, count in pictures.formats.items()
     )
@@ -131,9 +127,7 @@ def feature_rows(report: Report) -> list[tuple[str, str, str, str, str]]:
 
 def _values_text(feature: FeatureReport) -> str:
     if feature.range:
-        return span(feature.range) + (
-            f" ({feature.distinct:,} distinct)" if (feature.distinct or 0) > 1 else ""
-        )
+        return span(feature.range) + (f" ({feature.distinct:,} distinct)" if (feature.distinct or 0) > 1 else "")
     if feature.sizes is None:
         return ""
     if not isinstance(feature.example, str) or feature.example.endswith(" bytes>"):
@@ -153,9 +147,7 @@ def balances(report: Report) -> list[Balance]:
         title = "Records per class" if report.label_key else "Boxes per class"
         found.append(_balance(title, report.class_counts, report.classes, None, in_pixels=False))
     if report.mask_pixels:
-        title = "Mask pixels" + (
-            f" (of {plural(report.masks_sampled, 'mask')})" if report.masks_sampled else ""
-        )
+        title = "Mask pixels" + (f" (of {plural(report.masks_sampled, 'mask')})" if report.masks_sampled else "")
         classes = None if report.class_counts else report.classes
         found.append(_balance(title, report.mask_pixels, classes, report.layout.ignore_value, in_pixels=True))
     return found

@@ -1,0 +1,182 @@
+"""repack: the same payloads in new shards, merged, reshuffled, recompressed or rescued."""
+
+import random
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from tfrec_cli import storage
+from tfrec_cli.builder import merge
+from tfrec_cli.builder.options import Ordering, Sharding
+from tfrec_cli.builder.recut import Stock, count_chunks, cut_stream, take_stock
+from tfrec_cli.builder.reshuffle import Payloads, shuffled
+from tfrec_cli.builder.shards import Made, Written, write_chunks
+from tfrec_cli.builder.staging import Stage, fingerprint, staging
+from tfrec_cli.builder.workers import Workers, local_workers
+from tfrec_cli.errors import DataError
+from tfrec_cli.inspector.class_tables import shared_class_table
+from tfrec_cli.inspector.layouts import built_layout
+from tfrec_cli.progress import Progress, no_progress
+from tfrec_cli.records.columns import to_table
+from tfrec_cli.records.example import parse_example
+from tfrec_cli.records.files import Paths, RecordSet, find_records
+from tfrec_cli.records.layout import Layout
+from tfrec_cli.records.manifest import Manifest, Skipped
+from tfrec_cli.records.scan import Damage
+from tfrec_cli.text import some
+
+
+@dataclass(frozen=True)
+class RepackReport:
+    out: str
+    manifest: Manifest
+    damage: list[Damage]  # what `salvage` passed over
+    lost_records: int
+    lost_is_exact: bool  # without a manifest, a damaged stretch may have held more than one record
+
+    @property
+    def records(self) -> int:
+        return self.manifest.records
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `repack --json` prints it."""
+        splits = {
+            name: {"records": split.records, "bytes": split.bytes, "shards": len(split.shards)}
+            for name, split in self.manifest.splits.items()
+        }
+        losses = {"lost_records": self.lost_records, "lost_is_exact": self.lost_is_exact}
+        return {
+            "out": self.out,
+            "records": self.records,
+            "splits": splits,
+            **losses,
+            "damage": list(map(asdict, self.damage)),
+        }
+
+
+def repack(
+    paths: Paths,
+    out: storage.PathLike = "repacked",
+    *,
+    split: str | None = None,
+    shard_size: int | str = "200MB",
+    min_shards: int = 1,
+    compression: str = "none",
+    shuffle: bool = False,
+    seed: int = 0,
+    salvage: bool = False,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> RepackReport:
+    """Writes the records of `paths` as one dataset, split by split, with every payload unchanged.
+
+    Damage is an error unless `salvage`, which keeps the intact records and reports the rest.
+    """
+    sharding = Sharding(shard_size=shard_size, min_shards=min_shards, compression=compression)  # type: ignore[arg-type]
+    ordering = Ordering(shuffle=shuffle, seed=seed)
+    out = storage.as_path(out)
+    records = find_records(paths).select(split)
+    if not salvage:
+        records.check_whole()
+    layout = built_layout(records)
+    if layout:
+        draft = merge.merged_manifest(records)
+    else:
+        draft = Manifest(task="records", layout="foreign", classes=shared_class_table(records), splits={})
+    inputs = [file.path for file in records.files + records.missing]
+    with staging(out, overwrite=overwrite, inputs=inputs) as stage:
+        with progress("Checking", records.bytes, "B") as advance:
+            stocks = {
+                name: take_stock(records.select(name).files, sharding, salvage, advance) for name in records.splits
+            }
+        damage = records.missing_damage() + [each for stock in stocks.values() for each in stock.damage]
+        if not any(stock.records for stock in stocks.values()):
+            cause = f" {damage[0]}" if damage else ""
+            raise DataError(f"There is no intact record in {some(inputs, 3)}.{cause} Nothing was written.")
+        draft = replace(
+            draft,
+            compression=sharding.compression,
+            skipped=draft.skipped + [_skipped(each) for each in damage],
+            options=draft.options | asdict(sharding) | ({"shuffle": True, "seed": ordering.seed} if shuffle else {}),
+        )
+        contents = [(name, stock.counts, stock.bytes, stock.digest) for name, stock in stocks.items()]
+        manifest = stage.begin(fingerprint("repack", draft.to_json(), ordering, contents))
+        if manifest is None:
+            manifest = _write(stage, draft, records, layout, stocks, sharding, ordering, progress)
+    return RepackReport(out, manifest, damage, *_losses(records, list(stocks.values())))
+
+
+def _skipped(damage: Damage) -> Skipped:
+    where = "" if damage.record is None else f"record {damage.record}: "
+    return Skipped(storage.base_name(damage.path).encode(errors="backslashreplace").decode(), where + damage.message)
+
+
+def _losses(records: RecordSet, stocks: list[Stock]) -> tuple[int, bool]:
+    lost, exact = sum(file.records or 0 for file in records.missing), True
+    for stock in stocks:
+        if all(file.expected for file in stock.files):
+            lost += sum(
+                max(0, (file.records or 0) - count) for file, count in zip(stock.files, stock.counts, strict=True)
+            )
+        else:
+            lost, exact = lost + stock.damaged_places, exact and not stock.damaged_places
+    return lost, exact
+
+
+def _write(
+    stage: Stage,
+    draft: Manifest,
+    records: RecordSet,
+    layout: Layout | None,
+    stocks: dict[str, Stock],
+    sharding: Sharding,
+    ordering: Ordering,
+    progress: Progress,
+) -> Manifest:
+    written: list[Written] = []
+    splits = {}
+    with ExitStack() as stack:
+        advance = stack.enter_context(progress("Writing", sum(stock.records for stock in stocks.values()), "records"))
+        workers = Workers() if sharding.compression == "none" else stack.enter_context(local_workers())
+        scratch = stack.enter_context(tempfile.TemporaryDirectory()) if storage.is_url(stage.folder) else stage.folder
+        for source_name, stock in stocks.items():
+            if not stock.records:
+                continue
+            name, parts = (
+                merge.split_name(source_name),
+                merge.source_splits(records, source_name) if layout else [],
+            )
+            if name in splits:
+                raise DataError(f"Two splits would both be named {name}. Repack them one at a time, with --split.")
+            # The manifests' class counts hold only if every one of their records is here.
+            recount = layout if stock.damage or stock.records != sum(part.records for part in parts) else None
+            chunks = cut_stream(name, _ordered(stock, name, ordering, scratch), stock, count_chunks(stock, sharding))
+            done = write_chunks(chunks, partial(_made, recount), stage.folder, sharding, workers, advance)
+            tally = sum((Counter(chunk.tally) for chunk in done), Counter()) if recount else merge.stored_tally(parts)
+            written, splits[name] = written + done, merge.merged_split(parts, tally)
+    return stage.publish(replace(draft, splits=splits), written)
+
+
+def _ordered(stock: Stock, name: str, ordering: Ordering, scratch: str) -> Iterator[Payloads]:
+    if not ordering.shuffle:
+        return stock.batches()
+    chance = random.Random(f"{ordering.seed} {name}")
+    return shuffled(stock.batches(), stock.records, stock.bytes, chance, storage.join(scratch, "pile"))
+
+
+def _made(recount: Layout | None, payloads: Payloads) -> Made:
+    made = Made(list(payloads))
+    if recount and recount.mask:
+        from tfrec_cli.inspector.pixels import read_mask, value_counts
+
+        for payload in payloads:
+            made.tally.update(value_counts(read_mask(parse_example(payload), recount)))
+    elif recount and (labels := to_table(payloads).column(recount.label_key, "int64")):
+        made.tally.update(labels.values)
+    return made

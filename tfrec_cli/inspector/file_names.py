@@ -1,0 +1,34 @@
+"""File names from names stored in records: inside their folder, legal on every system, and all different."""
+
+import re
+import unicodedata
+
+_LONGEST = 160  # bytes, of a file system's usual 255
+_EXTENSION = re.compile(r"\.(jpe?g|png|gif|bmp|webp|tiff?|p[bgp]m|hei[cf]|avif)$", re.IGNORECASE)
+_ILLEGAL = re.compile(r'[<>:"|?*]')
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
+
+
+class FileNames:
+    """For one folder, which may not tell letter case apart."""
+
+    def __init__(self) -> None:
+        self._uses: dict[str, int] = {}
+
+    def stem(self, stored: str, suffix: str = "") -> str:
+        wanted = (safe_name(stored) or f"{len(self._uses):06d}") + suffix
+        stem, key = wanted, wanted.casefold()
+        while stem.casefold() in self._uses:
+            self._uses[key] += 1
+            stem = f"{wanted}-{self._uses[key]}"
+        self._uses[stem.casefold()] = 1
+        return stem
+
+
+def safe_name(stored: str) -> str:
+    """The last part of a path, without its extension. It may be empty."""
+    name = unicodedata.normalize("NFC", _EXTENSION.sub("", re.split(r"[/\\]", stored[-4096:])[-1]))
+    if not name.isprintable():
+        name = "".join(char if char.isprintable() else "_" for char in name)
+    name = _ILLEGAL.sub("_", name).encode()[:_LONGEST].decode(errors="ignore").strip(". ")
+    return f"_{name}" if _WINDOWS_DEVICE.match(name) else name
