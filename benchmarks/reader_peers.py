@@ -73,9 +73,7 @@ def albumentations(folder, side, paired):
         p=1,
     )
     first = A.RandomCrop(side, side) if paired else A.Resize(side, side)
-    recipe = A.Compose(
-        [first, A.HorizontalFlip(), affine, A.ColorJitter(BRIGHTNESS, CONTRAST, SATURATION, HUE, p=1)]
-    )
+    recipe = A.Compose([first, A.HorizontalFlip(), affine, A.ColorJitter(BRIGHTNESS, CONTRAST, SATURATION, HUE, p=1)])
 
     def both(image, mask):
         result = recipe(image=image, mask=mask)
@@ -174,9 +172,7 @@ def dali(folder, side, paired):
         image = fn.resize(fn.decoders.image(features["image_raw"]), size=(side, side), antialias=False)
         middle = (side / 2, side / 2)
         zoom, slant = around(1, ZOOM), around(0, math.tan(math.radians(SHEAR)))
-        matrix = fn.transforms.scale(
-            scale=fn.stack(zoom * fn.random.uniform(values=[-1, 1]), zoom), center=middle
-        )
+        matrix = fn.transforms.scale(scale=fn.stack(zoom * fn.random.uniform(values=[-1, 1]), zoom), center=middle)
         matrix = fn.transforms.shear(matrix, shear=fn.stack(slant, slant * 0), center=middle)
         matrix = fn.transforms.rotation(matrix, angle=around(0, ROTATION), center=middle)
         matrix = fn.transforms.translation(matrix, offset=around(0, SHIFT * side, shape=[2]))

@@ -75,9 +75,7 @@ def read_deep(records: RecordSet, layout: Layout, *, augment: bool, progress: Pr
         samples=tally.samples,
         samples_per_second=0.0 if started is None else tally.samples / (time.perf_counter() - started),
         augment=None if recipe is None else repr(recipe),
-        tensors=tuple(
-            tally.summary(name, dtype) for name, dtype in summarise.dtypes.items() if tally.samples
-        ),
+        tensors=tuple(tally.summary(name, dtype) for name, dtype in summarise.dtypes.items() if tally.samples),
         failed=tally.failed,
         failures=tuple(tally.failures),
     )
@@ -88,9 +86,7 @@ def _groups(records: RecordSet, advance: Advance) -> Iterator[list[_Record]]:
     size = 0
     for file in records.files:
         for batch in scan(file.path, advance):
-            for number, payload in (
-                enumerate(batch.payloads, batch.record) if isinstance(batch, Batch) else ()
-            ):
+            for number, payload in enumerate(batch.payloads, batch.record) if isinstance(batch, Batch) else ():
                 group.append(_Record(file.path, number, payload))
                 size += len(payload)
                 if len(group) == _GROUP_RECORDS or size > _GROUP_BYTES:
@@ -112,9 +108,7 @@ class _Tally:
         """A group that fails is halved until the records at fault stand alone."""
         first = self.samples + self.failed
         try:
-            found = self._summarise(
-                [record.payload for record in group], list(range(first, first + len(group)))
-            )
+            found = self._summarise([record.payload for record in group], list(range(first, first + len(group))))
         except DataError as error:
             if len(group) > 1:
                 self.add(group[: len(group) // 2])

@@ -9,6 +9,7 @@ from tfrec_cli import storage
 from tfrec_cli.api.folders import is_image_source, open_source
 from tfrec_cli.api.layouts import open_records
 from tfrec_cli.errors import DataError, OptionError
+from tfrec_cli.inspector.findings import missing_shards
 from tfrec_cli.inspector.headers import picture_size
 from tfrec_cli.inspector.sample import every_example
 from tfrec_cli.reader.feed import Feed, FileRun
@@ -19,9 +20,9 @@ from tfrec_cli.records.layout import Layout, manifest_layout
 from tfrec_cli.records.manifest import SizeRange
 from tfrec_cli.records.scan import count_records, read_payloads
 from tfrec_cli.records.splits import canonical_split
+from tfrec_cli.sources.options import Source
+from tfrec_cli.sources.tree import as_paths
 from tfrec_cli.text import plural, printable, some
-
-Source = storage.PathLike | Iterable[storage.PathLike]
 
 LAYOUT_OPTIONS = ("image_key", "mask_key", "label_key", "shape")
 _QUICKLY_READ = 30_000_000  # bytes
@@ -33,14 +34,16 @@ def open_feed(
     """One split, and the plan for reading it."""
     source = listed(source)
     if names_images(source, inputs):
-        # Alpha is kept only if it is asked for when the images are read; the rest the reader converts.
-        alpha = {"channels": output.channels} if output.channels in (2, 4) else {}
-        feeds = image_feeds(source, split, inputs | alpha)
+        # The reader does the rest, but cannot bring back alpha that was dropped, or pad a tile.
+        early: dict[str, Any] = {"channels": output.channels} if output.channels in (2, 4) else {}
+        early |= {"mask_fill": output.mask_fill} if inputs.get("tile") or inputs.get("resize") else {}
+        feeds = image_feeds(source, split, inputs | early)
         _check_one_split(list(feeds))
         (feed,) = feeds.values()
     else:
         records, layout = open_records(source, split=split, **layout_options(inputs))
         _check_one_split(records.splits)
+        _check_series(source, records)
         make_plan(layout, output, order.batch_size)  # what can be refused before reading is
         needs_sizes = output.size is None and (order.batch_size or output.augment.crop)
         if needs_sizes or records.bytes < _QUICKLY_READ:
@@ -50,7 +53,7 @@ def open_feed(
     return feed, make_plan(feed.layout, output, order.batch_size)
 
 
-def listed(source: Source) -> storage.PathLike | list[storage.PathLike]:
+def listed(source: Source) -> Source:
     """A source that can be gone through twice, which `Path.glob`'s cannot."""
     return list(source) if isinstance(source, Iterable) and not isinstance(source, str) else source
 
@@ -58,13 +61,9 @@ def listed(source: Source) -> storage.PathLike | list[storage.PathLike]:
 def names_images(source: Source, inputs: dict[str, Any]) -> bool:
     """Whether `source` is images rather than shards. Options that suit only the other kind are refused."""
     images = is_image_source(source)
-    wrong = [
-        name for name, value in inputs.items() if value is not None and (name in LAYOUT_OPTIONS) == images
-    ]
+    wrong = [name for name, value in inputs.items() if value is not None and (name in LAYOUT_OPTIONS) == images]
     if wrong:
-        raise OptionError(
-            f"{some(wrong)} cannot be used when the source is {'images' if images else 'shards'}"
-        )
+        raise OptionError(f"{some(wrong)} cannot be used when the source is {'images' if images else 'shards'}")
     return images
 
 
@@ -74,9 +73,7 @@ def layout_options(inputs: dict[str, Any]) -> dict[str, Any]:
 
 def image_feeds(source: Source, split: str | None, inputs: dict[str, Any]) -> dict[str, Feed]:
     """By split: the one that is named, or else all."""
-    images = open_source(
-        source, **{name: value for name, value in inputs.items() if name not in LAYOUT_OPTIONS}
-    )
+    images = open_source(source, **{name: value for name, value in inputs.items() if name not in LAYOUT_OPTIONS})
     splits = images.manifest.splits
     chosen = [name for name in splits if split in (None, name)] or [canonical_split(str(split))]
     if chosen[0] not in splits:
@@ -87,9 +84,7 @@ def image_feeds(source: Source, split: str | None, inputs: dict[str, Any]) -> di
             records=splits[name].records,
             record_bytes=0,
             record=functools.partial(images.record, name),
-            labels=functools.partial(images.labels, name)
-            if images.manifest.task == "classification"
-            else None,
+            labels=functools.partial(images.labels, name) if images.manifest.task == "classification" else None,
             class_counts=splits[name].class_counts,
         )
         for name in chosen
@@ -141,9 +136,15 @@ def _with_all_sizes(layout: Layout, records: RecordSet) -> Layout:
 
 def _check_one_split(splits: list[str]) -> None:
     if len(splits) > 1:
-        raise OptionError(
-            f"the source has several splits: {some(splits)}. Choose one, as in split={splits[0]!r}."
-        )
+        raise OptionError(f"the source has several splits: {some(splits)}. Choose one, as in split={splits[0]!r}.")
+
+
+def _check_series(source: Source, records: RecordSet) -> None:
+    """Refuses an -of-N series with gaps, unless its files were named one by one."""
+    if {file.path for file in records.files} <= set(as_paths(source)):
+        return
+    for finding in missing_shards(records):
+        raise DataError(f"{finding.message} To read only those that are there, pass a list of their paths.")
 
 
 def _check_enough(feed: Feed, order: Order) -> None:

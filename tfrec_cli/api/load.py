@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from tfrec_cli.api.feeds import Source, open_feed
+from tfrec_cli.api.feeds import open_feed
 from tfrec_cli.reader.augment import Augment
 from tfrec_cli.reader.options import Order, Output
+from tfrec_cli.sources.options import Source
 
 
 def load(
@@ -79,9 +80,7 @@ def load(
         cache=cache,
         ordered=ordered,
         balance=balance,
-        shard=(shard.input_pipeline_id, shard.num_input_pipelines)
-        if hasattr(shard, "input_pipeline_id")
-        else shard,
+        shard=(shard.input_pipeline_id, shard.num_input_pipelines) if hasattr(shard, "input_pipeline_id") else shard,
     )
     feed, plan = open_feed(source, split, output, order, inputs)
     from tfrec_cli.reader.pipeline import dataset

@@ -20,6 +20,7 @@ from tfrec_cli.reader.augment import Augment
 from tfrec_cli.reader.options import Output
 from tfrec_cli.reader.plan import readable_image
 from tfrec_cli.records.layout import Layout
+from tfrec_cli.sources.options import Source
 from tfrec_cli.text import printable
 
 MOST_CELLS = 2000
@@ -36,7 +37,7 @@ class Preview:
 
 
 def preview(
-    source: feeds.Source,
+    source: Source,
     out: storage.PathLike | None = "preview.png",
     *,
     augment: Augment | None = None,
@@ -67,9 +68,7 @@ def preview(
 
 def _checked_variants(variants: int | None, augment: Augment | None, count: int) -> int:
     if augment is None and variants:
-        raise OptionError(
-            "variants needs an augmentation: pass augment (--aug, or an option such as --rotation)"
-        )
+        raise OptionError("variants needs an augmentation: pass augment (--aug, or an option such as --rotation)")
     variants = 0 if augment is None else checks.whole("variants", 4 if variants is None else variants)
     if count * (1 + variants) > MOST_CELLS:
         raise OptionError(f"a preview holds {MOST_CELLS:,} pictures at most. Lower count or variants.")
@@ -85,9 +84,7 @@ def _format_of(path: str) -> str:
 
 def _save(image: Image.Image, path: str, file_format: str) -> None:
     if max(image.size) > _LONGEST_SIDE[file_format]:
-        raise OptionError(
-            f"a preview of {image.height}×{image.width} is too large for {file_format}. Use .png."
-        )
+        raise OptionError(f"a preview of {image.height}×{image.width} is too large for {file_format}. Use .png.")
     data = io.BytesIO()
     image.save(data, file_format, compress_level=3, quality=90)
     storage.make_dirs(storage.parent(path))
@@ -95,7 +92,7 @@ def _save(image: Image.Image, path: str, file_format: str) -> None:
 
 
 def _pick(
-    source: feeds.Source,
+    source: Source,
     split: str | None,
     count: int,
     only_class: str | None,
@@ -104,16 +101,14 @@ def _pick(
 ) -> tuple[Layout, list[Pick]]:
     source = feeds.listed(source)
     if feeds.names_images(source, inputs):
-        splits = feeds.image_feeds(source, split, inputs)
+        splits = feeds.image_feeds(source, split, inputs | {"check": False})
         layout = next(iter(splits.values())).layout
         layout = replace(layout, sampled=len(splits) > 1)  # the other splits have sizes of their own
         picks = pick_images(splits, count, only_class, draw)
     else:
         records, layout = open_records(source, split=split, **feeds.layout_options(inputs))
         readable_image(layout)
-        picks = pick_records(
-            records.files, count, None if only_class is None else has_class(layout, only_class), draw
-        )
+        picks = pick_records(records.files, count, None if only_class is None else has_class(layout, only_class), draw)
     if not picks:
         of_class = "" if only_class is None else f" of the class {printable(repr(only_class))}"
         raise DataError(f"there are no samples{of_class}. tfrec inspect lists what each split holds.")

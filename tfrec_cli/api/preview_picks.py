@@ -49,13 +49,9 @@ def stored_classes(example: Example, layout: Layout, id_key: str | None, name_ke
     if not values:
         return [Class(None, name) for name in names]
     if not isinstance(values[0], int):
-        return [
-            Class(None, f"{value:.6g}" if isinstance(value, float) else as_text(value)) for value in values
-        ]
+        return [Class(None, f"{value:.6g}" if isinstance(value, float) else as_text(value)) for value in values]
     names = names if len(names) == len(values) else [""] * len(values)
-    return [
-        Class(value, name or class_name(layout, value)) for value, name in zip(values, names, strict=True)
-    ]
+    return [Class(value, name or class_name(layout, value)) for value, name in zip(values, names, strict=True)]
 
 
 def class_number(layout: Layout, name: str) -> int | None:
@@ -65,9 +61,7 @@ def class_number(layout: Layout, name: str) -> int | None:
     if name.isdecimal():
         return int(name)
     if layout.classes:
-        raise OptionError(
-            f"there is no class {printable(repr(name))}. Choose from: {some(layout.classes, 40)}"
-        )
+        raise OptionError(f"there is no class {printable(repr(name))}. Choose from: {some(layout.classes, 40)}")
     return None
 
 
@@ -98,9 +92,7 @@ def _spread(total: int, draw: random.Random) -> Iterator[int]:
     return ((start + turn * step) % total for turn in range(total))
 
 
-def pick_images(
-    feeds: dict[str, Feed], count: int, only_class: str | None, draw: random.Random
-) -> list[Pick]:
+def pick_images(feeds: dict[str, Feed], count: int, only_class: str | None, draw: random.Random) -> list[Pick]:
     layout = next(iter(feeds.values())).layout
     wanted = None if only_class is None else has_class(layout, only_class)
     pools: list[tuple[str, Callable[[int], bytes], Sequence[int]]] = []
@@ -121,9 +113,7 @@ def pick_images(
     return _first_wanted(map(pick, _spread(starts[-1], draw)), count, wanted)
 
 
-def pick_records(
-    files: Sequence[RecordFile], count: int, wanted: Wanted | None, draw: random.Random
-) -> list[Pick]:
+def pick_records(files: Sequence[RecordFile], count: int, wanted: Wanted | None, draw: random.Random) -> list[Pick]:
     files = [file for file in files if file.bytes]
     if wanted is None and len(files) > 2 * count:
         files = [files[index] for index in islice(_spread(len(files), draw), 2 * count)]
@@ -131,9 +121,7 @@ def pick_records(
         return _reservoir(files, count, wanted, draw)
     runs = [file_run(file) for file in files]
     record, starts = RandomAccess(runs), list(accumulate((run.records for run in runs), initial=0))
-    picks = (
-        Pick(files[locate(starts, index)[0]].split, record(index)) for index in _spread(starts[-1], draw)
-    )
+    picks = (Pick(files[locate(starts, index)[0]].split, record(index)) for index in _spread(starts[-1], draw))
     return _first_wanted(picks, count, wanted)
 
 
@@ -141,16 +129,12 @@ def _first_wanted(picks: Iterator[Pick], count: int, wanted: Wanted | None) -> l
     return list(islice((pick for pick in picks if wanted is None or wanted(pick.payload)), count))
 
 
-def _reservoir(
-    files: Sequence[RecordFile], count: int, wanted: Wanted | None, draw: random.Random
-) -> list[Pick]:
+def _reservoir(files: Sequence[RecordFile], count: int, wanted: Wanted | None, draw: random.Random) -> list[Pick]:
     """One pass over files that can only be read from their start."""
     kept: list[tuple[float, Pick]] = []
     for file in files:
         for payload in read_payloads(file.path):
             ticket = draw.random()
             if (len(kept) < count or ticket > kept[0][0]) and (wanted is None or wanted(payload)):
-                (heapq.heappush if len(kept) < count else heapq.heappushpop)(
-                    kept, (ticket, Pick(file.split, payload))
-                )
+                (heapq.heappush if len(kept) < count else heapq.heappushpop)(kept, (ticket, Pick(file.split, payload)))
     return [pick for _, pick in sorted(kept)]

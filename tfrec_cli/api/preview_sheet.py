@@ -45,13 +45,9 @@ def draw_sheet(
         draw_boxes(first, _boxes(example, layout))
         cells += [Cell(first, _caption(example, original, layout, pick.split if name_splits else ""))]
         cells += map(Cell, others)
-        mask_values |= {
-            int(value) for arrays in row if _has_ids(arrays) for value in np.unique(arrays["mask"])
-        }
+        mask_values |= {int(value) for arrays in row if _has_ids(arrays) for value in np.unique(arrays["mask"])}
     across = math.ceil(math.sqrt(len(picks) / len(fields)))
-    return draw_grid(
-        cells, 1 + variants if variants else min(across, _WIDEST_ROW), _legend(mask_values, layout)
-    )
+    return draw_grid(cells, 1 + variants if variants else min(across, _WIDEST_ROW), _legend(mask_values, layout))
 
 
 def _read(picks: Sequence[Pick], times: int, plan: Plan, draw: random.Random) -> Iterator[Arrays]:
@@ -83,9 +79,7 @@ def _picture(arrays: Arrays, original: Arrays, layout: Layout) -> Image.Image:
     elif "mask" in arrays:
         picture = side_by_side(picture, thumbnail(arrays["mask"], _SIDE))
     if "target" in arrays:
-        picture = side_by_side(
-            picture, thumbnail(arrays["target"], _SIDE, _limits(original["target"], layout.target))
-        )
+        picture = side_by_side(picture, thumbnail(arrays["target"], _SIDE, _limits(original["target"], layout.target)))
     return picture
 
 
@@ -121,9 +115,5 @@ def _legend(values: set[int], layout: Layout) -> list[tuple[str, Colour]]:
         return name if name == str(value) else f"{value} {name}"
 
     shown = sorted(values)[:_MOST_IN_LEGEND]
-    entries = [
-        (title(value), class_colour(value, layout.mask_colours, layout.ignore_value)) for value in shown
-    ]
-    return entries + (
-        [(f"and {len(values) - len(shown):,} more", (255, 255, 255))] if len(values) > len(shown) else []
-    )
+    entries = [(title(value), class_colour(value, layout.mask_colours, layout.ignore_value)) for value in shown]
+    return entries + ([(f"and {len(values) - len(shown):,} more", (255, 255, 255))] if len(values) > len(shown) else [])

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Callable
 from dataclasses import fields, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
+from tfrec_cli.cli.shard_options import together
 from tfrec_cli.reader.augment import FILLS, INTERPOLATIONS, Augment
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 class Numbers(click.ParamType):  # type: ignore[type-arg]
@@ -19,9 +18,7 @@ class Numbers(click.ParamType):  # type: ignore[type-arg]
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
-            parts = [
-                int(part) if part.isdecimal() else float(part) for part in re.split("[,x×]", value.lower())
-            ]
+            parts = [int(part) if part.isdecimal() else float(part) for part in re.split("[,x×]", value.lower())]
         except ValueError:
             self.fail(f"{value!r} is not a number, or a pair such as 0.8,1.2", param, ctx)
         return parts[0] if len(parts) == 1 else tuple(parts)
@@ -31,15 +28,11 @@ def _numbers(name: str, metavar: str, text: str) -> Any:
     return click.option(name, type=Numbers(), metavar=metavar, help=text)
 
 
-_OPTIONS = (
-    click.option(
-        "--aug", is_flag=True, help="Use the standard augmentation. The options below override its parts."
-    ),
+augment_options: Callable[[Any], Any] = together(
+    click.option("--aug", is_flag=True, help="Use the standard augmentation. The options below override its parts."),
     _numbers("--rotation", "DEGREES", "Turn by up to this, either way."),
     click.option("--flip-left-right/--no-flip-left-right", default=None, help="Mirror half of the samples."),
-    click.option(
-        "--flip-up-down/--no-flip-up-down", default=None, help="Flip half of the samples vertically."
-    ),
+    click.option("--flip-up-down/--no-flip-up-down", default=None, help="Flip half of the samples vertically."),
     _numbers("--shift", "F|Y,X", "Move by up to this fraction of the height and width."),
     _numbers("--zoom", "F|Y,X", "Magnify by 1 ± this; a pair zooms each axis apart."),
     _numbers("--shear", "DEGREES", "Slant by up to this, either way."),
@@ -51,20 +44,10 @@ _OPTIONS = (
     _numbers("--hue", "F", "Turn colours by up to ± this fraction of a turn."),
     _numbers("--noise", "SIGMA", "Add Gaussian noise of up to this deviation, on values from 0 to 1."),
     _numbers("--blur", "SIGMA", "Blur by up to this many pixels."),
-    click.option(
-        "--interpolation", type=click.Choice(INTERPOLATIONS), help="For images.  [default: bilinear]"
-    ),
+    click.option("--interpolation", type=click.Choice(INTERPOLATIONS), help="For images.  [default: bilinear]"),
     click.option("--fill", type=click.Choice(FILLS), help="What shows beyond the edge.  [default: reflect]"),
-    click.option(
-        "--mask-fill", type=int, metavar="N", help="The mask's value there.  [default: the ignore value]"
-    ),
+    click.option("--mask-fill", type=int, metavar="N", help="The mask's value there.  [default: the ignore value]"),
 )
-
-
-def augment_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def pop_augment(options: dict[str, Any]) -> Augment | None:

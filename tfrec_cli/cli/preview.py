@@ -13,17 +13,13 @@ from tfrec_cli.text import plural, printable
 
 @click.command("preview")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@click.option(
-    "-o", "--out", default="preview.png", metavar="FILE", show_default=True, help="The picture to write."
-)
+@click.option("-o", "--out", default="preview.png", metavar="FILE", show_default=True, help="The picture to write.")
 @click.option("--count", default=16, metavar="N", show_default=True, help="How many samples to show.")
 @click.option("--variants", type=int, metavar="N", help="Augmented forms beside each sample.  [default: 4]")
 @click.option("--size", type=Numbers(), metavar="HxW", help="Resize first, as load's size does.")
 @click.option("--split", metavar="NAME", help="Show only this split.")
 @click.option("--only-class", metavar="NAME", help="Show only samples that have this class, by name or id.")
-@click.option(
-    "--seed", default=0, metavar="N", show_default=True, help="Chooses the samples and their variants."
-)
+@click.option("--seed", default=0, metavar="N", show_default=True, help="Chooses the samples and their variants.")
 @augment_options
 @input_options
 @layout_options

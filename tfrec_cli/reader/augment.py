@@ -67,9 +67,7 @@ class Augment:
         ranges = {"contrast": self.contrasts, "saturation": self.saturations, "resized_crop": self.areas}
         for name, (low, high) in ranges.items():
             if not 0 <= low <= high:
-                raise OptionError(
-                    f"{name} must be (low, high), or one number up to 1, not {getattr(self, name)!r}"
-                )
+                raise OptionError(f"{name} must be (low, high), or one number up to 1, not {getattr(self, name)!r}")
         if self.areas[0] == 0:
             raise OptionError(f"resized_crop's share of the area must be above 0, not {self.resized_crop!r}")
 

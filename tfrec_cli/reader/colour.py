@@ -22,8 +22,7 @@ def _changed_channels(channels: int) -> Tensor:
     return tf.constant([1.0, 1.0, 1.0, 0.0] if channels == 4 else [1.0] * channels)
 
 
-@xla.compiled
-def draw_colours(seeds: Tensor, means: Tensor, *, augment: Augment) -> tuple[Tensor, Tensor]:
+def draw_colours(seeds: Tensor, means: Tensor, augment: Augment) -> tuple[Tensor, Tensor]:
     """For samples with channel `means`, [B, C], on a 0–1 scale: the gain and the offset, [B, C], of each.
 
     The gain is a matrix, [B, C, C], where channels mix, and else [B, C].

@@ -72,9 +72,7 @@ def _stored_size(features: Features, field: PixelField, image_size: Tensor | Non
 
 def _raw(data: Tensor, field: PixelField, size: Any) -> Tensor:
     if field.storage == "base64-raw":  # TensorFlow knows only the URL-safe alphabet
-        data = tf.io.decode_base64(
-            tf.strings.regex_replace(tf.strings.regex_replace(data, r"\+", "-"), "/", "_")
-        )
+        data = tf.io.decode_base64(tf.strings.regex_replace(tf.strings.regex_replace(data, r"\+", "-"), "/", "_"))
     values = tf.io.decode_raw(data, field.dtype) if data.dtype == tf.string else tf.cast(data, field.dtype)
     batch, depth = xla.dimensions(values)[0], field.depths[0] if len(field.depths) == 1 else -1
     if field.planar:

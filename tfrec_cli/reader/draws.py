@@ -12,9 +12,7 @@ def mixed(seeds: Tensor, salt: Tensor) -> Tensor:
     """New int64 seeds from int64 `seeds` and `salt`: one step of SplitMix64."""
     bits = tf.bitcast(seeds, tf.uint64) + tf.cast(salt + 1, tf.uint64) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        bits = tf.bitwise.bitwise_xor(bits, tf.bitwise.right_shift(bits, np.uint64(shift))) * np.uint64(
-            factor
-        )
+        bits = tf.bitwise.bitwise_xor(bits, tf.bitwise.right_shift(bits, np.uint64(shift))) * np.uint64(factor)
     return tf.bitcast(bits, tf.int64)
 
 

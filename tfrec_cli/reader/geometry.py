@@ -8,7 +8,7 @@ import math
 
 import tensorflow as tf
 
-from tfrec_cli.reader import draws, xla
+from tfrec_cli.reader import draws
 from tfrec_cli.reader.augment import Augment
 from tfrec_cli.reader.options import Geometry
 from tfrec_cli.reader.xla import Tensor
@@ -16,8 +16,7 @@ from tfrec_cli.reader.xla import Tensor
 _WIDEST_ASPECT = 4 / 3  # of a resized crop, against the output's
 
 
-@xla.compiled
-def draw_matrices(seeds: Tensor, source_size: Tensor, *, geometry: Geometry) -> Tensor:
+def draw_matrices(seeds: Tensor, source_size: Tensor, geometry: Geometry) -> Tensor:
     """A matrix for each of the seeds, [B], for sources of `source_size`, [2]."""
     augment = geometry.augment
     source = tf.cast(source_size, tf.float32)
@@ -54,15 +53,11 @@ def _unturned(y: Tensor, x: Tensor, seeds: Tensor, augment: Augment) -> list[Ten
         x += y * tf.tan(draws.around_zero(seeds, "shear", math.radians(augment.shear)))
     if any(augment.zooms):
         y /= 1 + draws.around_zero(seeds, "zoom", augment.zooms[0])
-        x /= 1 + draws.around_zero(
-            seeds, "zoom x" if isinstance(augment.zoom, tuple) else "zoom", augment.zooms[1]
-        )
+        x /= 1 + draws.around_zero(seeds, "zoom x" if isinstance(augment.zoom, tuple) else "zoom", augment.zooms[1])
     return [y, x]
 
 
-def _source_window(
-    seeds: Tensor, source: Tensor, canvas: Tensor, geometry: Geometry
-) -> tuple[Tensor, Tensor]:
+def _source_window(seeds: Tensor, source: Tensor, canvas: Tensor, geometry: Geometry) -> tuple[Tensor, Tensor]:
     """The corner and the extent, each (y, x), of the part of the source that fills the canvas."""
     if not geometry.augment.resized_crop:
         extent = _fitted(source, canvas, geometry.fit)

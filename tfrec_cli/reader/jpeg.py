@@ -11,6 +11,7 @@ from tfrec_cli.reader.xla import Tensor
 
 _RATIOS = (1, 2, 4, 8)
 _METHOD = "INTEGER_ACCURATE"  # as fast as the default, and gives the pixels that Pillow does
+_MOST_ENLARGED = 1.25  # how much the warp may enlarge what libjpeg has reduced
 _MARGIN = 4  # pixels, for the warp's taps and libjpeg's colour upsampling
 
 
@@ -33,9 +34,7 @@ def shown_part(
     seeds: Tensor, size: Tensor, image_size: Tensor, *, geometry: Geometry, multiple: tuple[int, int]
 ) -> Tensor:
     """The part of a picture of `size` that the one sample drawn from `seeds` shows."""
-    matrix = geometries.rescaled(
-        geometries.draw_matrices(seeds, image_size, geometry=geometry), image_size, size
-    )
+    matrix = geometries.rescaled(geometries.draw_matrices(seeds, image_size, geometry), image_size, size)
     ratio = _ratio(tf.reduce_min(geometries.shrink(geometries.denser(matrix, multiple))), geometry)
     output = tf.cast(geometry.output_size or image_size, tf.float32)
     edges = matrix[0, :, :2] * output
@@ -58,6 +57,6 @@ def any_shown_part(size: Tensor, image_size: Tensor, geometry: Geometry, multipl
 
 
 def _ratio(shrink: Tensor, geometry: Geometry) -> Tensor:
-    """The largest ratio that loses no detail."""
-    usable = tf.cast(_RATIOS, tf.float32) <= (shrink + 1e-3 if geometry.interpolates else 1.0)
+    """The largest ratio that loses no more detail than antialiasing would."""
+    usable = tf.cast(_RATIOS, tf.float32) <= (shrink * _MOST_ENLARGED if geometry.interpolates else 1.0)
     return tf.reduce_max(tf.where(usable, _RATIOS, 1))

@@ -18,8 +18,7 @@ from tfrec_cli.reader.xla import Tensor
 Size = Sequence[Any]  # height and width, each an int or a tensor
 
 MOST_CHANNELS = 4
-SOFTEN_FROM = 1.26  # the shrink from which two taps alias visibly
-_WIDEST_TENT = 1.5  # the radius that three taps can hold
+SOFTEN_FROM = 1.3  # the shrink from which two taps alias visibly
 _TILE = 128
 _EVEN_BYTES, _HALVES = np.uint32(0x00FF00FF), np.uint32(0x00800080)
 
@@ -34,10 +33,9 @@ def nearest(pixels: Tensor, matrices: Tensor, size: Size) -> Tensor:
     return _tiled(tile, size, pixels.dtype, pixels.shape[3])
 
 
-def bilinear(pixels: Tensor, matrices: Tensor, size: Size) -> Tensor:
-    """uint8 [B, H, W, C] to [B, *size, C], antialiased for shrinking by up to about 2."""
+def bilinear(pixels: Tensor, matrices: Tensor, size: Size, softens: Tensor | bool = False) -> Tensor:
+    """uint8 [B, H, W, C] to [B, *size, C]. `softens` antialiases the samples that shrink, by up to 2.5."""
     packed, source, channels = _pack(xla.flattened(pixels)), xla.size_of(pixels), pixels.shape[3]
-    shrinks = _shrinks(matrices)
 
     def tile(origin: Tensor, shape: tuple[int, int]) -> Tensor:
         def blended(taps: int) -> Tensor:
@@ -45,7 +43,7 @@ def bilinear(pixels: Tensor, matrices: Tensor, size: Size) -> Tensor:
             return _blend(packed, places, weights, source, taps=taps)
 
         # Three taps give what two do for a sample that does not shrink, so its neighbours cannot change it.
-        return _unpack(tf.cond(shrinks, lambda: blended(3), lambda: blended(2)), channels=channels)
+        return _unpack(xla.either(softens, lambda: blended(3), lambda: blended(2)), channels=channels)
 
     return _tiled(tile, size, tf.uint8, channels)
 
@@ -55,9 +53,7 @@ def inside(matrices: Tensor, source: Tensor, size: Size) -> Tensor:
     return _tiled(lambda origin, shape: _inside(matrices, source, origin, shape=shape), size, tf.bool, 1)
 
 
-def _tiled(
-    tile: Callable[[Tensor, tuple[int, int]], Tensor], size: Size, dtype: Any, channels: int
-) -> Tensor:
+def _tiled(tile: Callable[[Tensor, tuple[int, int]], Tensor], size: Size, dtype: Any, channels: int) -> Tensor:
     """The whole output. One whose size varies is made of equal tiles, so that it is compiled only once."""
     height, width = size
     if isinstance(height, int) and isinstance(width, int):
@@ -138,10 +134,6 @@ def _unpack(packed: Tensor, *, channels: int) -> Tensor:
     return tf.cast(tf.bitwise.right_shift(packed[..., None], shifts), tf.uint8)
 
 
-def _shrinks(matrices: Tensor) -> Tensor:
-    return tf.reduce_max(shrink(matrices)) > SOFTEN_FROM
-
-
 @xla.compiled
 def _taps(
     matrices: Tensor, source: Tensor, origin: Tensor, *, shape: tuple[int, int], taps: int
@@ -151,25 +143,28 @@ def _taps(
     The weights are bytes: those of the rows after and (with three taps) before, then those of the columns.
     """
     shrinks = shrink(matrices)[..., None, None]
-    radii = 256 * tf.where(shrinks > SOFTEN_FROM, tf.minimum(shrinks, _WIDEST_TENT), 1.0)
+    # What a triangle filter as wide as the shrink gives the neighbours of a pixel that is hit squarely.
+    spread = tf.where(shrinks > SOFTEN_FROM, tf.minimum((shrinks - 1) / (3 * shrinks - 2), 0.25), 0.0)
+    spread = tf.cast(spread * 512, tf.int32)
     anchors, weights = [], []
     for axis, points in enumerate(_points(matrices, origin, shape)):
         fixed = tf.cast(_mirrored(points, source[axis]) * 256 - 127.5, tf.int32)
         anchor = _down(fixed if taps == 2 else fixed + 128, 8)
         offset = fixed - _up(anchor, 8)
         anchors.append(anchor)
-        weights += [offset] if taps == 2 else _tent(offset, radii[:, axis], anchor, source[axis])
+        weights += [offset] if taps == 2 else _three_taps(offset, spread[:, axis], anchor, source[axis])
     return anchors[0] * source[1] + anchors[1], _joined(weights)
 
 
-def _tent(offset: Tensor, radius: Tensor, anchor: Tensor, length: Tensor) -> list[Tensor]:
-    """The weights of the pixels after and before the anchor. One beyond the edge leaves its own to the anchor."""
-    offset = tf.cast(offset, tf.float32)
-    after, before = tf.maximum(radius - 256 + offset, 0.0), tf.maximum(radius - 256 - offset, 0.0)
-    scale = 256 / (after + before + radius - tf.abs(offset))
+def _three_taps(offset: Tensor, spread: Tensor, anchor: Tensor, length: Tensor) -> list[Tensor]:
+    """The weights of the pixels after and before the anchor; those of two taps if `spread` is 0.
+
+    A pixel beyond the edge leaves its weight to the anchor.
+    """
+    both = tf.maximum(tf.abs(offset), spread)
     return [
-        tf.where(exists, tf.cast(weight * scale + 0.5, tf.int32), 0)
-        for exists, weight in ((anchor < length - 1, after), (anchor > 0, before))
+        tf.where(exists, _down(doubled, 1), 0)
+        for exists, doubled in ((anchor < length - 1, both + offset), (anchor > 0, both - offset))
     ]
 
 

@@ -11,6 +11,8 @@ from tfrec_cli.reader.options import Geometry
 from tfrec_cli.reader.warp import warp
 from tfrec_cli.reader.xla import Tensor
 
+_WHOLE = (1, 0, 0)
+
 
 class Picture(NamedTuple):
     """Pixels that may be a reduced window of their source. The rows of `size` and of `part` are all alike."""
@@ -22,29 +24,28 @@ class Picture(NamedTuple):
 
 def whole_picture(pixels: Tensor) -> Picture:
     rows = tf.zeros([xla.dimensions(pixels)[0], 1], tf.int32)
-    return Picture(pixels, rows + xla.size_of(pixels), rows + tf.constant([1, 0, 0]))
+    return Picture(pixels, rows + xla.size_of(pixels), rows + _WHOLE)
 
 
 @xla.compiled
-def _placed(matrices: Tensor, image_size: Tensor, size: Tensor, part: Tensor) -> Tensor:
-    """From matrices for the image to those for a Picture's own pixels."""
+def _own_matrices(seeds: Tensor, image_size: Tensor, size: Tensor, part: Tensor, *, geometry: Geometry) -> Tensor:
+    """The sample's matrices, leading to a Picture's own pixels."""
+    matrices = rescaled(draw_matrices(seeds, image_size, geometry), image_size, size[0])
     part = tf.cast(part, tf.float32)[:, :, None]
-    return rescaled(matrices, image_size, size[0]) / part[:, :1] - part[:, 1:] * tf.constant([0.0, 0.0, 1.0])
+    return matrices / part[:, :1] - part[:, 1:] * tf.constant([0.0, 0.0, 1.0])
 
 
 class Mover:
-    def __init__(self, seeds: Tensor, image_size: Size, geometry: Geometry) -> None:
-        self._geometry = geometry
+    def __init__(self, seeds: Tensor, image_size: Size, geometry: Geometry, most_shrink: float) -> None:
+        self._seeds, self._geometry, self._most_shrink = seeds, geometry, most_shrink
         self._image_size = tf.stack(image_size)
         self._output_size = geometry.output_size or image_size
-        if not geometry.moves:
-            return
-        checks = []
-        if geometry.augment.window and geometry.size is None and not isinstance(image_size[0], int):
+        known = all(isinstance(side, int) for side in image_size)
+        if geometry.augment.window and geometry.size is None and not known:
             fits = tf.reduce_all(self._image_size >= geometry.augment.window)
-            checks.append(tf.Assert(fits, ["the crop is larger than an image of size", self._image_size]))
-        with tf.control_dependencies(checks):
-            self._matrices = draw_matrices(tf.identity(seeds), self._image_size, geometry=geometry)
+            check = tf.Assert(fits, ["the crop is larger than an image of size", self._image_size])
+            with tf.control_dependencies([check]):
+                self._seeds = tf.identity(seeds)
 
     def image(self, picture: Picture, multiple: tuple[int, int] = (1, 1)) -> tuple[Tensor, Tensor | None]:
         """The moved pixels, as `warp` gives them, and which of them are to be kept (None: all)."""
@@ -55,17 +56,23 @@ class Mover:
         values = tf.cast(values, dtype)
         return values if inside is None else tf.where(inside, values, tf.cast(fill, dtype))
 
-    def _moved(
-        self, picture: Picture, multiple: tuple[int, int], interpolate: bool
-    ) -> tuple[Tensor, Tensor | None]:
+    def _moved(self, picture: Picture, multiple: tuple[int, int], interpolate: bool) -> tuple[Tensor, Tensor | None]:
         if not self._geometry.moves:
             return picture.pixels, None
-        matrices = denser(self._matrices, multiple)
         size = [side * times for side, times in zip(self._output_size, multiple, strict=True)]
-        own = _placed(matrices, self._image_size, picture.size, picture.part)
-        pixels = warp(picture.pixels, own, size, interpolate=interpolate)
+        matrices = self._matrices(picture, multiple)
+        if interpolate:
+            pixels = warp(picture.pixels, matrices, size, self._most_shrink)
+        else:
+            pixels = kernel.nearest(picture.pixels, matrices, size)
         known = [picture.pixels.shape[0], *(side if isinstance(side, int) else None for side in size)]
         pixels = tf.ensure_shape(pixels, [*known, picture.pixels.shape[3]])
         if not self._geometry.blanks:
             return pixels, None
-        return pixels, tf.ensure_shape(kernel.inside(matrices, self._image_size, size), [*known, 1])
+        whole = picture._replace(part=tf.zeros_like(picture.part) + _WHOLE)
+        inside = kernel.inside(self._matrices(whole, multiple), picture.size[0], size)
+        return pixels, tf.ensure_shape(inside, [*known, 1])
+
+    def _matrices(self, picture: Picture, multiple: tuple[int, int]) -> Tensor:
+        own = _own_matrices(self._seeds, self._image_size, picture.size, picture.part, geometry=self._geometry)
+        return denser(own, multiple)

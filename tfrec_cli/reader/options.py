@@ -39,9 +39,7 @@ class Output:
         check_choice("normalize", self.normalize, NORMALIZATIONS)
         checks.flag("one_hot", self.one_hot)
         if not isinstance(self.augment, Augment):
-            raise OptionError(
-                f"augment must be an Augment, such as tfrec.Augment.standard(), not {self.augment!r}"
-            )
+            raise OptionError(f"augment must be an Augment, such as tfrec.Augment.standard(), not {self.augment!r}")
         if self.fit != "stretch" and self.size is None:
             raise OptionError(f"fit={self.fit!r} needs a size to fit into: pass size=(height, width)")
         if self.dtype not in FLOAT_DTYPES and self.normalize not in ("unit", "none"):
@@ -132,7 +130,9 @@ class Geometry:
         """None: that of the source."""
         return self.augment.window or self.size
 
-    def most_shrink(self, source: tuple[int, int]) -> float:
-        """A bound on the source pixels per output pixel, over all draws."""
-        resize = max(side / wanted for side, wanted in zip(source, self.size or source, strict=True))
+    def most_shrink(self, largest: tuple[int, int] | None) -> float:
+        """A bound on source pixels per output pixel, over all draws, for sources up to `largest` if known."""
+        resize = 1.0
+        if self.size:
+            resize = max(largest[0] / self.size[0], largest[1] / self.size[1]) if largest else math.inf
         return resize / (1 - max(self.augment.zooms)) / math.cos(math.radians(self.augment.shear))

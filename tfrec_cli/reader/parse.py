@@ -20,8 +20,11 @@ def parse(records: Tensor, plan: Plan) -> Features:
         wanted |= _pixel_features(field)
     if plan.output.with_filenames and layout.filename_key:
         wanted[layout.filename_key] = tf.io.FixedLenFeature([], tf.string, "")
-    features: Features = tf.io.parse_example(records, wanted)
-    return features
+    if records.shape[0] != 1 or layout.multilabel:
+        return dict(tf.io.parse_example(records, wanted))
+    # A vector of records, even of one, is handed to other threads and waited for.
+    features = tf.io.parse_single_example(tf.reshape(records, []), wanted)
+    return {key: tf.expand_dims(value, 0) for key, value in features.items()}
 
 
 def _list_of(dtype: Any) -> Any:
@@ -36,9 +39,7 @@ def _pixel_features(field: PixelField) -> dict[str, Any]:
     if field.storage in ("encoded", "tensor"):
         return wanted
     if field.height_key and field.width_key:
-        return wanted | {
-            key: tf.io.FixedLenFeature([], tf.int64) for key in (field.height_key, field.width_key)
-        }
+        return wanted | {key: tf.io.FixedLenFeature([], tf.int64) for key in (field.height_key, field.width_key)}
     return wanted | ({field.shape_key: _list_of(tf.int64)} if field.shape_key else {})
 
 
@@ -48,9 +49,7 @@ def label_feature(layout: Layout) -> dict[str, Any]:
     dtype = _TYPES[layout.label_type]
     if layout.multilabel:
         return {layout.label_key: tf.io.RaggedFeature(dtype)}
-    return {
-        layout.label_key: tf.io.FixedLenFeature([layout.label_width] if layout.label_width else [], dtype)
-    }
+    return {layout.label_key: tf.io.FixedLenFeature([layout.label_width] if layout.label_width else [], dtype)}
 
 
 def stored_labels(features: Features, layout: Layout) -> Tensor:

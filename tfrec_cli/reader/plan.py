@@ -35,15 +35,18 @@ class Plan:
         return sizes.fixed if sizes else None
 
     @property
+    def most_shrink(self) -> float:
+        sizes = self.size_range(self.image)
+        return self.geometry.most_shrink((sizes.max_height, sizes.max_width) if sizes else None)
+
+    @property
     def block(self) -> int:
         """How many records to work on at once. Many spare small images the cost of each op's call."""
         fields = [field for field in (self.image, self.layout.mask, self.layout.target) if field]
         sizes = [size for field in fields if (size := self.fixed_size(field))]
-        if len(sizes) < len(fields) or any(
-            each.storage != "encoded" and len(each.depths) > 1 for each in fields
-        ):
+        if len(sizes) < len(fields) or any(each.storage != "encoded" and len(each.depths) > 1 for each in fields):
             return 1
-        if self.geometry.most_shrink(sizes[0]) >= BOX_FROM:
+        if self.most_shrink >= BOX_FROM:
             return 1  # how far a sample is reduced before its warp must not depend on the others
         pixels = max(height * width for height, width in (*sizes, self.geometry.size or (1, 1)))
         return 1 if pixels > _SMALL_PIXELS else min(_BLOCK_RECORDS, _BLOCK_PIXELS // pixels)
@@ -94,9 +97,7 @@ def readable_image(layout: Layout) -> PixelField:
         )
     for field in filter(None, (layout.image, layout.mask, layout.target)):
         if field.storage == "encoded" and not field.formats:
-            raise DataError(
-                f"{printable(field.key)} is empty in these records, so they hold no pictures to read."
-            )
+            raise DataError(f"{printable(field.key)} is empty in these records, so they hold no pictures to read.")
         if others := sorted(set(field.formats) - _DECODABLE):
             raise DataError(
                 f"{printable(field.key)} holds {some(others)} files, which TensorFlow cannot decode. "
@@ -126,21 +127,16 @@ def _check_pixels(field: PixelField, output: Output) -> None:
             "without alpha, convert into each other. Leave channels out, and pick bands in a map."
         )
     if output.dtype not in FLOAT_DTYPES and not np.can_cast(field.dtype, output.dtype):
-        raise OptionError(
-            f"dtype={output.dtype!r} cannot hold the stored {field.dtype} pixels. Use dtype='float32'."
-        )
+        raise OptionError(f"dtype={output.dtype!r} cannot hold the stored {field.dtype} pixels. Use dtype='float32'.")
 
 
 def _check_sizes(plan: Plan, batch_size: int | None) -> None:
     output, sizes = plan.output, plan.image.size
     if output.normalize == "imagenet" and plan.channels(plan.image) != 3:
-        raise OptionError(
-            f"normalize='imagenet' needs 3 channels, not {plan.channels(plan.image)}. Pass channels=3."
-        )
+        raise OptionError(f"normalize='imagenet' needs 3 channels, not {plan.channels(plan.image)}. Pass channels=3.")
     if (batch_size or 1) > 1 and plan.geometry.output_size is None and sizes and not sizes.fixed:
         raise OptionError(
-            f"the images have different sizes ({sizes}), so they cannot be put in batches. "
-            "Pass size=(height, width)."
+            f"the images have different sizes ({sizes}), so they cannot be put in batches. Pass size=(height, width)."
         )
     smallest = output.size or (sizes and (sizes.min_height, sizes.min_width))
     if output.augment.window and smallest:

@@ -58,9 +58,7 @@ class RandomAccess:
             places = list(record_offsets(file.path))
         else:
             self._unpacked.seek(0, 2)
-            places = [
-                (self._unpacked.tell(), self._unpacked.write(each)) for each in read_payloads(file.path)
-            ]
+            places = [(self._unpacked.tell(), self._unpacked.write(each)) for each in read_payloads(file.path)]
         if len(places) != file.records:
             raise DataError(
                 f"{printable(file.path)} has {plural(len(places), 'record')}, and should have "

@@ -50,9 +50,7 @@ def decodes_parts(field: PixelField, plan: Plan) -> bool:
     return bool(drops_pixels) and is_jpeg and plan.block == 1
 
 
-def _jpeg_part(
-    data: Tensor, field: PixelField, plan: Plan, seeds: Tensor | None, image_size: Tensor | None
-) -> Picture:
+def _jpeg_part(data: Tensor, field: PixelField, plan: Plan, seeds: Tensor | None, image_size: Tensor | None) -> Picture:
     def in_part() -> Picture:
         size = tf.io.extract_jpeg_shape(data)[:2]
         of_image, multiple = (size, (1, 1)) if image_size is None else (image_size, plan.target_multiple)
@@ -65,9 +63,7 @@ def _jpeg_part(
     if plan.has_only_jpegs(field):
         picture = in_part()
     else:
-        picture = tf.cond(
-            tf.io.is_jpeg(data), in_part, lambda: whole_picture(decode_file(data, field, plan)[None])
-        )
+        picture = tf.cond(tf.io.is_jpeg(data), in_part, lambda: whole_picture(decode_file(data, field, plan)[None]))
     return picture._replace(pixels=tf.ensure_shape(picture.pixels, [1, None, None, field.channels]))
 
 
@@ -75,13 +71,11 @@ def finished(sample: Sample, seeds: Tensor, plan: Plan) -> Sample:
     """The tensors that a model gets, by name and in order."""
     output, layout = plan.output, plan.layout
     size = plan.fixed_size(plan.image) or tf.unstack(sample["image"].size[0])
-    mover = Mover(seeds, size, plan.geometry)
+    mover = Mover(seeds, size, plan.geometry, plan.most_shrink)
     tone = tone_for(plan.image.dtype, output.dtype, output.normalize or "none", output.value_range)
     result = {"image": toned(*mover.image(sample["image"]), seeds, output.augment, tone)}
     if layout.mask:
-        mask = mover.mask(
-            sample["mask"], plan.mask_fill, "float32" if "float" in layout.mask.dtype else "int32"
-        )
+        mask = mover.mask(sample["mask"], plan.mask_fill, "float32" if "float" in layout.mask.dtype else "int32")
         result["mask"] = parse.one_hot(mask[..., 0], plan) if output.one_hot else mask
     if layout.target:
         # A target is there to be predicted, so it keeps a scale that does not depend on the input.

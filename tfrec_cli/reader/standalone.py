@@ -24,8 +24,7 @@ def augment_tensors(augment: Augment, image: Any, mask: Any, target: Any, seed: 
     seeds = _seeds(seed, xla.dimensions(blocks["image"])[0], batched)
     if tf.executing_eagerly():
         specs = tuple(
-            (name, tf.TensorSpec([None] * 3 + [block.shape[3]], block.dtype))
-            for name, block in blocks.items()
+            (name, tf.TensorSpec([None] * 3 + [block.shape[3]], block.dtype)) for name, block in blocks.items()
         )
         moved = _traced(augment, specs, multiple)(blocks, seeds)
     else:
@@ -78,45 +77,34 @@ def _seeds(seed: Any, count: Tensor, batched: bool) -> Tensor:
     if pairs.shape.rank not in ((1, 2) if batched else (1,)) or pairs.shape[-1] not in (2, None):
         raise OptionError(f"seed must have the shape [2], or [N, 2] for a batch, not {pairs.shape}")
     places = tf.range(tf.cast(count, tf.int64)) * (pairs.shape.rank == 1)
-    return draws.mixed(
-        draws.mixed(draws.mixed(pairs[..., 0], tf.constant(0, tf.int64)), pairs[..., 1]), places
-    )
+    return draws.mixed(draws.mixed(draws.mixed(pairs[..., 0], tf.constant(0, tf.int64)), pairs[..., 1]), places)
 
 
 @functools.lru_cache(maxsize=64)
 def _traced(augment: Augment, specs: tuple[Any, ...], multiple: tuple[int, int] | None) -> Any:
     """One graph for eager calls on images of any size."""
-    function = tf.function(
-        lambda blocks, seeds: _augmented(blocks, seeds, augment, multiple), autograph=False
-    )
+    function = tf.function(lambda blocks, seeds: _augmented(blocks, seeds, augment, multiple), autograph=False)
     return function.get_concrete_function(dict(specs), tf.TensorSpec([None], tf.int64))
 
 
-def _augmented(
-    blocks: dict[str, Tensor], seeds: Tensor, augment: Augment, multiple: Any
-) -> dict[str, Tensor]:
+def _augmented(blocks: dict[str, Tensor], seeds: Tensor, augment: Augment, multiple: Any) -> dict[str, Tensor]:
     image = blocks["image"]
     seeds = tf.ensure_shape(seeds, image.shape[:1])
-    mover = Mover(seeds, xla.dimensions(image)[1:3], Geometry(augment))
+    geometry = Geometry(augment)
+    mover = Mover(seeds, xla.dimensions(image)[1:3], geometry, geometry.most_shrink(None))
     result = {"image": _in_own_range(image, *mover.image(whole_picture(image)), seeds, augment)}
     if "mask" in blocks:
         result["mask"] = mover.mask(whole_picture(blocks["mask"]), augment.mask_fill, blocks["mask"].dtype)
     if "target" in blocks:
         target = blocks["target"]
         multiple = multiple or tuple(tf.unstack(xla.size_of(target) // xla.size_of(image)))
-        result["target"] = _in_own_range(
-            target, *mover.image(whole_picture(target), multiple), seeds, Augment()
-        )
+        result["target"] = _in_own_range(target, *mover.image(whole_picture(target), multiple), seeds, Augment())
     return result
 
 
-def _in_own_range(
-    source: Tensor, pixels: Tensor, inside: Tensor | None, seeds: Tensor, augment: Augment
-) -> Tensor:
+def _in_own_range(source: Tensor, pixels: Tensor, inside: Tensor | None, seeds: Tensor, augment: Augment) -> Tensor:
     if source.dtype in (tf.int32, tf.int64) and (augment.recolours or augment.noise):
-        raise OptionError(
-            f"colour changes need uint8, uint16 or float pixels, not {source.dtype.name}. Cast them."
-        )
+        raise OptionError(f"colour changes need uint8, uint16 or float pixels, not {source.dtype.name}. Cast them.")
     pixels = toned(pixels, inside, seeds, augment, tone_for(source.dtype.name, source.dtype.name, "none"))
     if source.dtype.is_integer or not (augment.recolours or augment.noise):
         return pixels

@@ -88,9 +88,7 @@ def read_once(feed: Feed, order: Order) -> Dataset:
 
     def made(index: Tensor) -> Tensor:
         # In an object array, since numpy's own byte strings lose their trailing zeros.
-        data = tf.numpy_function(
-            lambda at: np.array(record(int(at)), object), [index], tf.string, stateful=False
-        )
+        data = tf.numpy_function(lambda at: np.array(record(int(at)), object), [index], tf.string, stateful=False)
         return tf.ensure_shape(data, [])
 
     return indices.map(plain(made), tf.data.AUTOTUNE, deterministic=order.ordered)
@@ -127,8 +125,6 @@ def balanced(items: Dataset, counts: Sequence[int], order: Order) -> Dataset:
     def copied(pair: tuple[Any, Tensor], seed: Tensor) -> Dataset:
         item, label = pair
         mean = tf.gather([0.0, *copies], tf.maximum(label + 1, 0))
-        return tf.data.Dataset.from_tensors(item).repeat(
-            tf.cast(mean + draws.uniform(seed, "copies"), tf.int64)
-        )
+        return tf.data.Dataset.from_tensors(item).repeat(tf.cast(mean + draws.uniform(seed, "copies"), tf.int64))
 
     return tf.data.Dataset.zip(items, random_seeds(order, "balance")).flat_map(plain(copied))

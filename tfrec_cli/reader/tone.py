@@ -45,16 +45,12 @@ def toned(pixels: Tensor, inside: Tensor | None, seeds: Tensor, augment: Augment
         return pixels if inside is None else tf.where(inside, pixels, tf.zeros([], pixels.dtype))
     batch, height, width, channels = xla.dimensions(pixels)
     flat = xla.flattened(pixels)
-    # As tensors, because XLA would turn division by a constant into a less exact multiplication.
     scale = tf.constant([tone.low, tone.high - tone.low])
     shown = tf.ones([1, 1, 1], tf.bool) if inside is None else xla.flattened(inside)
     change: tuple[Tensor, ...] = ()
     if augment.recolours:
-        if augment.contrasts == (1, 1):
-            means = tf.zeros([batch, channels])
-        else:
-            means = _means(flat, shown, scale, tf.cast(height * width, tf.float32), masked=inside is not None)
-        change = colour.draw_colours(seeds, means, augment=augment)
+        count = tf.cast(height * width, tf.float32)
+        change = _colour_change(flat, shown, scale, count, seeds, augment=augment, masked=inside is not None)
     values = _apply(flat, shown, scale, *change, tone=tone, masked=inside is not None)
     if flat.shape[1] is None:
         values = values[:, : height * width]
@@ -65,36 +61,48 @@ def toned(pixels: Tensor, inside: Tensor | None, seeds: Tensor, augment: Augment
 
 
 @xla.compiled
-def _means(flat: Tensor, shown: Tensor, scale: Tensor, count: Tensor, *, masked: bool) -> Tensor:
-    """Each channel's mean on a 0–1 scale, [B, C], over the `count` pixels that precede any padding."""
-    values = tf.cast(flat, tf.float32)
+def _colour_change(
+    flat: Tensor, shown: Tensor, scale: Tensor, count: Tensor, seeds: Tensor, *, augment: Augment, masked: bool
+) -> tuple[Tensor, Tensor]:
+    """The gain and the offset, on the stored scale less its black."""
+    if augment.contrasts == (1, 1):
+        means = tf.zeros_like(flat[:, 0], tf.float32)
+    else:
+        means = (_means(flat, shown if masked else None, count) - scale[0]) / scale[1]
+    gain, offset = colour.draw_colours(seeds, means, augment)
+    return gain, offset * scale[1]
+
+
+def _means(flat: Tensor, shown: Tensor | None, count: Tensor) -> Tensor:
+    """Each channel's mean, [B, C], over the `count` pixels that precede any padding."""
+    # XLA sums integers several times as fast as floats.
+    values = tf.cast(flat, tf.int32 if flat.dtype == tf.uint8 else tf.float32)
     if flat.dtype.is_floating:  # one missing measurement must not spread over the whole image
         values = tf.where(tf.math.is_finite(values), values, 0.0)
-    if masked:
-        values = tf.where(shown, values, 0.0)
+    if shown is not None:
+        values = tf.where(shown, values, 0)
         count = tf.maximum(tf.reduce_sum(tf.cast(shown, tf.float32), 1), 1.0)
     batch, length, channels = xla.dimensions(values)
     # Summing long rows first lets XLA use vector instructions.
     values = tf.pad(values, [[0, 0], [0, -length % _SUMMED_AT_ONCE], [0, 0]])
-    sums = tf.reduce_sum(tf.reshape(values, [batch, -1, _SUMMED_AT_ONCE * channels]), 1)
-    return (
-        tf.reduce_sum(tf.reshape(sums, [batch, _SUMMED_AT_ONCE, channels]), 1) / count - scale[0]
-    ) / scale[1]
+    sums = tf.cast(tf.reduce_sum(tf.reshape(values, [batch, -1, _SUMMED_AT_ONCE * channels]), 1), tf.float32)
+    return tf.reduce_sum(tf.reshape(sums, [batch, _SUMMED_AT_ONCE, channels]), 1) / count
 
 
 @xla.compiled
 def _apply(flat: Tensor, shown: Tensor, scale: Tensor, *change: Tensor, tone: Tone, masked: bool) -> Tensor:
-    values = tf.cast(flat, tf.float32)
-    low, span = scale[0], scale[1]
+    values = tf.cast(flat, tf.float32) - tone.low
     if change:
-        gain, offset = change
-        values = colour.recoloured(values - low, gain, offset * span) + low
+        values = colour.recoloured(values, *change)
     if tone.clips:
-        values = tf.clip_by_value(values, tone.low, tone.high)
+        values = tf.clip_by_value(values, 0.0, tone.high - tone.low)
     if masked:
-        values = tf.where(shown, values, tone.low)
-    if tone.normalize != "none":
-        values = (values - low) / span
+        values = tf.where(shown, values, 0.0)
+    if tone.normalize == "none":
+        values += tone.low
+    else:
+        # Division by a constant becomes a multiplication, which is faster, and can be off in the last bit.
+        values /= tone.high - tone.low if change else scale[1]
     if tone.normalize in _STANDARDS:
         mean, deviation = (tf.constant(part) for part in _STANDARDS[tone.normalize])
         values = (values - mean) / deviation

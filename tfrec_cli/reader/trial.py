@@ -13,9 +13,7 @@ from tfrec_cli.reader.pipeline import batch_reader, samples
 from tfrec_cli.reader.plan import Plan
 from tfrec_cli.reader.sample import Sample
 
-_DECORATION = re.compile(
-    r"\{\{.*?\}\}|\[\[.*|\[Op:.*|^\s*\(\d\) \w+:|Error in user-defined function.*?:: *\S+: ", re.S
-)
+_DECORATION = re.compile(r"\{\{.*?\}\}|\[\[.*|\[Op:.*|^\s*\(\d\) \w+:|Error in user-defined function.*?:: *\S+: ", re.S)
 
 
 class Unreadable(DataError):

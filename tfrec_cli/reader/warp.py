@@ -9,12 +9,16 @@ from tfrec_cli.reader.options import BOX_FROM
 from tfrec_cli.reader.xla import Tensor
 
 
-def warp(pixels: Tensor, matrices: Tensor, size: Size, *, interpolate: bool) -> Tensor:
-    """[B, H, W, C] to [B, *size, C], in the same dtype or as float32 on the same scale."""
-    if not interpolate:
-        return kernel.nearest(pixels, matrices, size)
+def warp(pixels: Tensor, matrices: Tensor, size: Size, most_shrink: float) -> Tensor:
+    """[B, H, W, C] to [B, *size, C] by interpolation, as uint8 or as float32 on the same scale.
+
+    `most_shrink` is a bound on what the matrices do: antialiasing that cannot be needed is left out.
+    """
     if pixels.dtype == tf.uint8 and pixels.shape[3] <= kernel.MOST_CHANNELS and xla.available():
-        return _warp_bytes(pixels, matrices, size)
+        softens = most_shrink > SOFTEN_FROM and tf.reduce_max(shrink(matrices)) > SOFTEN_FROM
+        if most_shrink >= BOX_FROM:
+            pixels, matrices = _boxed(pixels, matrices)
+        return kernel.bilinear(pixels, matrices, size, softens)
     return tf.map_fn(
         lambda one: _warp_floats(one[0][None], one[1][None], size)[0],
         (pixels, matrices),
@@ -22,17 +26,18 @@ def warp(pixels: Tensor, matrices: Tensor, size: Size, *, interpolate: bool) -> 
     )
 
 
-def _warp_bytes(pixels: Tensor, matrices: Tensor, size: Size) -> Tensor:
+def _boxed(pixels: Tensor, matrices: Tensor) -> tuple[Tensor, Tensor]:
+    """Averages blocks of pixels, where need be, until the kernel's three taps are enough."""
     shrinks = tf.reduce_min(shrink(matrices), 0)
 
-    def boxed() -> Tensor:
+    def boxed() -> tuple[Tensor, Tensor]:
         source = xla.size_of(pixels)
         box = tf.maximum(tf.cast(shrinks / (BOX_FROM / 2), tf.int32), 1)
         reduced = (source + box - 1) // box
         means = tf.cast(tf.image.resize(pixels, reduced, "area") + 0.5, tf.uint8)
-        return kernel.bilinear(means, rescaled(matrices, source, reduced), size)
+        return means, rescaled(matrices, source, reduced)
 
-    return tf.cond(tf.reduce_max(shrinks) < BOX_FROM, lambda: kernel.bilinear(pixels, matrices, size), boxed)
+    return tuple(tf.cond(tf.reduce_max(shrinks) < BOX_FROM, lambda: (pixels, matrices), boxed))
 
 
 def _warp_floats(pixels: Tensor, matrix: Tensor, size: Size) -> Tensor:
@@ -56,6 +61,4 @@ def _warp_floats(pixels: Tensor, matrix: Tensor, size: Size) -> Tensor:
         interpolation="BILINEAR",
         fill_mode="REFLECT",
     )
-    return tf.ensure_shape(
-        warped, [1, *(side if isinstance(side, int) else None for side in size), pixels.shape[3]]
-    )
+    return tf.ensure_shape(warped, [1, *(side if isinstance(side, int) else None for side in size), pixels.shape[3]])

@@ -45,6 +45,13 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def either(condition: Tensor | bool, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+    """`tf.cond` that leaves out of the graph a branch that is known never to run."""
+    if isinstance(condition, bool):
+        return then() if condition else otherwise()
+    return tf.cond(condition, then, otherwise)
+
+
 def flattened(pixels: Tensor) -> Tensor:
     """[B, H, W, C] as [B, N, C].
 

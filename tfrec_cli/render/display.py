@@ -48,9 +48,7 @@ def to_rgb(pixels: NDArray[Any], limits: tuple[float, float] | None = None) -> R
     return np.ascontiguousarray(np.broadcast_to(bands, (*bands.shape[:2], 3)))
 
 
-def class_colour(
-    value: int, colours: Sequence[Colour] | None = None, ignore_value: int | None = None
-) -> Colour:
+def class_colour(value: int, colours: Sequence[Colour] | None = None, ignore_value: int | None = None) -> Colour:
     """The dataset's own colour for a class id, or else one that stands apart from its neighbours'."""
     if value == ignore_value:
         return IGNORED
@@ -77,7 +75,5 @@ def overlay(
         edges[1:] |= differs
         edges[:-1] |= differs
     strength = np.where(edge & (ids != 0), 0.9, _OVERLAY_STRENGTH)[..., None]
-    tinted: Rgb = np.rint(rgb * (1 - strength) + table[positions.reshape(ids.shape)] * strength).astype(
-        np.uint8
-    )
+    tinted: Rgb = np.rint(rgb * (1 - strength) + table[positions.reshape(ids.shape)] * strength).astype(np.uint8)
     return tinted
