@@ -103,6 +103,8 @@ class MaskCensus:
     def add(self, rows: Rows) -> None:
         if self._from_manifest or self.layout.mask is None or self.layout.mask.channels != 1:
             return
+        if self.layout.image and not self.layout.image.has_shape and not self.layout.mask.has_shape:
+            return
         from tfrec_cli.inspector.pixels import read_mask, value_counts
 
         for row, payload in enumerate(rows.batch.payloads):

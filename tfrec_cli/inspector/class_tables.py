@@ -7,10 +7,11 @@ from tfrec_cli import storage
 from tfrec_cli.errors import DataError
 from tfrec_cli.inspector.detect import Overrides, detect_layout
 from tfrec_cli.inspector.sample import Sample, every_example, take_sample
-from tfrec_cli.inspector.side_files import MAX_CLASSES, Names, find_class_names
+from tfrec_cli.inspector.side_files import Names, find_class_names
 from tfrec_cli.records.example import as_text
 from tfrec_cli.records.files import RecordFile, RecordSet, check_same_classes
 from tfrec_cli.records.layout import Layout
+from tfrec_cli.sources.classes import MAX_CLASSES
 from tfrec_cli.text import printable
 
 

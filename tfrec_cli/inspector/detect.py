@@ -129,7 +129,8 @@ def _find_image(sample: Sample, keys: list[str], given: Overrides) -> PixelField
                 field = _bare_image(sample, key, given)
                 if field.likely_shapes or not mentions(key, {"x", "data", "input", "frame"}):
                     return field
-    empty = [key for key in keys if key in ("image/encoded", "image", "image_raw") and sample.types[key] == "bytes"]
+    usual = [key for key in keys if key in ("image/encoded", "image", "image_raw")]
+    empty = [key for key in usual if sample.types[key] == "bytes" and not _holds_names(sample, key)]
     return described or (pictures.blank_field(sample, empty[0], "encoded") if empty else None)
 
 
@@ -139,9 +140,12 @@ def _may_be_pixels(sample: Sample, key: str) -> bool:
     values = sample.firsts(key)
     if max(map(len, values), default=0) < (4 if mentions(key, key_names.IMAGE | key_names.MASK) else _SMALLEST_PICTURE):
         return False
-    return not all(len(value) < 256 and _is_text(value) for value in values) and not (
-        _is_text(values[0]) and b" " in values[0].strip()
-    )
+    return not all(_is_text(value) and (len(value) < 256 or _is_prose(value[:65536])) for value in values)
+
+
+def _is_prose(value: bytes) -> bool:
+    """Flat pixels can all be letters too."""
+    return value.count(b" ") > len(value) / 20 and b"e" in value and b"\0" not in value
 
 
 def _is_text(value: bytes) -> bool:
@@ -208,6 +212,9 @@ def _find_mask(sample: Sample, keys: list[str], image: PixelField | None, named:
         field = _beside(sample, key, image)
         if field and (mentions(key, key_names.MASK) or _looks_like_mask(sample, field, image)):
             return field
+    for key in keys:  # of raw pixels whose image has no known shape either
+        if image and not image.has_shape and mentions(key, ("mask", "msk")) and _may_be_pixels(sample, key):
+            return replace(pictures.without_size_keys(pictures.bare_field(sample, key)), channels=1, depths=(1,))
     return None
 
 

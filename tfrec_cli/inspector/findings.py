@@ -11,7 +11,7 @@ from tfrec_cli.inspector.census import Census
 from tfrec_cli.inspector.detect import shape_advice
 from tfrec_cli.inspector.faults import Faults
 from tfrec_cli.inspector.schema import MAX_KEYS
-from tfrec_cli.inspector.side_files import tfds_shard_lengths
+from tfrec_cli.inspector.side_files import class_files, tfds_shard_lengths
 from tfrec_cli.records.files import RecordSet
 from tfrec_cli.records.manifest import MANIFEST_NAME
 from tfrec_cli.text import human_bytes, plural, some
@@ -32,7 +32,7 @@ Findings = Iterator[Finding]
 
 def find_all(census: Census) -> list[Finding]:
     checks = [_odd_shards, _tfds_counts, _kinds, _keys, _pictures, _shape]
-    checks += [_order, _labels, _mask_values, _boxes, _leaks]
+    checks += [_order, _class_files, _labels, _mask_values, _boxes, _leaks]
     return [*missing_shards(census.records), *(finding for check in checks for finding in check(census))]
 
 
@@ -206,6 +206,18 @@ def _order(census: Census) -> Findings:
             "sorted_by_class",
             f"Training records are sorted by class: the label changes {plural(labels.changes, 'time')} in "
             f"{total:,} records. A shuffle buffer cannot undo that: run tfrec repack --shuffle.",
+        )
+
+
+def _class_files(census: Census) -> Findings:
+    if census.layout.classes or not (census.labels.are_classes or census.layout.mask) or not census.kinds:
+        return
+    folders = {storage.parent(file.path) for file in census.records.files if not file.expected}
+    if unused := [path for folder in sorted(folders) for path in class_files(folder)]:
+        yield Finding(
+            "unused_class_file",
+            f"Class names were not taken from {some(unused, 3)}: it cannot be read, or disagrees with the records "
+            "or with another such file. Correct it or move it away.",
         )
 
 

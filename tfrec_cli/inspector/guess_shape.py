@@ -56,7 +56,7 @@ def guess_dtype(pictures: Sequence[bytes], widths: Sequence[int] = (8, 4, 2, 1))
 def _is_flat(bits: NDArray[Any]) -> bool:
     """Whether the bytes of each value are as alike as those of neighbouring 8-bit pixels."""
     columns = bits.view(np.uint8).reshape(len(bits), -1).astype(int)
-    return bool(np.abs(columns[:, 0] - columns[:, 3]).mean() < 8 and columns[:, 0].any())
+    return bool(np.abs(columns[:, -4] - columns[:, -1]).mean() < 8)
 
 
 def _are_floats(halves: NDArray[Any] | None) -> bool:
@@ -68,11 +68,9 @@ def _are_floats(halves: NDArray[Any] | None) -> bool:
 
 
 def _has_smooth_high_bytes(pictures: Sequence[bytes]) -> bool:
-    steps = np.zeros(2)
-    for data in pictures:
-        pairs = _middle(np.frombuffer(data, np.uint8).reshape(-1, 2)).astype(int)
-        steps += np.abs(pairs[3:] - pairs[:-3]).sum(axis=0)
-    return bool(steps[0] > 4 * steps[1])
+    pairs = np.concatenate([_middle(np.frombuffer(data, np.uint8).reshape(-1, 2)) for data in pictures]).astype(int)
+    steps = (np.abs(pairs[depth:] - pairs[:-depth]).sum(axis=0) for depth in (1, 3, 4))
+    return any(low > 4 * high for low, high in steps)
 
 
 def candidate_shapes(count: int) -> list[Shape]:
@@ -103,6 +101,14 @@ def is_planar(pictures: Sequence[NDArray[Any]], shape: Shape) -> bool:
         return _roughness(pictures, 1, width) < _CLEARLY * _roughness(pictures, depth, width * depth)
 
 
+def _thirds_are_alike(pictures: Sequence[NDArray[Any]]) -> bool:
+    """Whether edges stand at the same places in the first two thirds, as in the planes of a colour picture."""
+    planes = [values.reshape(3, -1)[:2].astype(np.float32) for values in pictures]
+    first, second = np.hstack([np.diff(each)[:, :: 1 + each.size // _LOOKED_AT] for each in planes])
+    with np.errstate(all="ignore"):
+        return bool(first @ second > 0.7 * np.linalg.norm(first) * np.linalg.norm(second))
+
+
 def guess_shape(pictures: Sequence[NDArray[Any]]) -> Guess:
     """`pictures` are flat and equally long."""
     shapes = candidate_shapes(len(pictures[0]))
@@ -124,6 +130,9 @@ def guess_shape(pictures: Sequence[NDArray[Any]]) -> Guess:
         best = as_colour
     if usual and not rough[best] < _CLEARLY * rough[usual]:
         best = usual
-    others = [shape for shape in ranked if shape[1] * shape[2] != best[1] * best[2]]
+    if best[2] == 1 and best[0] % 3 == 0 and _thirds_are_alike(pictures):
+        return Guess(((best[0] // 3, best[1], 3), best), sure=True, planar=True)
+    # Taking two rows for one is nearly as smooth, and is no rival.
+    others = [shape for shape in ranked if shape[1] * shape[2] % (best[1] * best[2])]
     sure = best == usual or not others or rough[best] < _CLEARLY * rough[others[0]]
     return Guess(tuple(dict.fromkeys([best, *shapes]))[:4] if sure else tuple(shapes[:4]), sure)

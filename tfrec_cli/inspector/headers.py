@@ -32,9 +32,9 @@ def read_header(data: bytes, storage: Storage = "encoded") -> Picture | None:
     if storage == "tensor":
         tensor = parse_tensor(data)
         return Picture("tensor", *tensor[0], tensor[1]) if tensor else None
-    start = data[:33] if data.endswith(_PNG_END) else _jpeg_frame(data)
-    if start is None:
-        return _probe(data)
+    start = data[:33] if _PNG_END in data[-64:] else _jpeg_frame(data)
+    if not start:
+        return _probe(data) if start is None else None
     picture = _seen.get(start)
     if picture is None:
         if len(_seen) > 4096:
@@ -44,11 +44,12 @@ def read_header(data: bytes, storage: Storage = "encoded") -> Picture | None:
 
 
 def _jpeg_frame(data: bytes) -> bytes | None:
+    """The frame header, where it is easy to find. Empty if the file's end marker is missing."""
     at = 2
-    if data.endswith(_JPEG_END) and data.startswith(b"\xff\xd8"):
+    if data.startswith(b"\xff\xd8"):
         while at + 10 < len(data) and data[at] == 0xFF:
             if data.startswith(_JPEG_FRAMES, at):
-                return data[at : at + 10]
+                return data[at : at + 10] if data.rfind(_JPEG_END) > at else b""
             at += 2 + (data[at + 2] << 8 | data[at + 3])
     return None
 
@@ -57,8 +58,6 @@ def _probe(data: bytes) -> Picture | None:
     try:
         header = probe(data)
     except BadImage:
-        return None
-    if header.format == "jpeg" and data.rfind(_JPEG_END) < 0:
         return None
     return Picture(header.format, header.height, header.width, header.channels, header.dtype)
 

@@ -2,19 +2,24 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from tfrec_cli import storage
+from tfrec_cli.errors import DataError
 from tfrec_cli.records.splits import canonical_split
+from tfrec_cli.sources.classes import MAX_CLASSES
+from tfrec_cli.sources.rows import read_text
 
-MAX_CLASSES = 1_000_000
 _MAX_BYTES = 64_000_000
 
-_NAME_FILES = re.compile(r"(labels?|classes|class_?names|label_?names|label_?map)\.txt|.*\.names", re.IGNORECASE)
+_CLASS_FILE = re.compile(
+    r".*\.(pbtxt|names)|labels?\.txt|(classes|class_?names|label_?names|label_?map)\.(txt|csv|json)", re.IGNORECASE
+)
+_LISTS_IMAGES = re.compile(r"\.(jpe?g|png|tiff?|bmp)\b", re.IGNORECASE)
 _TOKEN = re.compile(r"""#[^\n]*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|[{}]|[\w.-]+""")
-_NUMBERED = re.compile(r"(\d{1,9})(?:\s*[:,\t]\s*|\s+)(\S.*)")
 
 Names = dict[int, str]
 
@@ -36,7 +41,8 @@ def find_class_names(folder: str, label_key: str | None, stored: Mapping[int, st
         nearby = (above, storage.join(above, "data"), storage.join(above, "annotations"))
         tables = [table for place in nearby for table in _tables_in(place)]
     agreeing = [table for table in tables if all(_same(table.get(number), name) for number, name in stored.items())]
-    return names_in_order(agreeing[0]) if agreeing and all(table == agreeing[0] for table in agreeing) else None
+    distinct = {names_in_order(table) for table in agreeing}
+    return distinct.pop() if len(distinct) == 1 else None
 
 
 def _same(listed: str | None, stored: str) -> bool:
@@ -46,22 +52,29 @@ def _same(listed: str | None, stored: str) -> bool:
 def _read(path: str) -> str:
     """Empty if the file is absent or of no use: these files only add to what the records say."""
     try:
-        return storage.read_bytes(path).decode("utf-8-sig") if storage.file_size(path) <= _MAX_BYTES else ""
-    except (OSError, UnicodeDecodeError):
+        return read_text(path, _MAX_BYTES)
+    except (OSError, DataError):
         return ""
 
 
-def _tables_in(folder: str) -> Iterator[Names]:
+def class_files(folder: str) -> list[str]:
     try:
         names = [entry.name for entry in storage.list_dir(folder) if not storage.is_hidden(entry.name)]
     except OSError:
-        return
-    for name in names:
-        if name.lower().endswith(".pbtxt") or _NAME_FILES.fullmatch(name):
-            text = _read(storage.join(folder, name))
-            is_map = name.lower().endswith(".pbtxt") or re.search(r"item\s*:?\s*\{", text)
-            if table := parse_label_map(text) if is_map else parse_name_lines(text):
-                yield table
+        return []
+    return [storage.join(folder, name) for name in names if _CLASS_FILE.fullmatch(name)]
+
+
+def _tables_in(folder: str) -> Iterator[Names]:
+    for path in class_files(folder):
+        text = _read(path)
+        if path.lower().endswith(".pbtxt") or re.search(r"\bitem ?:? ?\{", text):
+            yield from filter(None, [parse_label_map(text)])
+        elif text and not _LISTS_IMAGES.search(text):
+            from tfrec_cli.sources.class_files import read_classes
+
+            with suppress(DataError):
+                yield dict(enumerate(read_classes(path).names))
 
 
 def parse_label_map(text: str) -> Names:
@@ -78,23 +91,16 @@ def parse_label_map(text: str) -> Names:
         if depth == 1 and previous in ("id", "name", "display_name"):
             item[previous] = token
         elif depth == 0 and token == "}":
-            name = item.get("display_name") or item.get("name")
-            if name and re.fullmatch(r"[0-9]{1,9}", item.get("id", "")):
-                try:
-                    names[int(item["id"])] = CUnescape(name[1:-1]).decode()
-                except ValueError:
-                    return {}
+            name = item.get("display_name") or item.get("name", "")
+            if not name.startswith(("'", '"')):
+                return {}
+            try:
+                names[int(item["id"])] = CUnescape(name[1:-1]).decode()
+            except (KeyError, ValueError):
+                return {}
             item = {}
         previous = token
-    return names
-
-
-def parse_name_lines(text: str) -> Names:
-    """One name a line, or slim's `0:daisy`."""
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    numbered = [found for line in lines if (found := _NUMBERED.fullmatch(line))]
-    names = {int(found[1]): found[2] for found in numbered}
-    return names if len(names) == len(lines) and min(names, default=0) <= 1 else dict(enumerate(lines))
+    return {} if depth else names
 
 
 def _json(folder: str, name: str) -> Any:

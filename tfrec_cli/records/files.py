@@ -199,8 +199,10 @@ class _Finder:
         if folder not in self._beside:
             try:
                 manifest = find_manifest(folder)
-            except DataError:  # naming the shards is the way past a manifest that cannot be read
-                manifest = None
+            except DataError as error:
+                if error.__cause__ is None:  # it parses, and is of a newer format
+                    raise
+                manifest = None  # naming the shards is the way past a damaged one
             listed = {shard.name: (split, shard) for split, shard in _shards(manifest)} if manifest else {}
             self._beside[folder] = manifest, listed
         return self._beside[folder]

@@ -215,7 +215,9 @@ class _Frames:
             return self.damage("too_large", refusal)
         whole = length is not None and len(body) == length + FOOTER.size
         skipped = self._find_header(header + body, whole)
-        if whole:
+        if self.offset + skipped > self.limit:
+            damage = self.damage("too_large", self._expands_too_far())
+        elif whole:
             damage = self.damage("corrupt", "corrupt: the record's data does not match its checksum.")
         elif not self.ended:
             cause = "header does not match its checksum" if length is None else "data is cut short"
@@ -236,11 +238,14 @@ class _Frames:
         if length > MAX_RECORD_BYTES:
             return f"the record claims {length:,} bytes, and the limit is 2 GiB. Write smaller records."
         if self.inflater and self.offset + length + FRAME_BYTES > self.limit:
-            return (
-                f"the file expands to more than {human_bytes(self.limit)}, the limit for its size. "
-                "If you trust it, decompress it first."
-            )
+            return self._expands_too_far()
         return None
+
+    def _expands_too_far(self) -> str:
+        return (
+            f"the file expands to more than {human_bytes(self.limit)}, the limit for its size. "
+            "If you trust it, decompress it first."
+        )
 
     def _find_header(self, frame: bytes, whole: bool) -> int:
         """Leaves the stream at the first header after the start of `frame`, and gives its distance."""
