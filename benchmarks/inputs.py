@@ -3,6 +3,7 @@
 Each function returns a folder in the work folder, and makes it only once.
 """
 
+import argparse
 import hashlib
 import io
 import os
@@ -17,6 +18,12 @@ from PIL import Image
 WORK = Path(os.environ.get("TFREC_BENCH_DIR", Path(tempfile.gettempdir()) / "tfrec-bench"))
 CLASSES = 5
 _DISTINCT = 200
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--photos", type=Path, help="a folder of JPEG photos to copy up to size")
+    parser.add_argument("--images", type=Path, help="a folder of PNG images, with --masks")
+    parser.add_argument("--masks", type=Path, help="their masks, as grey PNGs of class ids")
 
 
 def photo(rng: np.random.Generator, height: int, width: int) -> np.ndarray:

@@ -65,8 +65,8 @@ def decided(
     if running.scheduler:
         pool = cluster_workers(running.scheduler)
     else:
-        some = [sample.path for sample in found.samples[:: len(found.samples) // 15 + 1]]
-        pool = local_workers(running.workers, len(found.samples), typical_size(some))
+        paths = [sample.path for sample in found.samples]
+        pool = local_workers(running.workers, len(paths), typical_size(paths), storage.is_url(found.root))
     with pool as workers:
         survey = survey_samples(found, workers, progress, skip_bad=running.skip_bad, thorough=thorough)
         yield decide(found, survey, settings), workers

@@ -98,7 +98,8 @@ def _advice(dataset: Dataset, manifest: Manifest, source_bytes: int) -> list[str
     stored = sum(split.bytes for split in manifest.splits.values())
     if stored > _MUCH_LARGER * source_bytes:
         notes.append(
-            f"The shards take {stored / source_bytes:.1f}× the source's {human_bytes(source_bytes)}: {_why_larger(dataset, stored)}"
+            f"The shards take {stored / source_bytes:.1f}× the source's {human_bytes(source_bytes)}: "
+            f"{_why_larger(dataset, stored)}"
         )
     if pixels.layout == "tf-models" and dataset.recipe.label_names:
         if pixels.encoding == "png":

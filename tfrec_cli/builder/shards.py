@@ -14,7 +14,7 @@ from itertools import accumulate
 from typing import IO, Generic, NamedTuple, TypeVar
 
 import msgspec
-from isal import igzip
+from isal import igzip, isal_zlib
 
 from tfrec_cli import storage
 from tfrec_cli.builder.options import Sharding
@@ -203,7 +203,7 @@ class _ShardWriter(ExitStack):
         return self._pieces
 
     def _halves(self, block: _Block) -> Iterator[_Block]:
-        frames = igzip.decompress(block.data) if self._compression == "gzip" else block.data
+        frames = isal_zlib.decompress(block.data, 31) if self._compression == "gzip" else block.data
         middle = len(block.lengths) // 2
         cut = sum(block.lengths[:middle])
         yield _Block(compressed(frames[:cut], self._compression), block.lengths[:middle], block.names[:middle])

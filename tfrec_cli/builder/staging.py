@@ -184,7 +184,7 @@ class Stage:
     def _commit(self, manifest: Manifest, moves: list[tuple[str, str]]) -> None:
         old = find_manifest(self.out)
         listed, new = set(old.files if old else ()), set(manifest.files)
-        present = {storage.join(folder, name) for folder, names in self._present() for name in names}
+        present = self._present()
         # A stray shard of one of our splits would be read along with ours by any glob.
         strays = {name for name in present if (found := _SHARD_NAME.fullmatch(name)) and found[1] in manifest.splits}
         if in_the_way := sorted((present & new | strays) - listed):
@@ -204,20 +204,23 @@ class Stage:
         self.begun = False
         self._apply(commit)
 
-    def _present(self) -> Iterator[tuple[str, list[str]]]:
-        for folder in ("", "index"):
-            if storage.is_dir(path := storage.join(self.out, folder)):
-                yield folder, [entry.name for entry in storage.list_dir(path)]
+    def _present(self) -> set[str]:
+        paths = {folder: storage.join(self.out, folder) for folder in ("", "index")}
+        listed = {folder: storage.list_dir(path) for folder, path in paths.items() if storage.is_dir(path)}
+        return {storage.join(folder, entry.name) for folder in listed for entry in listed[folder] if not entry.is_dir}
 
     def _apply(self, commit: _Commit) -> None:
         """Each step may be repeated. While it runs there is no manifest, so nothing looks finished."""
         staged = {entry.name for entry in storage.list_dir(self.folder)}
         if commit.moves[-1][0] in staged:
-            for name in (MANIFEST_NAME, *commit.remove):
-                storage.remove(storage.join(self.out, name))
-            for name, final in commit.moves:
-                if name in staged:
-                    storage.move(self.path(name), storage.join(self.out, final))
+            moves = [(name, final) for name, final in commit.moves if name in staged]
+            present = self._present()
+            # Old files are moved aside, not removed: that takes microseconds, whatever their size.
+            for name in dict.fromkeys((MANIFEST_NAME, *commit.remove, *(final for _, final in moves))):
+                if name in present:
+                    storage.move(storage.join(self.out, name), self.path(f"old.{storage.base_name(name)}"))
+            for name, final in moves:
+                storage.move(self.path(name), storage.join(self.out, final))
         self.clear()
 
 

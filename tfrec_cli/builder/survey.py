@@ -109,7 +109,7 @@ def _check_sizes(found: Found, images: Files, partners: Files, bad: dict[int, Ba
 
 
 class _Batch(NamedTuple):
-    checks: list[tuple[str, ...]]  # for each sample, the files to check
+    checks: Sequence[tuple[str, ...]]  # for each sample, the files to check
     masks: list[str | None]
     memory: int
 

@@ -17,6 +17,7 @@ from tfrec_cli.errors import DataError, missing_extra
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+_DOWNLOADS = 16  # threads that mostly wait for an object store
 MEMORY_BUDGET = 1_000_000_000  # for all jobs in flight on one machine; a larger job runs alone
 
 
@@ -58,16 +59,18 @@ class WorkerDied(DataError):
 
 
 @contextmanager
-def local_workers(count: int | None = None, files: int = 0, file_bytes: int = 0) -> Iterator[Workers]:
+def local_workers(
+    count: int | None = None, files: int = 0, file_bytes: int = 0, downloads: bool = False
+) -> Iterator[Workers]:
     """Workers for `files` files of about `file_bytes` each. Nothing forks, and no main guard is needed."""
     import loky
 
-    count = count or loky.cpu_count()
+    count = count or max(loky.cpu_count(), _DOWNLOADS * downloads)
     # The codecs release the GIL, so threads scale until Python's share of the work fills one core.
     # That share is large for tiny files, and adds up over many workers. Processes cost 0.2 s to start.
     if count == 1:
         yield Workers()
-    elif files >= 2000 * min(count, 4) and file_bytes < 10_000 * count:
+    elif files >= 2000 * min(count, 4) and file_bytes < 10_000 * count and not downloads:
         processes = loky.ProcessPoolExecutor(count, initializer=_start_process, initargs=(os.getpid(),))
         try:
             yield Workers(processes, count)

@@ -10,6 +10,7 @@ from tfrec_cli.errors import OptionError, TfrecError
 from tfrec_cli.text import printable
 
 COMMANDS = ("build", "inspect", "preview", "extract", "repack")
+_STORE_CLIENTS = ("botocore", "aiobotocore", "aiohttp", "gcsfs", "google.auth")  # their errors are no OSError
 
 
 class Commands(click.Group):
@@ -41,6 +42,10 @@ class Commands(click.Group):
             _fail("out of memory. Try fewer --workers, or smaller pictures.", 1)
         except KeyboardInterrupt:
             _fail("interrupted.", 130)
+        except Exception as error:
+            if not type(error).__module__.startswith(_STORE_CLIENTS):
+                raise
+            _fail(f"the object store failed: {error}. Check the URL, the endpoint and your credentials.", 1)
 
 
 def _fail(message: str, code: int) -> NoReturn:

@@ -34,7 +34,7 @@ def _onto_white(colour: Array, opacity: Array, top: int) -> Array:
     ink *= opacity
     ink += top // 2
     ink //= top
-    return top - ink.astype(colour.dtype)
+    return np.asarray(top - ink.astype(colour.dtype))
 
 
 def _grey(rgb: Array) -> Array:

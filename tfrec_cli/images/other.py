@@ -4,7 +4,7 @@ import io
 import re
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from tfrec_cli.images.header import Array, BadImage, Header, valid_orientation
 
@@ -15,7 +15,7 @@ _DEEP_PPM = re.compile(rb"P[36](?:(?:\s|#.*\n)+\d+){2}(?:\s|#.*\n)+(\d+)")
 def _open(data: bytes) -> Image.Image:
     try:
         return Image.open(io.BytesIO(_mend_avif(data)))
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise BadImage("its header is damaged") from error
 
 

@@ -6,6 +6,7 @@ import zlib
 from functools import lru_cache
 
 from isal import isal_zlib
+from isal.igzip_lib import IsalError
 
 from tfrec_cli.images.header import Array, BadImage, Header, exif_orientation
 
@@ -37,7 +38,8 @@ def _damaged(how: str) -> BadImage:
 
 def _chunks(data: bytes) -> list[tuple[bytes, int, int]]:
     """Type, start and end of each chunk's content."""
-    chunks, position, last = [], 8, len(data) - 12
+    chunks: list[tuple[bytes, int, int]] = []
+    position, last = 8, len(data) - 12
     while position <= last:
         length, kind = _CHUNK.unpack_from(data, position)
         if kind == b"IEND":
@@ -96,8 +98,8 @@ def _passes(ihdr: bytes) -> tuple[list[slice], int]:
 
 def _compressed_rows(data: bytes, header: Header) -> bytes:
     """The joined IDAT chunks, once every chunk's checksum and place are found right."""
-    view, parts = memoryview(data), []
-    previous, has_palette = b"", False
+    parts: list[memoryview] = []
+    view, previous, has_palette = memoryview(data), b"", False
     for kind, start, end in _chunks(data):
         if isal_zlib.crc32(view[start - 4 : end]) != int.from_bytes(data[end : end + 4]):
             raise _damaged(f"the checksum at byte {end} is wrong")
@@ -123,7 +125,7 @@ def check(data: bytes, header: Header) -> bytes:
     inflater = isal_zlib.decompressobj()
     try:
         rows = inflater.decompress(_compressed_rows(data, header), length + 1)
-    except isal_zlib.error as error:
+    except IsalError as error:
         raise _damaged("its pixel data cannot be inflated") from error
     if len(rows) != length or not inflater.eof:
         raise _damaged("its pixel data has the wrong length")

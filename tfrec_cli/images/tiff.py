@@ -1,4 +1,4 @@
-"""TIFF files. Pillow cuts 16-bit colour and extra bands, so it reads only the colour models that tifffile leaves raw."""
+"""TIFF files. Pillow cuts 16-bit colour and extra bands, so it reads only what tifffile leaves raw."""
 
 import io
 from typing import Any
@@ -29,7 +29,7 @@ def _picture(data: bytes) -> Any:
 def _bands(picture: Any) -> int:
     """Samples of a pixel, or pages that the file's metadata calls channels."""
     sizes = dict(zip(picture.axes, picture.shape, strict=True))
-    return int(sizes.get("S", sizes.get("C", 1)))
+    return int(sizes.get("S") or sizes.get("C") or 1)
 
 
 def _is_plain(page: Any) -> bool:
@@ -67,7 +67,7 @@ def decode(data: bytes, header: Header) -> Array:
         raise BadImage("the TIFF is cut short")
     if header.palette:
         indices, palette = decode_indexed(data, header)
-        return palette[indices]
+        return palette.take(indices, axis=0)
     if not _is_plain(page):
         return _decode_by_pillow(data, header)
     pixels = np.moveaxis(picture.asarray(maxworkers=1), (picture.axes.index("Y"), picture.axes.index("X")), (0, 1))

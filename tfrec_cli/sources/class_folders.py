@@ -84,7 +84,7 @@ def _without_strays(tree: Tree, folders: dict[str, Parts]) -> dict[str, Parts]:
         raise DataError(
             f"{here} holds images both directly and in subfolders ({some(rest)}). Choose one:\n"
             f"  {plural(loose, 'image')}, no labels:  {tree.command(source=f'{here}/*.*')}\n"
-            f"  {plural(below, 'image')} in subfolders:  {tree.command(source=f'{here}/*/')}"
+            f"  {plural(below, 'image')} in subfolders:  {tree.command(source=f'{here}/*/*')}"
         )
     return _without_strays(tree, rest)
 

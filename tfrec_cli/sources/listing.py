@@ -23,7 +23,8 @@ def check_list_path(path: str, task: Task, inputs: set[str]) -> None:
     is_input = storage.resolved(path) in map(storage.resolved, inputs)
     if is_input or storage.is_dir(path) or storage.read_start(path, len(start)) != start:
         raise DataError(
-            f"{storage.shown(path)} is an input or is not a path list, so --list will not replace it. Choose another name."
+            f"{storage.shown(path)} is an input or is not a path list, so --list will not replace it. "
+            "Choose another name."
         )
 
 

@@ -58,8 +58,8 @@ def find_fits(images: list[File], partners: list[File], suffix: str | None = Non
         image_keys |= {cut: _keys(images, cut) for cut in _common_cuts(images, 1 / 2)}
         # A folder may hold several partners for each image, each kind with its own suffix.
         share = min(1, len(images) / len(partners)) / 2
-        cuts = _common_cuts(partners, share) + ([Cut(suffix=_bare(suffix, partners[0]))] if suffix else [])
-        partner_keys |= {cut: _keys(partners, cut) for cut in cuts}
+        common = _common_cuts(partners, share) + ([Cut(suffix=_bare(suffix, partners[0]))] if suffix else [])
+        partner_keys |= {cut: _keys(partners, cut) for cut in common}
     scores = {
         (ours, theirs): len(image_keys[ours].keys() & partner_keys[theirs].keys())
         for ours, theirs in product(image_keys, partner_keys)

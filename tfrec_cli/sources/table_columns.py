@@ -72,7 +72,7 @@ def read_table(path: str, index: FileIndex, inputs: Inputs) -> Table | None:
     """The separator and the path column are those that name the most images. None if none names any."""
     text, folder = read_text(path), storage.parent(path)
     start = text[: 1 << 20].rpartition("\n")[0] if len(text) > 1 << 20 else text
-    best, best_score = None, (0.0,)
+    best, best_score = None, (0, False, False, False, 0)
     for delimiter in (*DELIMITERS, " "):
         if delimiter not in start and delimiter != ",":
             continue
@@ -114,7 +114,8 @@ def _below_header(path: str, rows: list[Row], column: int, index: FileIndex) -> 
         return extension(name) in IMAGE_EXTENSIONS or name.isdigit() or bool(index.find(name, storage.parent(path)))
 
     first = next(position for position, row in enumerate(rows) if is_data(row))
-    values = {value for row in rows[first : first + 5000] for value in row.cells if value}
+    top = [row.cells for row in rows[:first]][-1:]  # joined tables repeat their header
+    values = {value for row in rows[first : first + 5000] if row.cells not in top for value in row.cells if value}
     while first and cell(rows[first - 1]) and not values.isdisjoint(rows[first - 1].cells):
         first -= 1
     above = [row.cells for row in rows[:first] if not row.cells[0].startswith(("#", "sep=")) or any(row.cells[1:])]

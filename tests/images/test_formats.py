@@ -1,0 +1,168 @@
+"""What TensorFlow reads back equals the upright source, in every format."""
+
+import io
+import struct
+import sys
+import zlib
+
+import imagecodecs
+import numpy as np
+import pillow_heif
+import pytest
+import tifffile
+from PIL import Image, ImageOps
+
+import tfrec_cli as tfrec
+from tests.folders import by_name, encoded, manifest_of, noise, picture, png_file, put, read_back
+
+
+@pytest.fixture
+def stored(tmp_path):
+    def build(data, name="a.img", **options):
+        put(tmp_path / "in" / name, data)
+        tfrec.build(tmp_path / "in", tmp_path / "out", **options)
+        (record,) = read_back(tmp_path / "out")
+        return record
+
+    return build
+
+
+def viewed(data, mode="RGB"):
+    return np.atleast_3d(ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert(mode))
+
+
+def tiff(pixels, **options):
+    out = io.BytesIO()
+    tifffile.imwrite(out, pixels, **options)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode", "options", "kept"),
+    [
+        ("JPEG", "RGB", {}, True),
+        ("JPEG", "L", {}, True),
+        ("JPEG", "RGB", {"progressive": True}, True),
+        ("MPO", "RGB", {"save_all": True, "append_images": [Image.new("RGB", (8, 8))]}, True),
+        ("JPEG", "CMYK", {}, False),
+        *(("PNG", mode, {}, True) for mode in ("RGB", "L", "P", "1")),
+        *((kind, "RGB", {}, False) for kind in ("WEBP", "BMP", "GIF", "TIFF", "AVIF", "PPM")),
+        *(("TIFF", mode, {}, False) for mode in ("P", "1", "CMYK", "L", "YCbCr")),
+        ("TIFF", "1", {"compression": "group4"}, False),
+        ("TIFF", "RGB", {"compression": "tiff_lzw"}, False),
+    ],
+)
+def test_pixels_equal_pillows(stored, kind, mode, options, kept):
+    data = encoded(Image.fromarray(picture()).convert(mode), kind, **options)
+    record = stored(data)
+    np.testing.assert_array_equal(record["image"], viewed(data, "L" if mode in "L1" else "RGB"))
+    assert (record["image_raw"] == data) == kept
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF"])
+def test_every_orientation_is_stored_upright(tmp_path, kind):
+    files = {f"{tag}.img": encoded(picture(), kind, orientation=tag) for tag in range(1, 9)}
+    for name, data in files.items():
+        put(tmp_path / "in" / name, data)
+    tfrec.build(tmp_path / "in", tmp_path / "out")
+    for name, record in by_name(tmp_path / "out").items():
+        np.testing.assert_array_equal(record["image"], viewed(files[name]))
+    assert manifest_of(tmp_path / "out")["conversions"] == {"rotated": 7}
+
+
+def test_a_turned_bilevel_tiff_is_turned_once(stored):
+    bits = picture(channels=1)[..., 0] > 128
+    np.testing.assert_array_equal(
+        stored(encoded(bits, "TIFF", orientation=6))["image"][..., 0], np.rot90(bits, -1) * 255
+    )
+
+
+@pytest.mark.parametrize("kind", ["PNG", "GIF"])
+def test_a_file_named_jpg_is_read_by_its_content(stored, kind):
+    data = encoded(picture(), kind)
+    np.testing.assert_array_equal(stored(data, "a.JPG")["image"], viewed(data))
+
+
+def test_an_animation_gives_its_first_frame(stored, tmp_path):
+    data = encoded(picture(), "GIF", save_all=True, append_images=[Image.fromarray(picture(1))])
+    np.testing.assert_array_equal(stored(data)["image"], viewed(data))
+    assert manifest_of(tmp_path / "out")["conversions"] == {"first_frame": 1}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "channels", "options", "kind"),
+    [
+        (np.uint16, 1, {}, b"png"),
+        (np.uint16, 3, {"photometric": "rgb", "byteorder": ">"}, b"png"),
+        (np.uint16, 6, {"photometric": "minisblack", "planarconfig": "contig"}, b"raw"),
+        (np.uint16, 3, {"photometric": "rgb", "planarconfig": "separate"}, b"png"),
+        (np.uint8, 4, {"photometric": "rgb", "extrasamples": ["unspecified"]}, b"png"),
+        (np.float32, 1, {}, b"raw"),
+        (np.float32, 5, {"photometric": "minisblack", "planarconfig": "separate"}, b"raw"),
+        (np.int16, 1, {}, b"raw"),
+    ],
+)
+def test_deep_and_multi_band_tiffs_keep_every_value(stored, dtype, channels, options, kind):
+    pixels = picture(channels=channels, dtype=dtype) - (500 if dtype == np.int16 else 0)
+    laid_out = np.moveaxis(pixels, 2, 0) if options.get("planarconfig") == "separate" else pixels.squeeze()
+    record = stored(tiff(laid_out, **options))
+    np.testing.assert_array_equal(record["image"], pixels)
+    assert record["format"] == kind
+
+
+def test_a_white_is_zero_tiff_is_inverted(stored):
+    pixels = picture(channels=1, dtype=np.uint16)
+    np.testing.assert_array_equal(stored(tiff(pixels[..., 0], photometric="miniswhite"))["image"], 65535 - pixels)
+
+
+def test_a_volume_is_refused_by_name(stored):
+    with pytest.raises(tfrec.DataError, match=r"a\.img: it is a volume of 5 pages"):
+        stored(tiff(np.zeros((5, 8, 9), np.uint8)))
+
+
+@pytest.mark.parametrize("encoding", ["auto", "raw"])
+def test_a_16_bit_png_survives_build_and_load(stored, tmp_path, encoding):
+    pixels = picture(dtype=np.uint16)
+    np.testing.assert_array_equal(stored(imagecodecs.png_encode(pixels), encoding=encoding)["image"], pixels)
+    np.testing.assert_array_equal(next(iter(tfrec.load(tmp_path / "out", dtype="uint16"))), pixels)
+
+
+def test_a_10_bit_avif_fills_16_bits(stored):
+    pixels = picture(dtype=np.uint16) >> 6
+    record = stored(imagecodecs.avif_encode(pixels, level=100, bitspersample=10, pixelformat="444"))
+    np.testing.assert_allclose(record["image"] / 65535, pixels / 1023, atol=0.004)
+
+
+def test_heic_needs_its_extra_and_then_builds(stored, monkeypatch):
+    out = io.BytesIO()
+    pillow_heif.from_pillow(Image.fromarray(picture(size=(64, 80)))).save(out)
+    with monkeypatch.context() as patch, pytest.raises(tfrec.DataError, match=r"pip install .*\[heif\]"):
+        patch.setitem(sys.modules, "pillow_heif", None)
+        stored(out.getvalue())
+    np.testing.assert_array_equal(stored(out.getvalue())["image"], pillow_heif.open_heif(out))
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA"])
+def test_alpha_is_dropped_onto_white(stored, mode):
+    image = Image.fromarray(noise(channels=len(mode)))
+    on_white = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert(mode[:-1])
+    np.testing.assert_allclose(stored(encoded(image))["image"].astype(int), np.atleast_3d(on_white), atol=1)
+
+
+def test_channels_4_keeps_alpha(stored):
+    np.testing.assert_array_equal(stored(encoded(noise(channels=4)), channels=4)["image"], noise(channels=4))
+
+
+def test_channels_1_gives_pillows_grey(stored):
+    data = encoded(noise())
+    np.testing.assert_allclose(stored(data, channels=1)["image"].astype(int), viewed(data, "L"), atol=1)
+
+
+def test_an_interlaced_png_is_checked_and_decoded(stored):
+    pixels = noise(size=(11, 13))
+    passes = [(0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1)]
+    rows = b"".join(b"\0" + row.tobytes() for y, x, dy, dx in passes for row in pixels[y::dy, x::dx])
+    data = png_file(
+        (b"IHDR", struct.pack(">IIBBBBB", 13, 11, 8, 2, 0, 0, 1)), (b"IDAT", zlib.compress(rows)), (b"IEND", b"")
+    )
+    np.testing.assert_array_equal(stored(data, encoding="raw")["image"], pixels)

@@ -1,0 +1,186 @@
+"""Label tables and class files as people save them."""
+
+import contextlib
+import json
+import os
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tests.folders import put
+from tfrec_cli import DataError
+from tfrec_cli.sources.class_files import read_classes
+from tfrec_cli.sources.find import find_samples
+from tfrec_cli.sources.options import Inputs
+from tfrec_cli.sources.rows import split_rows, table_text
+
+CLEAN = {"001.jpg": "cat", "002.jpg": "big dog", "003.jpg": "cat"}
+
+
+@pytest.fixture
+def find(tmp_path):
+    for name in CLEAN:
+        put(tmp_path / "pics" / name, b"")
+
+    def run(table, name="labels.csv", **options):
+        put(tmp_path / name, table)
+        return find_samples(tmp_path, Inputs(**options))
+
+    return run
+
+
+def labels(found):
+    def named(label):
+        return found.classes.names[label] if isinstance(label, int) else [found.classes.names[id_] for id_ in label]
+
+    return {os.path.basename(sample.path): named(sample.label) for sample in found.samples}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "001.jpg,cat\n002.jpg,big dog\n003.jpg,cat",
+        "\ufeffFile Name;Label\r\n001.JPG; cat\r\n;\r\n002.jpg;big dog\r\n\r\n003.jpg;cat\r\n",
+        "id\tbreed\n001\tcat\n002\tbig dog\n003\tcat\n".encode("utf-16"),
+        "My pets,\nexported today,\n,\nid,label\n1,cat\n2,big dog\n3,cat\n",
+        'sep=|\nlabel|path\n"cat"|pics\\001.jpg\n"big dog"|pics\\002.jpg\n"cat"|./pics/003.jpg\n',
+        "pics/001.jpg cat\npics/002.jpg big dog\npics/003.jpg  cat\n",
+        ",image,width,class\n0,/old/pics/001.jpg,5,cat\n1,/old/pics/002.jpg,6,big dog\n2,/old/pics/003.jpg,7,cat\n",
+        "image_id,cat,big dog\n001,1,0\n002,0,1\n003,1.0,0.0\n",
+        "id,label\n1,cat\n2,big dog\nid,label\n3,cat\n1,cat\n",
+    ],
+)
+def test_every_spelling_gives_the_clean_result(find, table):
+    found = find(table)
+    assert (labels(found), found.bad) == (CLEAN, [])
+
+
+def test_integers_are_kept_as_ids(find):
+    found = find("id,label\n1,10\n2,2\n3,2.0\n")
+    assert [sample.label for sample in found.samples] == [10, 2, 2]
+    assert labels(find("id,label\n1,1\n2,0\n", classes=["no", "yes"])) == {"001.jpg": "yes", "002.jpg": "no"}
+
+
+@pytest.mark.parametrize("cell", ["a;b", "a|b", '"a, b"', "a b", "\"['a', 'b']\""])
+def test_cells_with_several_labels(find, cell):
+    one = "\"['{}']\"" if "[" in cell else "{}"
+    found = find(f"id,labels\n1,{cell}\n2,{one.format('a')}\n3,{one.format('b')}\n")
+    assert (found.task, labels(found)) == ("multilabel", {"001.jpg": ["a", "b"], "002.jpg": ["a"], "003.jpg": ["b"]})
+
+
+def test_split_and_group_columns(find):
+    found = find("id,label,Split,group\n1,a,Train,p\n2,a,validation,q\n3,,test,q\n")
+    assert [(sample.split, sample.group) for sample in found.samples] == [("train", "p"), ("val", "q")]
+    assert "test split (1 image) has no labels" in found.notes[0]
+
+
+def test_one_table_for_each_split_and_no_submission(find, tmp_path):
+    put(tmp_path / "val.csv", "id,label\n3,b\n")
+    put(tmp_path / "sample_submission.csv", "id,label\n1,0\n2,0\n")
+    assert [sample.split for sample in find("id,label\n1,a\n2,b\n", "train.csv").samples] == ["train", "train", "val"]
+
+
+@pytest.mark.parametrize("ending", ["", ".jpg"])
+def test_a_first_row_whose_file_is_missing_is_no_header(find, ending):
+    found = find(f"gone{ending},cat\n001{ending},cat\n002{ending},dog\n")
+    assert [bad.reason for bad in found.bad] == [f"line 1: gone{ending} is not among the images"]
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("id,age,sex\n1,30,f\n2,40,m\n", "--label-column sex"),
+        ("id,label\n1,cat\n2,Cat\n", "differ only in case"),
+        ("id,label\n1,cat\n2,dog\n1,dog\n", "lines 2 and 4"),
+        ("id,label\n1,0.5\n2,1.25\n", "measurements"),
+        ("id,label\n1,0\n2,NaN\n", "stands among numbers"),
+        ("id,label\n1,café\n2,thé\n".encode("cp1252"), "line 2: the text is not UTF-8"),
+        ("id,label\n1,cat,dog\n2,cat\n", "line 2: this row has more cells"),
+        ("id,tags\n1,clear forest\n2,hazy forest\n", "--label-separator"),
+        ("id,label\n1,99999999\n2,1\n", "past the limit"),
+        ("id,label,split\n1,a,../x\n2,a,train\n", "not a split name"),
+    ],
+)
+def test_an_ambiguous_table_names_the_cause(find, table, cause):
+    with pytest.raises(DataError, match=cause):
+        find(table)
+
+
+def test_column_options_settle_what_is_open(find):
+    found = find("a,b,c\n1,3,x\n2,2,y\n3,1,z\n", path_column="b", label_column=3)
+    assert labels(found) == {"003.jpg": "x", "002.jpg": "y", "001.jpg": "z"}
+
+
+def test_a_table_of_boxes_is_not_taken_for_labels(find):
+    found = find("file,xmin,ymin,class\n001.jpg,1,2,cat\n002.jpg,3,4,dog\n")
+    assert "holds boxes" in found.notes[0]
+    assert "cat" not in str(found.classes)
+
+
+COLOURS = ((0, 0, 0), (128, 64, 255))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "colours"),
+    [
+        ("c.txt", "\ufeffsky\r\n\r\nroad sign \r\n", None),
+        ("c.txt", "__ignore__\nsky\nroad sign\n", None),
+        ("c.txt", "1: road sign\n0: sky\n", None),
+        ("c.csv", "name\nsky\nroad sign\n", None),
+        ("c.csv", "Classes;\nID;Class Name\n1;road sign\n0;sky\n255;void\n", None),
+        ("c.json", '["sky", "road sign"]', None),
+        ("c.json", '{"road sign": 1, "sky": 0}', None),
+        ("c.json", '{"id2label": {"1": "road sign", "0": "sky"}}', None),
+        ("c.txt", "My colours\n0 0 0\tsky\n128 64 255\troad sign\n", COLOURS),
+        ("c.txt", "# label:color_rgb:parts:actions\nsky:0,0,0::\nroad sign:128,64,255::\n", COLOURS),
+        ("c.txt", "1 128 64 255 road sign\n0 0 0 0 sky\n", COLOURS),
+        ("c.csv", "name, r, g, b\nsky, 0, 0, 0\nroad sign, 128, 64, 255\n", COLOURS),
+        ("c.csv", "B;G;R;Object\n0;0;0;sky\n255;64;128;road sign\n", COLOURS),
+        ("c.csv", "sky,#000000\nroad sign,#8040FF\n", COLOURS),
+        ("c.json", json.dumps({"sky": [0, 0, 0], "road sign": [128, 64, 255]}), COLOURS),
+        (
+            "c.json",
+            json.dumps({"classes": [{"title": "sky", "color": "#000000"}, {"title": "road sign", "color": "#8040ff"}]}),
+            COLOURS,
+        ),
+    ],
+)
+def test_class_files(tmp_path, name, text, colours):
+    table = read_classes(put(tmp_path / name, text))
+    assert (table.names, table.colours) == (("sky", "road sign"), colours)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no classes"),
+        ("0 0 0 sky\n300 0 0 road\n", "line 2"),
+        ("id,name\n0,a\n0,b\n", "more than one"),
+        ("{", "JSON"),
+    ],
+)
+def test_a_bad_class_file_names_the_cause(tmp_path, text, cause):
+    with pytest.raises(DataError, match=cause):
+        read_classes(put(tmp_path / "c.txt", text))
+
+
+def test_written_cells_are_no_formulas_and_read_back():
+    cells = ["=1+1", "-x", "@a", "'=b", 'c,"d"']
+    text = table_text(list("abcde"), [cells])
+    assert text.splitlines()[1].startswith("'=1+1,'-x,'@a,''=b,")
+    assert list(split_rows(text, ",", "t.csv"))[1].cells == cells
+
+
+PIECES = ["001.jpg", "2", "003", "id", "label", "name", "r,g,b", "split", "mask", "cat", "255", "-1", "#ff0000", "²"]
+TEXT = st.lists(st.sampled_from([*PIECES, *',,,;\t| "\n\n\n\r{}[]:#\0\\/.']), max_size=30).map("".join)
+
+
+@settings(max_examples=500, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.one_of(TEXT, st.binary(max_size=40)))
+def test_any_table_or_class_file_is_read_or_refused(find, tmp_path, content):
+    with contextlib.suppress(DataError):
+        found = find(content, labels=tmp_path / "labels.csv")
+        assert {os.path.basename(sample.path) for sample in found.samples} <= CLEAN.keys()
+    with contextlib.suppress(DataError):
+        assert all(read_classes(tmp_path / "labels.csv").names)
