@@ -103,9 +103,9 @@ def _boxes(example: Example, layout: Layout) -> list[Box]:
     named_by = replace(layout, classes=None) if layout.label_key else layout
     classes = stored_classes(example, named_by, keys.label_key, keys.text_key)
     boxes = []
-    for number, corners in enumerate(zip(*sides, strict=False)):
+    for number, (top, left, bottom, right) in enumerate(zip(*sides, strict=False)):
         class_id, name = classes[number] if number < len(classes) else (None, "")
-        boxes.append(Box(*corners, name=name, colour=class_colour(1 + abs(class_id or 0))))
+        boxes.append(Box(top, left, bottom, right, name, class_colour(1 + abs(class_id or 0))))
     return boxes
 
 

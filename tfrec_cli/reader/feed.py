@@ -24,7 +24,7 @@ class Feed:
     record_bytes: float  # the mean, decompressed; 0 where only indices are shuffled
     files: tuple[FileRun, ...] = ()
     record: Callable[[int], bytes] | None = None  # in place of files
-    labels: Callable[[], Sequence[int]] | None = None  # each record's, without making the records
+    labels: Callable[[], Sequence[object]] | None = None  # each record's, without making the records
     class_counts: Sequence[int] | None = None
 
     def share(self, shard: tuple[int, int] | None) -> range:

@@ -30,7 +30,7 @@ def draw_matrices(seeds: Tensor, source_size: Tensor, geometry: Geometry) -> Ten
         if fraction:
             most = tf.floor(output[axis] * fraction + 1e-3)
             point[axis] -= (draws.whole(seeds, f"shift {axis}", 2 * most) - most) * one
-    point = _unturned(*point, seeds, augment)
+    point = _unturned(point[0], point[1], seeds, augment)
     corner, extent = _source_window(seeds, source, canvas, geometry)
     rows = []
     for axis, flips in enumerate((augment.flip_up_down, augment.flip_left_right)):

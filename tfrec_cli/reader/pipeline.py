@@ -11,8 +11,8 @@ from tfrec_cli.reader.feed import Feed
 from tfrec_cli.reader.options import Order
 from tfrec_cli.reader.plan import Plan
 from tfrec_cli.reader.sample import Sample, decoded, finished
-from tfrec_cli.reader.stream import Dataset, plain
-from tfrec_cli.reader.xla import Tensor
+from tfrec_cli.reader.stream import Dataset
+from tfrec_cli.reader.xla import Tensor, plain
 
 
 def dataset(feed: Feed, plan: Plan, order: Order) -> Dataset:
@@ -32,7 +32,7 @@ def _epochs(feed: Feed, plan: Plan, order: Order) -> Dataset:
     """Serialized records, or cached samples, in their final order."""
     count = len(feed.share(order.shard))
     counts = stream.class_counts(feed, order) if order.balance else None
-    items = stream.read_once(feed, replace(order, shuffle=False) if order.cache else order)
+    items = stream.read_once(feed, replace(order, shuffle=False, balance=False) if order.cache else order)
 
     def kept(record: Tensor) -> Any:
         item = _first(decoded(record[None], None, plan)) if order.cache else record

@@ -15,8 +15,16 @@ from tfrec_cli.reader.tone import tone_for, toned
 from tfrec_cli.reader.xla import Tensor
 
 
+@xla.plain
 def augment_tensors(augment: Augment, image: Any, mask: Any, target: Any, seed: Any) -> Any:
-    named = {"image": image, "mask": mask, "target": target}
+    try:
+        return _augment_named(augment, {"image": image, "mask": mask, "target": target}, seed)
+    except OptionError as error:
+        vars(error)["ag_pass_through"] = True  # or AutoGraph, in the caller's map, would change its type
+        raise
+
+
+def _augment_named(augment: Augment, named: dict[str, Any], seed: Any) -> Any:
     given = {name: tf.convert_to_tensor(value) for name, value in named.items() if value is not None}
     batched = given["image"].shape.rank == 4
     blocks = {name: _as_block(name, tensor, batched) for name, tensor in given.items()}
@@ -52,7 +60,7 @@ def _checked_multiple(augment: Augment, blocks: dict[str, Tensor]) -> tuple[int,
     """How many times larger than the image the target is; None if that is known only as they come."""
     if "mask" in blocks and Geometry(augment).blanks and augment.mask_fill is None:
         raise OptionError("fill='constant' needs a mask value for the empty area: pass mask_fill to Augment")
-    size, target = blocks["image"].shape[1:3], blocks.get("target", blocks["image"]).shape[1:3]
+    size, target = blocks["image"].shape[1:3], blocks["target" if "target" in blocks else "image"].shape[1:3]
     if "mask" in blocks and not blocks["mask"].shape[:3].is_compatible_with(blocks["image"].shape[:3]):
         raise OptionError(f"the mask's size, {blocks['mask'].shape[1:3]}, must be the image's, {size}")
     if size.is_fully_defined():

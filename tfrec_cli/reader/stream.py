@@ -1,7 +1,7 @@
 """The order of records: reading files, shuffling and balancing, all before anything is decoded."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,18 +11,13 @@ from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.reader import draws, parse
 from tfrec_cli.reader.feed import Feed, FileRun
 from tfrec_cli.reader.options import Order
-from tfrec_cli.reader.xla import Tensor
+from tfrec_cli.reader.xla import Tensor, plain
 from tfrec_cli.text import printable, some
 
 Dataset: TypeAlias = Any
 
 _FILES_AT_ONCE = 16  # not the number of cores, which would make the order depend on the machine
 _RECORD_OVERHEAD = 200  # bytes that a buffer needs for each record, beyond the record
-
-
-def plain(function: Callable[..., Any]) -> Any:
-    """Spares `function`, and all that it calls, AutoGraph's slow rewriting."""
-    return tf.autograph.experimental.do_not_convert(function)
 
 
 def seed_for(order: Order, purpose: str) -> int | None:

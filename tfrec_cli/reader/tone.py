@@ -22,6 +22,10 @@ class Tone:
     normalize: str  # "none" gives values on the stored scale
     dtype: str
 
+    @property
+    def span(self) -> float:
+        return self.high - self.low
+
 
 def tone_for(stored: str, dtype: str, normalize: str, value_range: tuple[float, float] | None = None) -> Tone:
     """Integers run from 0 to their type's maximum. Floats are taken for 0 to 1, but never clipped to it."""
@@ -39,19 +43,18 @@ def tone_for(stored: str, dtype: str, normalize: str, value_range: tuple[float, 
 def toned(pixels: Tensor, inside: Tensor | None, seeds: Tensor, augment: Augment, tone: Tone) -> Tensor:
     """[B, H, W, C] on the stored scale as `tone` asks. Pixels that are not `inside` come out black."""
     if augment.blur or augment.noise:
-        pixels = colour.degraded(pixels, seeds, augment, tone.high - tone.low)
+        pixels = colour.degraded(pixels, seeds, augment, tone.span)
     as_stored = tone.normalize == "none" and pixels.dtype == tone.dtype and not augment.recolours
     if as_stored and (pixels.dtype.is_integer or not tone.clips):
         return pixels if inside is None else tf.where(inside, pixels, tf.zeros([], pixels.dtype))
     batch, height, width, channels = xla.dimensions(pixels)
     flat = xla.flattened(pixels)
-    scale = tf.constant([tone.low, tone.high - tone.low])
     shown = tf.ones([1, 1, 1], tf.bool) if inside is None else xla.flattened(inside)
     change: tuple[Tensor, ...] = ()
     if augment.recolours:
         count = tf.cast(height * width, tf.float32)
-        change = _colour_change(flat, shown, scale, count, seeds, augment=augment, masked=inside is not None)
-    values = _apply(flat, shown, scale, *change, tone=tone, masked=inside is not None)
+        change = _colour_change(flat, shown, count, seeds, augment=augment, tone=tone, masked=inside is not None)
+    values = _apply(flat, shown, *change, tone=tone, masked=inside is not None)
     if flat.shape[1] is None:
         values = values[:, : height * width]
     image = tf.reshape(values, [batch, height, width, channels])
@@ -62,15 +65,15 @@ def toned(pixels: Tensor, inside: Tensor | None, seeds: Tensor, augment: Augment
 
 @xla.compiled
 def _colour_change(
-    flat: Tensor, shown: Tensor, scale: Tensor, count: Tensor, seeds: Tensor, *, augment: Augment, masked: bool
+    flat: Tensor, shown: Tensor, count: Tensor, seeds: Tensor, *, augment: Augment, tone: Tone, masked: bool
 ) -> tuple[Tensor, Tensor]:
     """The gain and the offset, on the stored scale less its black."""
     if augment.contrasts == (1, 1):
         means = tf.zeros_like(flat[:, 0], tf.float32)
     else:
-        means = (_means(flat, shown if masked else None, count) - scale[0]) / scale[1]
+        means = (_means(flat, shown if masked else None, count) - tone.low) / tone.span
     gain, offset = colour.draw_colours(seeds, means, augment)
-    return gain, offset * scale[1]
+    return gain, offset * tone.span
 
 
 def _means(flat: Tensor, shown: Tensor | None, count: Tensor) -> Tensor:
@@ -90,19 +93,19 @@ def _means(flat: Tensor, shown: Tensor | None, count: Tensor) -> Tensor:
 
 
 @xla.compiled
-def _apply(flat: Tensor, shown: Tensor, scale: Tensor, *change: Tensor, tone: Tone, masked: bool) -> Tensor:
+def _apply(flat: Tensor, shown: Tensor, *change: Tensor, tone: Tone, masked: bool) -> Tensor:
     values = tf.cast(flat, tf.float32) - tone.low
     if change:
         values = colour.recoloured(values, *change)
+    if tone.normalize != "none":
+        # XLA divides by multiplying, which in float32 would leave unchanged pixels off in their last bit.
+        values = tf.cast(tf.cast(values, tf.float32 if change else tf.float64) / tone.span, tf.float32)
     if tone.clips:
-        values = tf.clip_by_value(values, 0.0, tone.high - tone.low)
+        values = tf.clip_by_value(values, 0.0, tone.span if tone.normalize == "none" else 1.0)
     if masked:
         values = tf.where(shown, values, 0.0)
     if tone.normalize == "none":
         values += tone.low
-    else:
-        # Division by a constant becomes a multiplication, which is faster, and can be off in the last bit.
-        values /= tone.high - tone.low if change else scale[1]
     if tone.normalize in _STANDARDS:
         mean, deviation = (tf.constant(part) for part in _STANDARDS[tone.normalize])
         values = (values - mean) / deviation

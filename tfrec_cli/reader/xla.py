@@ -1,4 +1,4 @@
-"""Runs small functions through XLA where there is one, with few shapes to compile."""
+"""Tracing helpers: small functions go through XLA where there is one, with few shapes to compile."""
 
 import functools
 from collections.abc import Callable
@@ -43,6 +43,11 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
         return _trace(function, specs, tuple(fixed.items()))(*tensors)
 
     return call
+
+
+def plain(function: Callable[..., Any]) -> Any:
+    """Spares `function`, and all that it calls, AutoGraph's slow rewriting."""
+    return tf.autograph.experimental.do_not_convert(function)
 
 
 def either(condition: Tensor | bool, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:

@@ -1,0 +1,15 @@
+import pytest
+
+from tfrec_cli.render import lettering
+from tfrec_cli.render.lettering import lettered
+
+
+def test_long_text_keeps_both_ends_and_fits():
+    text, font = lettered("start" + "x" * 5000 + "end.png", 13, 150)
+    assert text.startswith("start") and text.endswith("end.png") and font.getlength(text) <= 150
+
+
+@pytest.mark.parametrize(("text", "shown"), [("ромашка", "romashka"), ("菊花", "JuHua"), ("a\nb\x1b", "a\\nb\\x1b")])
+def test_what_no_font_has_is_spelled_out(monkeypatch, text, shown):
+    monkeypatch.setattr(lettering, "_SYSTEM_FONTS", ())
+    assert lettered(text, 13, 500)[0] == shown
