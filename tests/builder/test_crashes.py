@@ -20,8 +20,8 @@ fault, left, words = sys.argv[1], int(sys.argv[2]), sys.argv[3:]
 out = os.path.abspath(words[words.index("-o") + 1])
 def hook(event, arguments):
     global left
-    writes = event in ("os.rename", "os.remove", "os.rmdir") or event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-    if writes and str(arguments[0]).startswith(out):
+    writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    if (writes or event in ("os.rename", "os.remove", "os.rmdir")) and str(arguments[0]).startswith(out):
         left -= 1
         if left == 0 and fault == "ENOSPC":
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), arguments[0])

@@ -52,6 +52,7 @@ def pairs(found):
         ("a/images/1.jpg b/images/1.jpg", "train:a train:b"),
         ("part1/a/1.jpg part1/b/1.jpg part2/a/1.jpg", "train:a train:a train:b"),
         ("a/day1/1.jpg a/day2/1.jpg b/day1/1.jpg b/day2/1.jpg", "train:a train:a train:b train:b"),
+        ("train/a/1.jpg train/b/1.jpg test1/1.jpg", "train:a train:b"),
         ("train/a/1.jpg train/b/1.jpg test/1.jpg", "train:a train:b"),
         ("train/a/1.jpg train/b/1.jpg test/unknown/1.jpg", "train:a train:b"),
         ("a/1.jpg a/._1.jpg a/Thumbs.db b/1.jpg .ipynb_checkpoints/1.jpg __MACOSX/a/1.jpg", "train:a train:b"),
@@ -73,7 +74,7 @@ def test_images_outside_the_layout_are_counted(find):
     assert {short(folder): count for folder, count in found.unused.items()} == {"extra": 2, ".": 1}
 
 
-@pytest.mark.parametrize("names", ["1.jpg 2.png", "images/1.jpg images/2.jpg"])
+@pytest.mark.parametrize("names", ["1.jpg 2.png", "VOC/JPEGImages/1.jpg VOC/JPEGImages/2.jpg"])
 def test_a_flat_folder_is_unlabelled(find, names):
     found = find(names)
     assert (found.task, len(found.samples)) == ("unlabelled", 2)
@@ -175,6 +176,7 @@ def test_voc_lists_outrank_folders(find, tmp_path):
         ("img/a_x.png img/b_x.png gt/a_ids.png gt/b_ids.png gt/a_color.png gt/b_color.png", [2, 2]),
         ("img/a.png gt/a.png gt/a_color.png", [1, 1]),
         ("cats/images/1.png cats/masks/1.png lungs/images/1.png lungs/masks/1.png", [1, 1, 2]),
+        ("lungs/images/1.png lungs/masks/1.png pets/a/1.png pets/b/1.png", [1, 2]),
         ("images/1.png raw/1.png masks/1.png", [1, 1]),
         ("1.jpg 2.jpg 3.jpg thumbs/1.jpg", [3, 1]),
     ],
@@ -208,6 +210,31 @@ def test_two_levels_of_classes_stop_until_a_class_file_chooses(find):
 def test_masks_by_name_or_glob_resolve_inside_each_split(find, source, masks):
     found = find("train/in/1.png train/drawn/1.png val/in/1.png val/drawn/1.png", source, masks=masks)
     assert pairs(found) == {f"{split}/in/1.png": (split, f"{split}/drawn/1.png") for split in ("train", "val")}
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        ("train/cat/1.jpg train/dog/1.jpg val/Cat/1.jpg val/dog/1.jpg", "Spell them alike"),
+        ("a/1.jpg b/1.jpg copy/a/1.jpg copy/b/1.jpg", "second copy"),
+        ("train/1.jpg test/1.jpg bus/1.jpg", "may be splits"),
+    ],
+)
+def test_folders_that_would_give_false_classes_stop(find, names, cause):
+    with pytest.raises(DataError, match=cause):
+        find(names)
+
+
+def test_a_class_file_makes_role_words_classes(find):
+    assert labels(find("face/1.jpg mask/1.jpg", classes=["mask", "face"])) == {
+        ("train", "face"): 1,
+        ("train", "mask"): 1,
+    }
+
+
+def test_a_table_with_no_label_column_does_not_outrank_class_folders(find, tmp_path):
+    put(tmp_path / "data/credits.csv", "file,author\na/1.jpg,X\nb/2.jpg,Y\n")
+    assert find("a/1.jpg b/2.jpg").classes.names == ("a", "b")
 
 
 def test_boxes_are_said_not_to_be_stored(find):

@@ -57,7 +57,7 @@ def test_every_spelling_gives_the_clean_result(find, table):
 
 
 def test_integers_are_kept_as_ids(find):
-    found = find("id,label\n1,10\n2,2\n3,2.0\n")
+    found = find("id,label\n1,10\n2,２\n3,2.0E+00\n")
     assert [sample.label for sample in found.samples] == [10, 2, 2]
     assert labels(find("id,label\n1,1\n2,0\n", classes=["no", "yes"])) == {"001.jpg": "yes", "002.jpg": "no"}
 
@@ -93,6 +93,8 @@ def test_a_first_row_whose_file_is_missing_is_no_header(find, ending):
         ("id,age,sex\n1,30,f\n2,40,m\n", "--label-column sex"),
         ("id,label\n1,cat\n2,Cat\n", "differ only in case"),
         ("id,label\n1,cat\n2,dog\n1,dog\n", "lines 2 and 4"),
+        ("id,label\n1,cat\n2,ｃａｔ.\n", "differ only in case"),
+        ("id,label\n1,0\n2,1\n3,#DIV/0!\n", "stands among numbers"),
         ("id,label\n1,0.5\n2,1.25\n", "measurements"),
         ("id,label\n1,0\n2,NaN\n", "stands among numbers"),
         ("id,label\n1,café\n2,thé\n".encode("cp1252"), "line 2: the text is not UTF-8"),
@@ -105,6 +107,24 @@ def test_a_first_row_whose_file_is_missing_is_no_header(find, ending):
 def test_an_ambiguous_table_names_the_cause(find, table, cause):
     with pytest.raises(DataError, match=cause):
         find(table)
+
+
+def test_a_given_table_without_labels_is_refused(find, tmp_path):
+    with pytest.raises(DataError, match="no column of it holds labels"):
+        find("id,label\n1,\n2,\n", labels=tmp_path / "labels.csv")
+
+
+@pytest.mark.parametrize("test_table", ["id,site\n3,a\n", "id,site,sex\n3,a,f\n"])
+def test_a_test_table_without_labels_is_left_out(find, tmp_path, test_table):
+    put(tmp_path / "test.csv", test_table)
+    assert labels(find("id,site,label\n1,a,x\n2,b,y\n", "train.csv")) == {"001.jpg": "x", "002.jpg": "y"}
+
+
+@pytest.mark.parametrize("table", ["image,mask\n001.jpg,001.jpg\n", "/old/pics/001.jpg /old/masks/001.jpg\n"])
+def test_a_table_pairs_images_with_masks(find, tmp_path, table):
+    mask = put(tmp_path / "masks/001.jpg", b"")
+    (sample,) = find(table, labels=tmp_path / "labels.csv").samples
+    assert (sample.path, sample.partner) == (str(tmp_path / "pics/001.jpg"), str(mask))
 
 
 def test_column_options_settle_what_is_open(find):
@@ -127,6 +147,10 @@ COLOURS = ((0, 0, 0), (128, 64, 255))
         ("c.txt", "\ufeffsky\r\n\r\nroad sign \r\n", None),
         ("c.txt", "__ignore__\nsky\nroad sign\n", None),
         ("c.txt", "1: road sign\n0: sky\n", None),
+        ("c.txt", "My classes\n0 sky\n1 road sign\n", None),
+        ("c.csv", "road sign,1,128,64,255\nsky,0,0,0,0\n", COLOURS),
+        ("c.txt", "0 0 0\tsky\tchecked\n128 64 255\troad sign\t\n", COLOURS),
+        ("c.csv", "name,r,g,b\nsky,0E+00,0.0,0\nroad sign,1.28E+02,64,255\n", COLOURS),
         ("c.csv", "name\nsky\nroad sign\n", None),
         ("c.csv", "Classes;\nID;Class Name\n1;road sign\n0;sky\n255;void\n", None),
         ("c.json", '["sky", "road sign"]', None),
@@ -155,6 +179,8 @@ def test_class_files(tmp_path, name, text, colours):
     ("text", "cause"),
     [
         ("", "no classes"),
+        ("name,r,g,b\n", "no classes"),
+        ("name,r,g,b\nsky,,1,2\n", "line 2"),
         ("0 0 0 sky\n300 0 0 road\n", "line 2"),
         ("id,name\n0,a\n0,b\n", "more than one"),
         ("{", "JSON"),

@@ -1,6 +1,8 @@
 """The `tfrec` command: finds the subcommand, and turns errors into messages and exit codes."""
 
+import io
 import logging
+import sys
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -26,6 +28,8 @@ class Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may not fit the terminal's encoding
+            sys.stdout.reconfigure(errors="backslashreplace")
         logging.getLogger().addHandler(logging.NullHandler())  # codecs log flaws that they pass over
         try:
             return super().invoke(ctx)

@@ -125,7 +125,7 @@ def check(data: bytes, header: Header) -> bytes:
     inflater = isal_zlib.decompressobj()
     try:
         rows = inflater.decompress(_compressed_rows(data, header), length + 1)
-    except IsalError as error:
+    except IsalError as error:  # type: ignore[misc]  # isal's stubs do not make it an exception
         raise _damaged("its pixel data cannot be inflated") from error
     if len(rows) != length or not inflater.eof:
         raise _damaged("its pixel data has the wrong length")

@@ -67,7 +67,7 @@ def decode(data: bytes, header: Header) -> Array:
         raise BadImage("the TIFF is cut short")
     if header.palette:
         indices, palette = decode_indexed(data, header)
-        return palette.take(indices, axis=0)
+        return np.asarray(palette[indices])
     if not _is_plain(page):
         return _decode_by_pillow(data, header)
     pixels = np.moveaxis(picture.asarray(maxworkers=1), (picture.axes.index("Y"), picture.axes.index("X")), (0, 1))

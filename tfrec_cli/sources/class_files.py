@@ -63,7 +63,7 @@ def read_classes(source: storage.PathLike | Sequence[str]) -> ClassTable:
     for number, line in enumerate(text.splitlines(), 1):
         check_text(line, path, number)
     is_json = path.lower().endswith(".json") or text.lstrip()[:1] == "{"
-    entries = _from_json(text, path) if is_json else _from_columns(text, path) or _from_lines(text, path)
+    entries = _from_json(text, path) if is_json else _from_text(text, path)
     return _table(entries, storage.shown(path))
 
 
@@ -109,13 +109,19 @@ def _colour(text: str, where: str) -> Colour:
     return colour
 
 
+def _plain(cell: str) -> str:
+    number = whole_number(cell)
+    return cell if number is None else str(number)
+
+
 def _entry(fields: dict[str, str], where: str) -> Entry:
     """A class from named fields: a CSV row under its header, or a JSON object."""
 
     def first(keys: Sequence[str]) -> str | None:
         return next((fields[key] for key in keys if fields.get(key)), None)
 
-    channels = [" ".join(fields[key] for key in keys) for keys in _CHANNEL_KEYS if all(map(fields.get, keys))]
+    cells = ([fields.get(key, "") for key in keys] for keys in _CHANNEL_KEYS)
+    channels = [" ".join(_plain(cell) for cell in own) for own in cells if any(own)]
     colour, id_text = channels[0] if channels else first(_COLOUR_KEYS), first(_ID_KEYS)
     id_ = -1 if id_text == "-1" else whole_number(id_text or "")
     name = first(_NAME_KEYS) or id_text
@@ -124,8 +130,8 @@ def _entry(fields: dict[str, str], where: str) -> Entry:
     return Entry(name, id_, _colour(colour, where) if colour else None)
 
 
-def _from_columns(text: str, path: str) -> list[Entry]:
-    """A table with a header, perhaps under a title. Empty if there is none."""
+def _from_text(text: str, path: str) -> list[Entry]:
+    """A table with a header, perhaps under a title; or else plain lines."""
     for delimiter in DELIMITERS:
         rows = list(split_rows(text, delimiter, path))
         for position, (_, cells) in enumerate(rows[:10]):
@@ -136,7 +142,7 @@ def _from_columns(text: str, path: str) -> list[Entry]:
                     spare = next((key for key in keys if key and key not in known), None)
                     keys = ["name" if key == spare else key for key in keys]
                 return [_row_entry(keys, row, path) for row in rows[position + 1 :] if row.cells != cells]
-    return []
+    return _from_lines(text, path)
 
 
 def _row_entry(keys: list[str], row: Row, path: str) -> Entry:
@@ -158,7 +164,8 @@ def _from_lines(text: str, path: str) -> list[Entry]:
         for (number, line), found in zip(bare[start:], colours[start:], strict=True):
             colour = _colour(found[0] if found else line, f"{storage.shown(path)}, line {number}")
             assert found
-            name = f"{line[: found.start()].strip(_TRIM)} {line[found.end() :].strip(_TRIM)}".strip()
+            before, after = line[: found.start()].strip(_TRIM), line[found.end() :].strip(_TRIM)
+            name = "\t".join(filter(None, (before, after.partition("\t")[0])))  # a further column is a remark
             entries.append(Entry(name or "#{:02x}{:02x}{:02x}".format(*colour), None, colour))
     else:
         entries = [Entry(_unquoted(line.rstrip(",;\t"))) for _, line in lines]
@@ -171,7 +178,7 @@ def _from_lines(text: str, path: str) -> list[Entry]:
 
 def _find_colour(line: str) -> re.Match[str] | None:
     """In `3 64 0 128 road` the id comes first, so the colour is the last three of four numbers."""
-    id_first = re.match(r"\d+[,;|\s]+(?=(\d+[,;|\s]+){3})", line)
+    id_first = re.search(r"(?<![\w.#])\d+[,;|\s]+(?=(\d+[,;|\s]+){2}\d+\b)", line)
     return _COLOUR.search(line, id_first.end() if id_first else 0)
 
 
@@ -180,13 +187,19 @@ def _unquoted(line: str) -> str:
 
 
 def _with_ids(entries: list[Entry]) -> list[Entry]:
-    """If every name starts or ends with a number of its own, those are ids."""
+    """If every name starts or ends with a number of its own, those are ids. A title may stand above."""
     for pattern, id_group in ((_LEADING_ID, 1), (_TRAILING_ID, 2)):
-        matches = [found for entry in entries if (found := pattern.fullmatch(entry.name.replace('"', "")))]
+        each = [pattern.fullmatch(entry.name.replace('"', "")) for entry in entries]
+        matches = [found for found in each if found]
+        titles = len(entries) - len(matches)
+        if titles > min(2, len(matches) - 1) or any(each[:titles]):
+            continue
         ids = [int(found[id_group][:18]) for found in matches]
-        if len(set(ids)) == len(entries) > 0 and min(ids) <= 1:  # "10 cents" and "50 cents" are names
+        if len(set(ids)) == len(ids) and min(ids) <= 1:  # "10 cents" and "50 cents" are names
             names = [found[3 - id_group].strip(_TRIM) for found in matches]
-            return [Entry(name, id_, entry.colour) for name, id_, entry in zip(names, ids, entries, strict=True)]
+            return [
+                Entry(name, id_, entry.colour) for name, id_, entry in zip(names, ids, entries[titles:], strict=True)
+            ]
     return entries
 
 

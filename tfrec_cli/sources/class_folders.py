@@ -19,6 +19,8 @@ def find_class_folders(tree: Tree, classes: ClassTable | None) -> Found:
     if not names:
         samples = [Sample(path, where[f].split or DEFAULT_SPLIT) for f in where for path in tree.paths(f)]
         return Found(root=tree.root, task="unlabelled", layout="images with no labels", samples=samples)
+    if classes is None:
+        _refuse_respelled(tree, names, where)
     table, ids = number_classes(set(names.values()), classes)
     found = Found(root=tree.root, task="classification", layout="class folders", samples=[], classes=table)
     labelled_splits = {where[folder].split for folder in names}
@@ -57,18 +59,21 @@ def _class_names(tree: Tree, where: dict[str, Place], classes: ClassTable | None
         by_split[split][folder] = parts
     names: dict[str, str] = {}
     lone: dict[str, str] = {}
+    wrapped: dict[str, str] = {}  # the only folder, with `images` inside: a class only if other splits have it
     for split, folders in by_split.items():
         folders = _without_strays(tree, folders)
         if len(folders) > 1:
             depth = _class_depth(tree, folders, classes)
+            _refuse_nested_copy(tree, folders, depth)
             names |= {folder: class_name(parts[depth]) for folder, parts in folders.items() if len(parts) > depth}
             continue
         ((folder, parts),) = folders.items()
         own = [part for part in parts if not is_role_word(part) and not (split and split_in(part)[0] == split)]
         if own:
-            lone[folder] = class_name(own[-1])
+            (lone if own[-1] == parts[-1] else wrapped)[folder] = class_name(own[-1])
     # A test split's only folder is a class if others have it too; else it is just a wrapper ("unknown").
     known = set(names.values()) or set(lone.values())
+    names |= {folder: name for folder, name in wrapped.items() if name in known}
     return names | {folder: name for folder, name in lone.items() if name in known or where[folder].split != "test"}
 
 
@@ -115,6 +120,32 @@ def _class_depth(tree: Tree, folders: dict[str, Parts], classes: ClassTable | No
         f"  {tree.command('--classes', 'classes.txt')}\nIf these are separate datasets, build one:\n"
         + "\n".join(lines[:8])
     )
+
+
+def _refuse_nested_copy(tree: Tree, folders: dict[str, Parts], depth: int) -> None:
+    """An archive unpacked twice leaves a copy of all the classes in what looks like one more class."""
+    names = {parts[depth] for parts in folders.values() if len(parts) == depth + 1}
+    for folder, parts in folders.items():
+        if len(parts) > depth + 1 and parts[-1] in names and parts[depth] not in names:
+            raise DataError(
+                f"{tree.shown(folder)} repeats the class {parts[-1]} inside {parts[depth]}, which may be a second "
+                f"copy of the data. Move {parts[depth]} away, or give only the folders to build as sources."
+            )
+
+
+def _refuse_respelled(tree: Tree, names: dict[str, str], where: dict[str, Place]) -> None:
+    """`Cat` in one split and `cat` in another would be two classes, one of them never trained."""
+    splits = defaultdict(set)
+    for folder, name in names.items():
+        splits[name].add(where[folder].split)
+    first: dict[str, str] = {}
+    for name in splits:
+        other = first.setdefault(name.casefold().strip(), name)
+        if splits[name].isdisjoint(splits[other]):
+            raise DataError(
+                f"In {tree.shown()}, one split has the class {other!r} and another {name!r}. "
+                "Spell them alike, or list the true classes in a file for --classes."
+            )
 
 
 def _only_numbered(names: set[str]) -> bool:

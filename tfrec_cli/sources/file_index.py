@@ -7,7 +7,7 @@ from functools import cached_property
 from tfrec_cli import storage
 from tfrec_cli.sources.rows import whole_number
 from tfrec_cli.sources.tree import IMAGE_EXTENSIONS, Tree, extension, stem
-from tfrec_cli.sources.words import nfc, places
+from tfrec_cli.sources.words import nfc, places, role_of
 
 
 def _loose(name: str) -> str:
@@ -20,7 +20,9 @@ def _loose(name: str) -> str:
 class FileIndex:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self._splits = {tree.folder(folder): place.split for folder, place in places(tree.images).items()}
+        where = {tree.folder(folder): place for folder, place in places(tree.images).items()}
+        self._splits = {folder: place.split for folder, place in where.items()}
+        self._of_partners = {f for f, place in where.items() if {"mask", "target"} & set(map(role_of, place.parts))}
 
     def split_of(self, path: str) -> str | None:
         return self._splits.get(storage.parent(path))
@@ -44,8 +46,8 @@ class FileIndex:
                 index[nfc(storage.base_name(storage.parent(path))).casefold(), name].append(path)
         return index
 
-    def find(self, cell: str, table_folder: str, split: str | None = None) -> list[str]:
-        """The files that `cell` may mean: one, if all is well. `split` settles names that several splits have."""
+    def find(self, cell: str, table_folder: str, split: str | None = None, partner: bool = False) -> list[str]:
+        """The files that `cell` may mean: one, if all is well. Role and split settle names that recur."""
         cell = cell.replace("\\", "/")
         if not cell:
             return []
@@ -65,6 +67,8 @@ class FileIndex:
             found = self._by_name.get(_loose(name), [])
         if len(found) > 1:
             found = [path for path in found if name in (base := storage.base_name(path), stem(base))] or found
+        if len(found) > 1:
+            found = [path for path in found if (storage.parent(path) in self._of_partners) == partner] or found
         if len(found) > 1:
             found = [path for path in found if self.split_of(path) == split] or found
         if len(found) > 1:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from typing import cast
 
 from tfrec_cli import storage
@@ -23,6 +24,7 @@ _MASK_CLASS_FILE = re.compile(
     re.IGNORECASE,
 )
 _LABEL_CLASS_FILE = re.compile(r"(classes|class[-_ ]?names)\.txt", re.IGNORECASE)
+_UNREAD_PICTURES = ("dcm", "nii", "jp2", "jxl", "svg", "psd", "exr", "tga", "svs", "npy", "mp4", "raf", "cr3")
 
 
 def find_samples(source: Source, inputs: Inputs) -> Found:
@@ -50,20 +52,15 @@ def find_samples(source: Source, inputs: Inputs) -> Found:
 
 
 def _read_tree(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> Found:
-    notes: list[str] = []
     found = None
     if inputs.labels is not None and (inputs.masks is not None or inputs.targets is not None):
         raise OptionError("labels excludes masks and targets; a table can name them in a mask or target column")
-    if inputs.labels is None and inputs.label_column is None:
+    # Class folders may have role words for names; a class file that lists them all says so.
+    are_classes = classes and {storage.base_name(folder) for folder in tree.images} <= set(classes.names)
+    if inputs.labels is None and inputs.label_column is None and not (are_classes and inputs.masks is None):
         found = None if inputs.targets is not None else find_pairs(tree, inputs, "mask")
         found = found or find_pairs(tree, inputs, "target")
-    if found is None:
-        if classes is None and (beside := _class_file(_LABEL_CLASS_FILE, tree.root, tree.root)):
-            try:
-                return _using(beside, _read_labelled(tree, inputs, read_classes(beside), notes))
-            except DataError:
-                notes = [f"{storage.shown(beside)} does not fit the labels and is not used; --classes shows why."]
-        found = _read_labelled(tree, inputs, classes, notes)
+    found = found or _read_labelled(tree, inputs, classes)
     if found.task == "segmentation" and found.samples:
         masks = storage.parent(cast(str, found.samples[0].partner))
         beside = None if classes else _class_file(_MASK_CLASS_FILE, masks, tree.root, found.inputs)
@@ -72,13 +69,25 @@ def _read_tree(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> Found:
     return found
 
 
-def _read_labelled(tree: Tree, inputs: Inputs, classes: ClassTable | None, notes: list[str]) -> Found:
-    if inputs.labels is not None:
+def _read_labelled(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> Found:
+    notes: list[str] = []
+
+    def from_tables(classes: ClassTable | None) -> Found | None:
+        notes.clear()
+        if inputs.labels is None:
+            return nearby_tables(tree, inputs, classes, notes)
         return given_table(tree, storage.absolute(storage.as_path(cast(str, inputs.labels))), inputs, classes)
-    found = nearby_tables(tree, inputs, classes, notes)
+
+    found = None
+    if beside := None if classes else _class_file(_LABEL_CLASS_FILE, tree.root, tree.root):
+        with suppress(DataError):  # it may be about something else
+            found = from_tables(read_classes(beside))
+    found = _using(beside, found) if found else from_tables(classes)
     if found is None and (inputs.label_column is not None or inputs.path_column is not None):
         raise DataError(f"No table in {tree.shown()} names its images. Give the table with --labels.")
     found = found or find_class_folders(tree, classes)
+    if beside and beside not in found.inputs and found.task in ("classification", "multilabel"):
+        notes.append(f"{storage.shown(beside)} is not used. To take class ids from it, pass it as --classes.")
     found.notes += notes
     return found
 
@@ -132,8 +141,3 @@ def _count_unused(tree: Tree, found: Found) -> None:
         found.notes.append("The JSON annotations are not read: boxes and polygons are not stored.")
     if pictures := [f"{count:,} .{kind}" for kind, count in kinds.items() if kind in _UNREAD_PICTURES]:
         found.notes.append(f"Files in formats that tfrec does not read are left out: {some(pictures)}.")
-
-
-_UNREAD_PICTURES = frozenset(
-    ("dcm", "nii", "jp2", "jxl", "svg", "psd", "exr", "tga", "ico", "svs", "npy", "mp4", "raf", "cr3")
-)

@@ -6,9 +6,11 @@ from tfrec_cli import storage
 from tfrec_cli.errors import DataError
 from tfrec_cli.sources.classes import ClassTable
 from tfrec_cli.sources.file_index import FileIndex
+from tfrec_cli.sources.listing import list_header
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.samples import Found
-from tfrec_cli.sources.table_columns import BoxTable, Columns, NoLabelColumn, Table, find_columns, read_table
+from tfrec_cli.sources.table_columns import BoxTable, Columns, NoLabelColumn, find_columns
+from tfrec_cli.sources.table_shape import Table, read_table
 from tfrec_cli.sources.tables import table_samples
 from tfrec_cli.sources.tree import Tree, extension, stem
 from tfrec_cli.sources.words import is_role_word, places, split_in
@@ -28,34 +30,43 @@ def given_table(tree: Tree, path: str, inputs: Inputs, classes: ClassTable | Non
             f"No row at the top of {storage.shown(path)} names an image in {tree.shown()}, such as {names}. "
             "The table needs a column of file names or paths, and the source must be the folder that holds them."
         )
-    return table_samples([(table, find_columns(table, index, inputs))], index, inputs, classes)
+    columns = find_columns(table, index, inputs)
+    if not columns.has_answers and tuple(table.header or ()) != list_header("unlabelled"):
+        raise DataError(
+            f"{storage.shown(path)} names images, but no column of it holds labels, masks or targets. "
+            "Add one, or leave out --labels."
+        )
+    return table_samples([(table, columns)], index, inputs, classes)
 
 
 def nearby_tables(tree: Tree, inputs: Inputs, classes: ClassTable | None, notes: list[str]) -> Found | None:
+    """A table with no clear label column counts only if nothing else labels the images. Adds to `notes`."""
     index = FileIndex(tree)
-    tables: list[tuple[Table, Columns]] = []
+    read: list[tuple[Table, Columns]] = []
+    open_questions: dict[str, NoLabelColumn] = {}
     for path in _candidates(tree):
-        table = read_table(path, index, inputs)
-        if table is None or not _names_the_images(table, index):
-            continue
-        try:
-            columns = find_columns(table, index, inputs)
-        except (BoxTable, NoLabelColumn) as error:
-            if isinstance(error, NoLabelColumn) and not _has_class_folders(tree):
-                raise
-            notes.append(
-                str(error)
-                if isinstance(error, BoxTable)
-                else f"{storage.shown(path)} has no clear label column and is not used; --label-column uses it."
-            )
-            continue
-        if columns.labels or columns.mask is not None or columns.target is not None:
-            tables.append((table, columns))
-    if len(tables) > 1 and not _one_for_each_part(tables):
+        if (table := read_table(path, index, inputs)) and _names_the_images(table, index):
+            try:
+                read.append((table, find_columns(table, index, inputs)))
+            except BoxTable as error:
+                notes.append(str(error))
+            except NoLabelColumn as error:
+                open_questions[path] = error
+    read = [(table, columns) for table, columns in read if columns.has_answers]
+    tables = [(table, columns) for table, columns in read if not columns.guessed]
+    if not tables and not _has_class_folders(tree):
+        tables = read
+        if open_questions and not tables:
+            raise open_questions[max(open_questions, key=storage.file_size)]
+    if len(for_splits := [pair for pair in tables if _named_split(pair[0])]) > 1:
+        tables = for_splits
+    if len(tables) > 1 and not _one_for_each_part([table for table, _ in tables]):
         lines = [
             f"  {plural(len(t.rows), 'row')}:  {tree.command('--labels', storage.shown(t.path))}" for t, _ in tables
         ]
         raise DataError(f"Several tables in {tree.shown()} label the images. Choose one:\n" + "\n".join(lines))
+    if unused := sorted({*open_questions, *(table.path for table, _ in read)} - {table.path for table, _ in tables}):
+        notes.append(f"Not used for labels: {some(map(storage.shown, unused))}. --labels and --label-column choose.")
     return table_samples(tables, index, inputs, classes) if tables else None
 
 
@@ -85,8 +96,11 @@ def _has_class_folders(tree: Tree) -> bool:
     return len({tuple(p for p in place.parts if not is_role_word(p)) for place in places(tree.images).values()}) > 1
 
 
-def _one_for_each_part(tables: list[tuple[Table, Columns]]) -> bool:
+def _named_split(table: Table) -> str | None:
+    return split_in(stem(storage.base_name(table.path)))[0]
+
+
+def _one_for_each_part(tables: list[Table]) -> bool:
     """train.csv with val.csv, or a table of one name in each folder."""
-    names = [storage.base_name(table.path) for table, _ in tables]
-    splits = {split_in(stem(name))[0] for name in names}
-    return len(set(names)) == 1 or (None not in splits and len(splits) == len(names))
+    splits = set(map(_named_split, tables)) - {None}
+    return len(splits) == len(tables) or len({storage.base_name(table.path) for table in tables}) == 1

@@ -1,6 +1,7 @@
 """Label cells to class ids: names or numbers, one in a cell or several."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection
 
@@ -10,6 +11,8 @@ from tfrec_cli.sources.rows import whole_number
 from tfrec_cli.text import printable, some
 
 SINGLE = "none"  # as --label-separator: each cell is one label
+_BLANKS = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
+_OR_LIST = "or list the true classes in a file for --classes"
 _LIST = re.compile(r"\[(.*)\]")  # as a data frame writes a Python list
 
 
@@ -47,25 +50,30 @@ def split_cell(cell: str, separator: str) -> list[str]:
 def number_labels(names: Collection[str], classes: ClassTable | None, where: str) -> tuple[ClassTable, dict[str, int]]:
     """Like `number_classes`, for labels that people typed or a program computed. Integers are kept as ids."""
     if classes is None:
-        fractions = [name for name in names if re.fullmatch(r"-?\d*\.\d*[1-9]\d*", name)]
-        if fractions and all(re.fullmatch(r"[-\d.]+", name) for name in names):
-            raise DataError(
-                f"{where}: labels such as {fractions[0]} are measurements, not classes. Choose another column."
-            )
-        words = [name for name in names if not re.fullmatch(r"-?[\d.,]+", name)]
-        if (
-            words
-            and all(word.casefold() in ("na", "n/a", "#n/a", "nan", "null", "none", "-", "?") for word in words)
-            and len(words) < len(names)
-        ):
-            raise DataError(f"{where}: {some(words)} stands among numbers. Give those rows a label, or remove them.")
-        spellings = defaultdict(list)
-        for name in sorted(names):
-            spellings[" ".join(name.casefold().split())].append(name)
-        for same in spellings.values():
-            if len(same) > 1 and len(same[0]) > 1:  # single letters are told apart by case
-                raise DataError(
-                    f"{where}: the labels {some(map(repr, same))} differ only in case or spacing. Spell them alike, "
-                    "or list the true classes in a file for --classes."
-                )
+        _refuse_odd_numbers(names, where)
+        _refuse_misspellings(names, where)
     return number_classes(names, classes, numbers_are_ids=True)
+
+
+def _refuse_odd_numbers(names: Collection[str], where: str) -> None:
+    """One stray word would turn a column of ids into names, and so give every class another id."""
+    words = sorted(name for name in names if whole_number(name.removeprefix("-")) is None)
+    if words and all(re.fullmatch(r"-?\d*[.,]\d+", word) for word in words):
+        raise DataError(
+            f"{where}: labels such as {words[0]} are measurements, not classes. Choose another column, {_OR_LIST}."
+        )
+    numbers = len(names) - len(words)
+    if words and numbers and (len(words) <= min(2, numbers / 2) or {word.casefold() for word in words} <= _BLANKS):
+        raise DataError(f"{where}: {some(words)} stands among numbers. Correct those rows, {_OR_LIST}.")
+
+
+def _refuse_misspellings(names: Collection[str], where: str) -> None:
+    spellings = defaultdict(list)
+    for name in sorted(names):
+        if len(name) > 1 and whole_number(name) is None:  # single letters are told apart by case
+            spellings[" ".join(unicodedata.normalize("NFKC", name).casefold().strip(".*\0").split())].append(name)
+    if same := next((own for own in spellings.values() if len(own) > 1), None):
+        raise DataError(
+            f"{where}: the labels {some(map(repr, same))} differ only in case, spacing or punctuation. "
+            f"Spell them alike, {_OR_LIST}."
+        )

@@ -8,10 +8,8 @@ from tfrec_cli.records.manifest import Task
 from tfrec_cli.sources.rows import table_text
 from tfrec_cli.sources.samples import NO_LABEL, Sample
 
-__all__ = ["check_list_path", "table_text", "write_list"]
 
-
-def _header(task: Task) -> tuple[str, ...]:
+def list_header(task: Task) -> tuple[str, ...]:
     return "path", "target" if task == "image_to_image" else "mask", "label", "split"
 
 
@@ -19,7 +17,7 @@ def check_list_path(path: str, task: Task, inputs: set[str]) -> None:
     """A list replaces only an earlier list, and none that this build reads."""
     if not storage.exists(path):
         return
-    start = ",".join(_header(task)).encode()
+    start = ",".join(list_header(task)).encode()
     is_input = storage.resolved(path) in map(storage.resolved, inputs)
     if is_input or storage.is_dir(path) or storage.read_start(path, len(start)) != start:
         raise DataError(
@@ -42,4 +40,4 @@ def write_list(path: str, samples: Iterable[Sample], task: Task, classes: Sequen
         )
 
     storage.make_dirs(folder)
-    storage.write_bytes(path, table_text(_header(task), map(row, samples)).encode(errors="surrogateescape"))
+    storage.write_bytes(path, table_text(list_header(task), map(row, samples)).encode(errors="surrogateescape"))

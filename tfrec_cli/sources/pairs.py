@@ -10,7 +10,7 @@ from tfrec_cli.sources.role_folders import Match, RoleFolders
 from tfrec_cli.sources.rows import read_text
 from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Found, Sample
 from tfrec_cli.sources.tree import Tree, extension, stem
-from tfrec_cli.sources.words import SPLITS, Role, is_role_word, nfc, role_of, without_digits
+from tfrec_cli.sources.words import SPLITS, Role, is_role_word, nfc, places, role_of, without_digits
 from tfrec_cli.text import plural, some
 
 
@@ -25,6 +25,7 @@ def find_pairs(tree: Tree, inputs: Inputs, role: Role) -> Found | None:
     _refuse_ambiguity(tree, matches, role, merge=given is not None or len(tree.sources) > 1)
     first = matches[0]
     more = f", and {plural(len(matches) - 1, 'more such folder')}" if len(matches) > 1 else ""
+    more += ", and likewise in the other splits" * (sum(map(bool, first.fits.values())) > 1)
     found = Found(
         root=tree.root,
         task="segmentation" if role == "mask" else "image_to_image",
@@ -68,6 +69,12 @@ def _refuse_ambiguity(tree: Tree, matches: list[Match], role: Role, merge: bool)
         choices = {tree.command(source=parent): pairs for parent, pairs in parents.items()}
         choices[tree.command(f"--{role}s", matches[0].partners.name)] = sum(match.pairs for match in matches)
         raise _choose(f"{tree.shown()} holds several datasets; the last command merges them.", choices)
+    if not merge and (others := _other_datasets(tree, matches)).total() >= (pairs := sum(m.pairs for m in matches)):
+        own = storage.shown(
+            storage.common_folder(storage.parent(g.folder) for m in matches for g in (m.images, m.partners))
+        )
+        choices = {tree.command(source=tree.shown(folder)): count for folder, count in others.most_common(10)}
+        raise _choose(f"{tree.shown()} holds several datasets.", {tree.command(source=own): pairs} | choices)
     images = Counter((match.images.parent, match.images.name) for match in matches)
     rivals = [match for match in matches if images[match.images.parent, match.images.name] > 1]
     if rivals:
@@ -86,6 +93,16 @@ def _refuse_ambiguity(tree: Tree, matches: list[Match], role: Role, merge: bool)
                 raise _choose(f"Each image has {len(fits)} {role}s in {where}.", choices)
 
 
+def _other_datasets(tree: Tree, matches: list[Match]) -> Counter[str]:
+    """The images in top folders that have no part in the pairs, if those have a top folder of their own."""
+    tops = {group.parent[:1] for match in matches for group in (match.images, match.partners)}
+    others: Counter[str] = Counter()
+    for folder, place in places(tree.images).items() if () not in tops else ():
+        if place.parts and place.parts[:1] not in tops and place.split != "test":
+            others[folder.partition("/")[0]] += len(tree.images[folder])
+    return others
+
+
 def _suffix_command(tree: Tree, match: Match, fit: Fit, role: Role, options: list[str]) -> str:
     if fit.cut.suffix:
         return tree.command(*options, f"--mask-suffix={fit.cut.suffix}")
@@ -95,7 +112,7 @@ def _suffix_command(tree: Tree, match: Match, fit: Fit, role: Role, options: lis
 
 
 def _choose(cause: str, commands: dict[str, int]) -> DataError:
-    lines = [f"  {plural(pairs, 'pair')}:  {command}" for command, pairs in commands.items()]
+    lines = [f"  {plural(pairs, 'image')}:  {command}" for command, pairs in commands.items()]
     return DataError(f"{cause} Choose one:\n" + "\n".join(lines[:19] + lines[19:][-1:]))
 
 

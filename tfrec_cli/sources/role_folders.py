@@ -28,8 +28,8 @@ class Group:
 
     @property
     def folder(self) -> str:
-        """The first of its role folders, as an absolute path."""
-        file = next(file for files in self.files.values() for file in files)
+        """One of its role folders, the train split's if there is one, as an absolute path."""
+        file = next(file for files in (self.files.get("train", []), *self.files.values()) for file in files)
         return storage.parent(file.path).removesuffix("/" + file.below)
 
 

@@ -74,6 +74,9 @@ def heading(cell: str) -> str:
 
 
 def whole_number(cell: str) -> int | None:
-    """Also as spreadsheets and data frames write one: `3.0`, `3,00`."""
-    found = re.fullmatch(r"\+?([0-9]{1,18})(?:[.,]0{1,2})?", cell)
-    return int(found[1]) if found else None
+    """Also as spreadsheets and data frames write one: `3.0`, `3,00`, `1.2E+01`."""
+    if found := re.fullmatch(r"\+?(\d{1,18})(?:[.,]0{1,2}|\.0{4,})?", cell):
+        return int(found[1])
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+0\d", cell) and float(cell).is_integer():
+        return int(float(cell))
+    return None

@@ -14,7 +14,8 @@ from tfrec_cli.sources.label_cells import SINGLE, find_separator, number_labels,
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.rows import Row, check_text, heading, whole_number
 from tfrec_cli.sources.samples import DEFAULT_SPLIT, NO_LABEL, BadFile, Found, Label, Sample
-from tfrec_cli.sources.table_columns import Columns, Table
+from tfrec_cli.sources.table_columns import Columns
+from tfrec_cli.sources.table_shape import Table
 from tfrec_cli.sources.tree import stem
 from tfrec_cli.sources.words import SPLITS, nfc, split_in
 from tfrec_cli.text import plural, printable, some
@@ -78,7 +79,7 @@ def table_samples(
 
 
 def _task(columns: Columns) -> Task:
-    if columns.mask is not None or columns.target is not None:
+    if columns.partner is not None:
         return "segmentation" if columns.mask is not None else "image_to_image"
     return "classification" if columns.labels else "unlabelled"
 
@@ -110,15 +111,14 @@ class _TableReader:
     def add_to(self, entries: dict[str, _Entry], by_name: bool) -> None:
         """With `by_name`, a table called val.csv gives its rows that split."""
         columns = self.columns
-        partner_column = columns.mask if columns.mask is not None else columns.target
         for row in self.table.rows:
             split = self._split(row) or (self.named_split if by_name else None)
             path = self._file(row, self.table.path_column, split or self.named_split)
             if path is None:
                 continue
             partner = None
-            if partner_column is not None and row.cells[partner_column]:
-                partner = self._file(row, partner_column, split)
+            if columns.partner is not None and row.cells[columns.partner]:
+                partner = self._file(row, columns.partner, split)
                 if partner is None:
                     continue
             group = None if columns.group is None else row.cells[columns.group] or None
@@ -139,7 +139,7 @@ class _TableReader:
 
     def _file(self, row: Row, column: int, split: str | None) -> str | None:
         cell = row.cells[column]
-        paths = self.index.find(cell, self.folder, split)
+        paths = self.index.find(cell, self.folder, split, partner=column != self.table.path_column)
         if len(paths) == 1:
             return paths[0]
         check_text(cell, self.table.path, row.line)

@@ -92,12 +92,12 @@ def _split_folders(siblings: set[str], with_subfolders: set[str]) -> set[str]:
     named = {name: split_in(name) for name in siblings}
     by_rest = defaultdict(set)
     for split, rest in named.values():
-        by_rest[rest].add(split)
+        by_rest[without_digits(rest)].add(split)
     found = {
         name
         for name, (split, rest) in named.items()
         # `seg_train` is a split beside `seg_test`; `train_station` alone is none.
-        if split and (not rest or is_role_word(rest) or len(by_rest[rest] - {None}) > 1)
+        if split and (not rest or is_role_word(rest) or len(by_rest[without_digits(rest)] - {None}) > 1)
     }
     if len(found) == 1 and len(siblings) > 1 and not any(map(is_role_word, siblings)):
         (name,) = found

@@ -1,0 +1,53 @@
+# Each target makes the virtual environment that it needs.
+PYTHON ?= python3
+VENV ?= .venv
+PINS ?=
+BIN = $(VENV)/bin
+
+.PHONY: demo test test-heavy test-oldest lint bench docs
+
+$(VENV)/.dev: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --editable . --group dev $(PINS)
+	$(BIN)/python -m compileall -q tfrec_cli
+	touch $@
+
+$(VENV)/.heavy: $(VENV)/.dev
+	$(BIN)/python -m pip install --quiet --editable . --group heavy $(PINS)
+	touch $@
+
+demo: $(VENV)/.dev
+	$(BIN)/tfrec build sample_data/shapes -o demo/shapes --split-ratio train=0.8,val=0.2 --overwrite
+	$(BIN)/tfrec inspect demo/shapes
+	$(BIN)/tfrec preview --aug demo/shapes -o demo/shapes.png
+	$(BIN)/tfrec build sample_data/pairs -o demo/pairs --overwrite
+	$(BIN)/tfrec inspect demo/pairs
+	$(BIN)/tfrec preview --aug demo/pairs -o demo/pairs.png
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest
+
+# An S3 server, a Dask cluster, other people's readers, clean installs, and Chromium (which must be on PATH).
+test-heavy: $(VENV)/.heavy
+	$(BIN)/pytest -m heavy
+
+# The suite on the oldest TensorFlow that tfrec supports.
+test-oldest:
+	$(MAKE) .venv-oldest/.dev VENV=.venv-oldest PINS="'tensorflow==2.19.*'"
+	.venv-oldest/bin/pytest
+
+# make bench INPUTS="--photos DIR --images DIR --masks DIR" uses real pictures.
+bench: $(VENV)/.heavy
+	for name in building reader inspecting features scale; do $(BIN)/python -m benchmarks.$$name $(INPUTS) || exit; done
+
+# The generated parts of the manual.
+docs: $(VENV)/.dev
+	$(BIN)/python docs/make_options.py
+	$(BIN)/python docs/make_pictures.py
