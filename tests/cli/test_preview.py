@@ -2,12 +2,13 @@ import subprocess
 import sys
 from dataclasses import fields, replace
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import tfrec_cli as tfrec
 from tests import foreign
-from tests.reading import SAMPLE_DATA, numbered
+from tests.reading import SAMPLE_DATA, built, numbered
 from tfrec_cli import Augment
 
 
@@ -21,6 +22,14 @@ def test_field_options_override_the_standard_or_start_from_nothing(cli, tmp_path
     assert printed_augment(result) == replace(Augment.standard(), contrast=(0.5, 1.5), flip_left_right=False)
     assert printed_augment(cli(*common, "--crop", "2x3", "--size", "4x4")) == Augment(crop=(2, 3))
     assert "Augment" not in cli(*common).stdout
+
+
+def test_twelve_bit_images_are_augmented_on_their_own_scale(cli, tmp_path):
+    shards = built(tmp_path, [foreign.photo(0, channels=1).astype(np.uint16) * 16], "tif")
+    result = cli("preview", shards, "--brightness", "0.1", "-o", tmp_path / "out.png")
+    assert "value_range = (0, 4095)" in result.stdout
+    cells = np.asarray(Image.open(tmp_path / "out.png"))[10:170, 8:].reshape(160, 5, -1, 3)[:, :, :224]
+    assert cells.std((0, 2, 3)).min() > 30
 
 
 def test_every_field_has_an_option(cli):

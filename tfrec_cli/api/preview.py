@@ -13,7 +13,7 @@ from tfrec_cli import storage
 from tfrec_cli.api import feeds
 from tfrec_cli.api.layouts import open_records
 from tfrec_cli.api.preview_picks import Pick, has_class, pick_images, pick_records
-from tfrec_cli.api.preview_sheet import draw_sheet
+from tfrec_cli.api.preview_sheet import draw_sheet, used_range
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.reader import checks
 from tfrec_cli.reader.augment import Augment
@@ -34,6 +34,7 @@ class Preview:
     path: str | None
     samples: int
     variants: int  # of each sample
+    value_range: tuple[float, float] | None  # what the augmentation took for black and white
 
 
 def preview(
@@ -44,6 +45,7 @@ def preview(
     count: int = 16,
     variants: int | None = None,
     size: int | tuple[int, int] | None = None,
+    value_range: tuple[float, float] | None = None,
     split: str | None = None,
     only_class: str | int | None = None,
     seed: int = 0,
@@ -52,18 +54,21 @@ def preview(
     """Draws `count` samples from across `source`, which is anything that `load` takes, and saves them to `out`.
 
     With `augment`, each row shows a sample beside `variants` (by default 4) of its augmented forms.
+    16-bit images that use fewer bits get a `value_range` to match, unless one is given.
     `out=None` saves nothing. `inputs` are as for `load`.
     """
-    output = Output(size=size, augment=augment, normalize="none")
+    output = Output(size=size, value_range=value_range, augment=augment, normalize="none")
     variants = _checked_variants(variants, augment, checks.whole("count", count))
     path = None if out is None else storage.as_path(out)
     file_format = None if path is None else _format_of(path)
     draw = random.Random(checks.whole("seed", seed, -math.inf))
     layout, picks = _pick(source, split, count, None if only_class is None else str(only_class), draw, inputs)
+    if output.value_range is None and (output.augment.brightness or output.augment.noise):
+        output = replace(output, value_range=used_range(picks, layout))
     image = draw_sheet(picks, layout, output, variants, draw)
     if path and file_format:
         _save(image, path, file_format)
-    return Preview(image, path, len(picks), variants)
+    return Preview(image, path, len(picks), variants, output.value_range)
 
 
 def _checked_variants(variants: int | None, augment: Augment | None, count: int) -> int:

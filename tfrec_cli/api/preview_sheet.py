@@ -30,8 +30,7 @@ _MOST_IN_LEGEND = 150
 def draw_sheet(
     picks: Sequence[Pick], layout: Layout, output: Output, variants: int, draw: random.Random
 ) -> Image.Image:
-    # Captions come from the records themselves, so one without a label is still shown.
-    pictures = replace(layout, label_key=None, multilabel=False)
+    pictures = _pictures_only(layout)
     fields = [field for field in (layout.image, layout.target) if field]
     output = replace(output, dtype="uint8" if all(field.dtype == "uint8" for field in fields) else "float32")
     plain, augmented = make_plan(pictures, replace(output, augment=None)), make_plan(pictures, output)
@@ -48,6 +47,21 @@ def draw_sheet(
         mask_values |= {int(value) for arrays in row if _has_ids(arrays) for value in np.unique(arrays["mask"])}
     across = math.ceil(math.sqrt(len(picks) / len(fields)))
     return draw_grid(cells, 1 + variants if variants else min(across, _WIDEST_ROW), _legend(mask_values, layout))
+
+
+def used_range(picks: Sequence[Pick], layout: Layout) -> tuple[int, int] | None:
+    """The range of 16-bit images that use fewer bits. A tenth of all 16 would turn them black or white."""
+    if layout.image is None or layout.image.dtype != "uint16":
+        return None
+    plan = make_plan(_pictures_only(layout), Output(normalize="none"))
+    brightest = max(int(arrays["image"].max()) for arrays in _read(picks, 1, plan, random.Random(0)))
+    bits = max(8, brightest.bit_length() + brightest.bit_length() % 2)
+    return (0, 2**bits - 1) if bits < 16 else None
+
+
+def _pictures_only(layout: Layout) -> Layout:
+    """Captions come from the records themselves, so one without a label is still shown."""
+    return replace(layout, label_key=None, multilabel=False)
 
 
 def _read(picks: Sequence[Pick], times: int, plan: Plan, draw: random.Random) -> Iterator[Arrays]:

@@ -17,6 +17,7 @@ from tfrec_cli.text import plural, printable
 @click.option("--count", default=16, metavar="N", show_default=True, help="How many samples to show.")
 @click.option("--variants", type=int, metavar="N", help="Augmented forms beside each sample.  [default: 4]")
 @click.option("--size", type=Numbers(), metavar="HxW", help="Resize first, as load's size does.")
+@click.option("--value-range", type=Numbers(), metavar="LOW,HIGH", help="The stored values of black and white.")
 @click.option("--split", metavar="NAME", help="Show only this split.")
 @click.option("--only-class", metavar="NAME", help="Show only samples that have this class, by name or id.")
 @click.option("--seed", default=0, metavar="N", show_default=True, help="Chooses the samples and their variants.")
@@ -45,3 +46,5 @@ def command(paths: tuple[str, ...], out: str, **options: Any) -> None:
     click.echo(f"Wrote {printable(out)}: {plural(drawn.samples, 'sample')}{variants}.")
     if augment:
         click.echo(f"For training:\n  augment = tfrec.{augment!r}")
+        if drawn.value_range:
+            click.echo(f"  value_range = {drawn.value_range}  # pass it to tfrec.load too")

@@ -34,7 +34,16 @@ def _fonts(size: int) -> Iterator[Font]:
 
 @functools.lru_cache(maxsize=4096)
 def _has(font: Font, char: str) -> bool:
-    return char.isascii() or bytes(font.getmask(char)) != bytes(font.getmask(_NO_GLYPH))
+    if char.isascii() or not isinstance(font, ImageFont.FreeTypeFont):
+        return char.isascii()
+    unshaped = _unshaped(font)
+    return bytes(unshaped.getmask(char)) != bytes(unshaped.getmask(_NO_GLYPH))
+
+
+@functools.cache
+def _unshaped(font: ImageFont.FreeTypeFont) -> ImageFont.FreeTypeFont:
+    """Shaping puts a dotted circle under a lone vowel sign, which would pass for a glyph."""
+    return font.font_variant(layout_engine=ImageFont.Layout.BASIC)
 
 
 def lettered(text: str, size: int, width: float) -> tuple[str, Font]:
