@@ -8,11 +8,13 @@ import hashlib
 import io
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
+import tifffile
 from PIL import Image
 
 WORK = Path(os.environ.get("TFREC_BENCH_DIR", Path(tempfile.gettempdir()) / "tfrec-bench"))
@@ -86,17 +88,31 @@ def photos(count: int, source: Path | None = None) -> Path:
     return _class_folders("photos", count, ".jpg", source, lambda: _originals(source))
 
 
+def _mosaics(source: Path | None, size: tuple[int, int], count: int) -> Iterator[np.ndarray]:
+    """Large pictures that have a photo's detail at every scale."""
+    tiles = [cv2.resize(_pixels(jpeg), (500, 375)) for jpeg in _originals(source)[:_DISTINCT]]
+    for picks in np.random.default_rng(0).integers(len(tiles), size=(count, -(-size[0] // 375), -(-size[1] // 500))):
+        yield np.vstack([np.hstack([tiles[tile] for tile in row]) for row in picks])[: size[0], : size[1]]
+
+
 def large_photos(count: int, source: Path | None = None, size: tuple[int, int] = (3000, 4000)) -> Path:
-    """Class folders of large JPEGs, each a mosaic of photos, so that it has a photo's detail at every scale."""
+    """Class folders of large JPEGs."""
 
     def files() -> list[bytes]:
-        tiles = [cv2.resize(_pixels(jpeg), (500, 375)) for jpeg in _originals(source)[:_DISTINCT]]
-        rng, rows, columns = np.random.default_rng(0), -(-size[0] // 375), -(-size[1] // 500)
-        picks = rng.integers(len(tiles), size=(8, rows, columns))
-        mosaics = (np.vstack([np.hstack([tiles[tile] for tile in row]) for row in pick]) for pick in picks)
-        return [encoded(mosaic[: size[0], : size[1]], "JPEG") for mosaic in mosaics]
+        return [encoded(mosaic, "JPEG") for mosaic in _mosaics(source, size, 8)]
 
     return _class_folders(f"large-{size[0]}", count, ".jpg", source, files)
+
+
+def aerial(side: int, source: Path | None = None) -> Path:
+    """A folder with one square TIFF."""
+
+    def fill(folder: Path) -> None:
+        tifffile.imwrite(
+            folder / "scene.tif", next(_mosaics(source, (side, side), 1)), tile=(512, 512), compression="zlib"
+        )
+
+    return _once(f"aerial-{side}", source, fill)
 
 
 def tiny_images(count: int, source: Path | None = None) -> Path:
@@ -128,3 +144,15 @@ def pairs(count: int, images: Path | None = None, masks: Path | None = None) -> 
             _copy_up(list(files), count, lambda number, role=role: folder / role / f"{number:07d}.png")
 
     return _once(f"pairs-{count}", (images, masks), fill)
+
+
+def colour_masks(pair_folder: Path) -> Path:
+    """That folder's masks, painted in RGB."""
+
+    def fill(folder: Path) -> None:
+        colours = np.random.default_rng(0).integers(0, 256, (256, 3), np.uint8)
+        paint = cache(lambda png: encoded(colours[np.asarray(Image.open(io.BytesIO(png)))], "PNG"))
+        for path in files_in(pair_folder / "masks", ".png"):
+            (folder / path.name).write_bytes(paint(path.read_bytes()[:-4]))
+
+    return _once("colour-masks", pair_folder, fill)
