@@ -125,6 +125,11 @@ def test_stored_names_cannot_escape_or_collide(tmp_path):
     assert tfrec.info(tmp_path / "again").records == len(names)
 
 
+def test_a_guessed_shape_is_said(tmp_path, cli):
+    write_layout(tmp_path / "in", foreign.shapeless_oblong)
+    assert "48x108x3" in cli("extract", tmp_path / "in", "-o", tmp_path / "files").stdout
+
+
 def test_boxes_go_to_a_table(tmp_path):
     write_layout(tmp_path / "in", foreign.detection, count=2)
     tfrec.extract(tmp_path / "in", tmp_path / "files")

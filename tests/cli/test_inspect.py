@@ -141,7 +141,7 @@ def test_urls_work_for_records_and_for_the_page(cli, shards):
 
 def test_memory_does_not_grow_with_the_data(tmp_path):
     peaks = []
-    for count in (10_000, 50_000):
+    for count in (20_000, 100_000):
         chance = random.Random(0)
         path = write(tmp_path / str(count), [{"id": chance.randbytes(8), "n": n} for n in range(count)])
         tracemalloc.start()
@@ -149,7 +149,7 @@ def test_memory_does_not_grow_with_the_data(tmp_path):
         tfrec.inspect(path, progress=lambda *_, kept=kept: foreign.watching_memory(kept))
         tracemalloc.stop()
         peaks.append(max(kept))
-    assert peaks[1] < 1.2 * peaks[0]
+    assert peaks[1] - peaks[0] < 400_000  # less than a pointer for each further record
 
 
 def test_inspect_extract_and_repack_import_no_tensorflow(tmp_path):

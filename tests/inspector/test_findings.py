@@ -87,6 +87,11 @@ def test_raw_pixels_that_do_not_fill_their_stored_size(tmp_path):
     assert "record 3 of x" in only(write(tmp_path / "x", records), "wrong_size")
 
 
+def test_raw_pixels_that_were_all_resized_after_they_were_measured(tmp_path):
+    records = [{"image": photo(n, 32, 32).tobytes(), "height": 50 + n, "width": 70} for n in range(4)]
+    assert "height and width disagree" in only(write(tmp_path / "x", records), "wrong_size")
+
+
 def test_one_stray_pixel_in_one_mask(tmp_path):
     masks = [ids(n) for n in range(300)]
     masks[0][0, 0], masks[290][5, 5] = 255, 7

@@ -5,6 +5,7 @@ import tracemalloc
 import zipfile
 import zlib
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -75,6 +76,13 @@ def test_records_after_a_cut_that_was_appended_to_are_found(tmp_path, pack):
     assert scanned(tmp_path / "x") == (PAYLOADS, [("corrupt", 1, 116)])
 
 
+@pytest.mark.parametrize("junk", [bytes(300_000), np.arange(50_000).tobytes()], ids=["zeros", "numbers"])
+@pytest.mark.parametrize("length", [0, 255, 256, 70_000, 17_000_000])
+def test_a_record_of_any_length_is_found_after_long_damage(tmp_path, junk, length):
+    (tmp_path / "x").write_bytes(frame([b"a"]) + junk + frame([bytes(length)]))
+    assert scanned(tmp_path / "x") == ([b"a", bytes(length)], [("corrupt", 1, 17)])
+
+
 def test_frames_inside_a_damaged_payload_are_not_records(tmp_path):
     path = write(tmp_path / "x", [b"a", b"padding" + frame([b"inner"]), b"b"])
     flip(path, 17 + 12)
@@ -143,6 +151,13 @@ def test_a_compression_bomb_is_refused_at_the_limit(tmp_path, monkeypatch, conte
     payloads, damage = scanned(tmp_path / "x")
     assert len(payloads) < 1000
     assert damage[-1][0] == "too_large"
+
+
+def test_a_large_bomb_is_refused_long_before_its_end(tmp_path):
+    (tmp_path / "x").write_bytes(gzip.compress(frame([bytes(10_000_000)])) * 1000)
+    *_, last = (item for item in scan(str(tmp_path / "x")) if isinstance(item, Damage))
+    assert last.kind == "too_large"
+    assert last.offset < 300_000_000
 
 
 edits = st.lists(st.tuples(st.integers(0, 1200), st.integers(0, 150), st.binary(max_size=30)), max_size=3)

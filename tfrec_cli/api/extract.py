@@ -16,8 +16,8 @@ from tfrec_cli.builder.lock import hold_lock
 from tfrec_cli.builder.workers import local_workers
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.header import BadImage
-from tfrec_cli.inspector.annotations import LabelReader, read_boxes, stored_name
-from tfrec_cli.inspector.detect import shape_advice
+from tfrec_cli.inspector.annotations import LabelReader, read_boxes, stored_class_names, stored_name
+from tfrec_cli.inspector.detect import shape_advice, shapes_text
 from tfrec_cli.inspector.faults import place_text
 from tfrec_cli.inspector.file_names import FileNames
 from tfrec_cli.inspector.unpack import mask_file, picture_file
@@ -40,6 +40,7 @@ class ExtractReport:
     splits: dict[str, int]
     files: list[str]  # the folders and tables in `out`
     skipped: list[str]
+    guessed_shape: str | None  # of raw pixels whose records store none
     build_command: str  # gives the same pixels and labels again
 
 
@@ -91,7 +92,8 @@ def extract(
         tables = write_tables(folder, rows, layout, complete_classes(layout, names, rows))
     splits = dict(Counter(row.split for row in rows))
     folders = [f"{role}s/" for role in _roles(layout)]
-    return ExtractReport(out, len(rows), splits, folders + tables, skipped, _build_command(out, layout, splits))
+    guess = shapes_text(layout.image.likely_shapes[:1]) or None
+    return ExtractReport(out, len(rows), splits, folders + tables, skipped, guess, _build_command(out, layout, splits))
 
 
 def _roles(layout: Layout) -> list[str]:
@@ -142,10 +144,7 @@ def _jobs(
                 tile = "_y{}_x{}".format(*corner) if all(isinstance(side, int) for side in corner) else ""
                 stem = file_names[below].stem(stored_name(example, layout), tile)
                 jobs.append(_Job(place_text(file.path, record), file.split, f"{below}/{stem}", example))
-                for number, name in zip(
-                    example.all(layout.label_key), example.all(layout.label_text_key), strict=False
-                ):
-                    names.setdefault(number, as_text(name))
+                names.update(stored_class_names(example, layout.label_key, layout.label_text_key))
             yield jobs
 
 

@@ -34,6 +34,8 @@ def command(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
         return
     splits = ", ".join(f"{name} {count:,}" for name, count in report.splits.items())
     lines = [f"Extracted {plural(report.records, 'record')} ({splits}) to {report.out}: {', '.join(report.files)}"]
+    if report.guessed_shape:
+        lines.append(f"No shape is stored, so {report.guessed_shape} was taken from the pixels. --shape sets another.")
     if report.skipped:
         lines += [
             f"Left out {plural(len(report.skipped), 'record')}, such as:",

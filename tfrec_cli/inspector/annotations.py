@@ -22,6 +22,11 @@ def stored_name(example: Example, layout: Layout) -> str:
     return "" if name is None else as_text(name)
 
 
+def stored_class_names(example: Example, id_key: str | None, name_key: str | None) -> dict[int, str]:
+    pairs = zip(example.all(id_key), example.all(name_key), strict=False)
+    return {number: as_text(name) for number, name in pairs if isinstance(number, int) and name}
+
+
 def class_name(number: int, classes: Sequence[str] | None) -> str:
     return classes[number] if classes and 0 <= number < len(classes) else str(number)
 

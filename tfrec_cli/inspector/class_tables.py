@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tfrec_cli import storage
 from tfrec_cli.errors import DataError
+from tfrec_cli.inspector.annotations import stored_class_names
 from tfrec_cli.inspector.detect import Overrides, detect_layout
 from tfrec_cli.inspector.sample import Sample, every_example, take_sample
 from tfrec_cli.inspector.side_files import Names, find_class_names
@@ -71,13 +72,10 @@ def _by_folder(records: RecordSet) -> dict[str, list[RecordFile]]:
 
 
 def _stored_names(sample: Sample, layout: Layout) -> Names:
-    id_key, name_key = id_and_name_keys(layout)
-    return {
-        number: as_text(name)
-        for example in sample.examples
-        for number, name in zip(example.all(id_key), example.all(name_key), strict=False)
-        if name and isinstance(number, int)
-    }
+    names: Names = {}
+    for example in sample.examples:
+        names |= stored_class_names(example, *id_and_name_keys(layout))
+    return names
 
 
 def _table_of(folder: str, records: RecordSet, layout: Layout, stored: Names) -> list[str] | None:

@@ -3,31 +3,22 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.inspector import key_names, pictures
+from tfrec_cli.inspector.detect_labels import find_boxes, find_filename, find_label, holds_names, is_text, with_label
 from tfrec_cli.inspector.headers import picture_size
-from tfrec_cli.inspector.key_names import mentions, words
+from tfrec_cli.inspector.key_names import mentions
 from tfrec_cli.inspector.raw_pixels import NUMBER_LISTS, unwrap
 from tfrec_cli.inspector.sample import Sample
-from tfrec_cli.records.layout import Boxes, Layout, PixelField
+from tfrec_cli.records.layout import Layout, PixelField
 from tfrec_cli.text import printable, some
 
 _SMALLEST_PICTURE = 48  # bytes; shorter values are hashes, ids and the like
-_NOT_A_LABEL = {
-    "num",
-    "n",
-    "count",
-    "weight",
-    "weights",
-    "score",
-    "confidence",
-    "conf",
-    "format",
-    "is",
-    "mask",
-}
-_NOT_A_LABEL |= {*key_names.HEIGHT, *key_names.WIDTH, *key_names.DEPTH, "shape", "dtype", "path", "filename"}
+_MOST_CANDIDATES = 32  # keys that are tried as pictures
+_USUAL_KEYS = ("image/encoded", "image", "image_raw")
+_PICTURE_WORDS = key_names.IMAGE | key_names.MASK | key_names.TARGET
 _LAYOUT_NAMES = {
     "image/object/bbox/xmin": "Object Detection API",
     "image/segmentation/class/encoded": "DeepLab",
@@ -79,6 +70,8 @@ def detect_layout(sample: Sample, given: Overrides) -> Layout:
     free = [
         key for key in single if key not in (given.mask_key, given.label_key) and not mentions(key, key_names.OBJECT)
     ]
+    free = sorted(free, key=lambda key: not mentions(key, _PICTURE_WORDS))
+    free = list(islice((key for key in free if _may_be_pixels(sample, key) or key in _USUAL_KEYS), _MOST_CANDIDATES))
     image = _find_image(sample, free, given)
     free = [key for key in free if image and key != image.key]
     mask = _find_mask(sample, free, image, given.mask_key)
@@ -93,11 +86,11 @@ def detect_layout(sample: Sample, given: Overrides) -> Layout:
         image=image,
         mask=mask,
         target=target,
-        boxes=_find_boxes(sample),
-        filename_key=_find_filename(sample, others),
+        boxes=find_boxes(sample),
+        filename_key=find_filename(sample, others),
         sampled=not sample.complete,
     )
-    return with_label(layout, sample, given.label_key or _find_label(sample, others))
+    return with_label(layout, sample, given.label_key or find_label(sample, others))
 
 
 def _name(sample: Sample, image: PixelField | None, mask: PixelField | None) -> str:
@@ -129,8 +122,8 @@ def _find_image(sample: Sample, keys: list[str], given: Overrides) -> PixelField
                 field = _bare_image(sample, key, given)
                 if field.likely_shapes or not mentions(key, {"x", "data", "input", "frame"}):
                     return field
-    usual = [key for key in keys if key in ("image/encoded", "image", "image_raw")]
-    empty = [key for key in usual if sample.types[key] == "bytes" and not _holds_names(sample, key)]
+    usual = [key for key in keys if key in _USUAL_KEYS]
+    empty = [key for key in usual if sample.types[key] == "bytes" and not holds_names(sample, key)]
     return described or (pictures.blank_field(sample, empty[0], "encoded") if empty else None)
 
 
@@ -140,17 +133,12 @@ def _may_be_pixels(sample: Sample, key: str) -> bool:
     values = sample.firsts(key)
     if max(map(len, values), default=0) < (4 if mentions(key, key_names.IMAGE | key_names.MASK) else _SMALLEST_PICTURE):
         return False
-    return not all(_is_text(value) and (len(value) < 256 or _is_prose(value[:65536])) for value in values)
+    return not all(is_text(value) and (len(value) < 256 or _is_prose(value[:65536])) for value in values)
 
 
 def _is_prose(value: bytes) -> bool:
     """Flat pixels can all be letters too."""
     return value.count(b" ") > len(value) / 20 and b"e" in value and b"\0" not in value
-
-
-def _is_text(value: bytes) -> bool:
-    text = value[:256].decode(errors="replace")[:200]
-    return "\ufffd" not in text and "".join(text.split()).isprintable()
 
 
 def _shaped(sample: Sample, field: PixelField, given: Overrides) -> PixelField | None:
@@ -229,89 +217,3 @@ def _looks_like_mask(sample: Sample, field: PixelField, image: PixelField | None
     except DataError:
         return False
     return all(len(set(mask.ravel()[:: 1 + mask.size // 10_000].tolist())) <= min(32, mask.size // 4) for mask in masks)
-
-
-def _find_label(sample: Sample, keys: list[str]) -> str | None:
-    def unlikeliness(key: str) -> tuple[bool, bool, int, int]:
-        rank = min(key_names.LABEL.index(word) for word in words(key) if word in key_names.LABEL)
-        return sample.lengths(key) != {1}, sample.types[key] != "int64", rank, len(key)
-
-    named = [
-        key
-        for key in keys
-        if mentions(key, key_names.LABEL[:-1]) or key.lower() == "y"
-        if not mentions(key, key_names.OBJECT | _NOT_A_LABEL)
-        if sample.types[key] != "bytes" or _holds_names(sample, key)
-    ]
-    return min(named, key=unlikeliness, default=None)
-
-
-def _holds_names(sample: Sample, key: str) -> bool:
-    values = sample.firsts(key) if sample.types[key] == "bytes" else []
-    return (
-        any(values)
-        and all(len(value) <= 1024 and b"\0" not in value for value in values)
-        and any(map(_is_text, values))
-    )
-
-
-def with_label(layout: Layout, sample: Sample, key: str | None) -> Layout:
-    if key is None:
-        return layout
-    kind, lengths = sample.types[key], sample.lengths(key)
-    many = max(lengths) > 1
-    values = [example.all(key) for example in sample.having(key)]
-    # Ids never repeat within a record; the zeros of a one-hot vector do.
-    is_vector = (
-        many
-        and len(lengths) == 1
-        and kind != "bytes"
-        and (
-            kind == "float"
-            or all(set(each) <= {0, 1} for each in values)
-            or any(len(set(each)) < len(each) for each in values)
-        )
-    )
-    texts = [
-        other
-        for other in sample.types
-        if mentions(other, key_names.LABEL) and mentions(other, {"text", "name", "names", "str", "string"})
-        if not mentions(other, key_names.OBJECT) and kind == "int64" and _holds_names(sample, other)
-    ]
-    return replace(
-        layout,
-        label_key=key,
-        label_type=kind,
-        multilabel=many and not is_vector,
-        label_width=max(lengths) if is_vector else None,
-        label_text_key=texts[0] if texts and not is_vector else None,
-    )
-
-
-def _find_filename(sample: Sample, keys: list[str]) -> str | None:
-    texts = [
-        key
-        for key in keys
-        if _holds_names(sample, key) and not mentions(key, {*key_names.LABEL, *key_names.OBJECT, *key_names.MASK})
-    ]
-    for ending in key_names.FILENAME:
-        if found := [key for key in texts if words(key)[-1:] == [ending]]:
-            return min(found, key=len)
-    return None
-
-
-def _find_boxes(sample: Sample) -> Boxes | None:
-    floats = [key for key, kind in sample.types.items() if kind == "float"]
-    corners = None
-    for key in floats:
-        if key.endswith("xmin"):
-            names = [key.removesuffix("xmin") + corner for corner in ("ymin", "xmin", "ymax", "xmax")]
-            corners = corners or (names if set(names) <= set(floats) else None)
-        elif words(key)[-1:] == ["bbox"] and all(length % 4 == 0 for length in sample.lengths(key)):
-            corners = corners or [key] * 4
-    if corners is None:
-        return None
-    group = re.split(r"bbox|xmin", corners[1])[0]
-    beside = [key for key in sample.types if key.startswith(group) and mentions(key, key_names.LABEL[:-1])]
-    label, text = (next((key for key in beside if sample.types[key] == kind), None) for kind in ("int64", "bytes"))
-    return Boxes(ymin=corners[0], xmin=corners[1], ymax=corners[2], xmax=corners[3], label_key=label, text_key=text)

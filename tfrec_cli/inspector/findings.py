@@ -10,6 +10,7 @@ from tfrec_cli.inspector import key_names
 from tfrec_cli.inspector.census import Census
 from tfrec_cli.inspector.detect import shape_advice
 from tfrec_cli.inspector.faults import Faults
+from tfrec_cli.inspector.headers import SELF_DESCRIBED
 from tfrec_cli.inspector.schema import MAX_KEYS
 from tfrec_cli.inspector.side_files import class_files, tfds_shard_lengths
 from tfrec_cli.records.files import RecordSet
@@ -192,6 +193,17 @@ def _shape(census: Census) -> Findings:
     image = census.layout.image
     if image and not image.has_shape:
         yield Finding("unknown_shape", shape_advice(image))
+    if image is None or image.storage in SELF_DESCRIBED or image.height_key or image.shape_key:
+        return
+    ranges = {each.key: each.range for each in census.schema.features() if each.type == "int64"}
+    height, width = (key_names.companion(image.key, ranges, side) for side in (key_names.HEIGHT, key_names.WIDTH))
+    in_use = [(side, side) for side in (image.size and image.size.fixed) or ()]
+    if height and width and [ranges[height], ranges[width]] != in_use:
+        yield Finding(
+            "wrong_size",
+            f"The stored {height} and {width} disagree with the pixels in {image.key}, and are not used. "
+            "Were the images resized after they were measured?",
+        )
 
 
 def _order(census: Census) -> Findings:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 IMAGE = {"image", "images", "img", "im", "photo", "picture", "pixels", "input", "frame", "lr", "x", "data"}
 MASK = {
@@ -26,6 +27,7 @@ LABEL = ("label", "labels", "class", "classes", "category", "target", "species",
 FILENAME = ("filename", "path", "filepath", "fname", "name", "id")
 
 
+@lru_cache(maxsize=1 << 16)
 def words(key: str) -> list[str]:
     """`image/fileName_2` as image, file, name, 2."""
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", key)]

@@ -1,5 +1,6 @@
 """A few records from across a set, from which its layout is detected, and a pass over all of them."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,7 +34,15 @@ class Sample:
         return [example.first(key) for example in self.having(key)]
 
     def lengths(self, key: str) -> set[int]:
-        return {len(example.all(key)) for example in self.examples if key in example.features}
+        return self._lengths[key]
+
+    @cached_property
+    def _lengths(self) -> dict[str, set[int]]:
+        lengths = defaultdict(set)
+        for example in self.examples:
+            for key, found in example.features.items():
+                lengths[key].add(len(found.values))
+        return lengths
 
 
 def take_sample(records: RecordSet) -> Sample:

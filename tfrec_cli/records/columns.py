@@ -12,6 +12,7 @@ from tfrec_cli.records.example import FeatureType, Kind, parse_example, typed_va
 from tfrec_cli.records.messages import Feature, Merged
 
 _SMALL = 4096  # bytes; joining longer items costs more in copies than it saves in calls
+_EMPTY_LIST = 4  # the most bytes that a feature with no values takes
 _BOUNDARY = b"\n\x06\n\x04\n\x00\x12\x00"  # an Example with one feature, whose key and value are empty
 
 
@@ -117,13 +118,26 @@ def _are_small(items: Sequence[bytes]) -> bool:
 
 @lru_cache(maxsize=1 << 14)
 def _opening(length: int) -> bytes:
-    """How a payload of this length starts if it is one `features` field and nothing else."""
-    for width in range(1, 6):
-        inner = length - 1 - width
-        if 0 < inner < 128**width:
-            digits = [inner >> 7 * place & 127 | 128 for place in range(width)]
-            return bytes([10, *digits[:-1], digits[-1] & 127])
-    raise ValueError
+    """How a message of this length starts if it is its first field and nothing else: a tag and a varint."""
+    inner, width = length - 2, 1
+    while inner >> 7 * width > 0:
+        inner, width = inner - 1, width + 1
+    if inner <= 0:
+        raise ValueError
+    opening = [10]
+    for _ in range(1, width):
+        opening.append(inner & 127 | 128)
+        inner >>= 7
+    return bytes([*opening, inner])
+
+
+def _only_string(feature: bytes) -> bytes | None:
+    """The value of a feature that is one byte string, for one copy where parsing makes two."""
+    if len(feature) <= _EMPTY_LIST:
+        return None
+    outer = _opening(len(feature))
+    opening = outer + _opening(len(feature) - len(outer))
+    return feature[len(opening) :] if feature.startswith(opening) else None
 
 
 def _group(keys: list[bytes], features: list[bytes]) -> dict[bytes, tuple[Sequence[int], list[bytes]]]:
@@ -138,22 +152,19 @@ def _group(keys: list[bytes], features: list[bytes]) -> dict[bytes, tuple[Sequen
 
 
 def _merged_column(key: str, rows: Sequence[int], features: list[bytes]) -> Column | None:
-    first = typed_values(Feature.FromString(features[0]))
-    if first and len(first.values) == 1 and features.count(features[0]) == len(features):
-        return Column(key, first.type, False, rows, None, [first.values[0]] * len(rows))
-    if first and first.type == "bytes" and not _are_small(features):
-        lists = [Feature.FromString(feature).bytes.value[:] for feature in features]
-        if not all(lists):
-            raise ValueError
-        return _column(key, "bytes", False, list(zip(rows, lists, strict=True)))
+    if features.count(features[0]) == len(features):
+        first = typed_values(Feature.FromString(features[0]))
+        if first and len(first.values) == 1:
+            return Column(key, first.type, False, rows, None, [first.values[0]] * len(rows))
+    if not _are_small(features) and None not in (strings := list(map(_only_string, features))):
+        return Column(key, "bytes", False, rows, None, strings)
     fields = Feature.FromString(b"".join(features)).ListFields()
     if len(fields) > 1 or (not fields and any(features)):
         raise ValueError
     if not fields:
         return None
     kind, values = fields[0][0].name, fields[0][1].value
-    # A list with no values takes four bytes at most.
-    if len(values) == len(rows) and min(map(len, features)) > 4:
+    if len(values) == len(rows) and min(map(len, features)) > _EMPTY_LIST:
         return Column(key, kind, False, rows, None, values[:])
     rows = [row for row, feature in zip(rows, features, strict=True) if feature]
     lengths = [len(getattr(Feature.FromString(feature), kind).value) for feature in features if feature]

@@ -4,9 +4,9 @@ Records are numbered from 0. Offsets in compressed files count decompressed byte
 """
 
 import io
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import IO, Literal, NamedTuple
 
 from tfrec_cli import storage
@@ -17,18 +17,16 @@ from tfrec_cli.records.framing import FOOTER, FRAME_BYTES, HEADER, MAX_RECORD_BY
 from tfrec_cli.records.manifest import MANIFEST_NAME, Shard, checksum_text
 from tfrec_cli.records.strangers import name_stranger
 from tfrec_cli.records.streams import PIECE, Rewindable, Tap
-from tfrec_cli.text import human_bytes, plural, printable
+from tfrec_cli.text import plural, printable
 
 # A compressed file may expand to this many times its size, or to the floor if that is more.
 MAX_EXPANSION = 500
 EXPANSION_FLOOR = 256_000_000
 
+_BOMB = f"it expands to over {MAX_EXPANSION} times its size, which is the limit. If you trust it, decompress it first."
 _BATCH_BYTES = 1 << 21
-_KEPT_HEAP = 30_000_000
 _BATCH_RECORDS = 4096
-_BUFFER = 1 << 14
-# A length is under 2³², so a header holds four zeros, and then a checksum that is not zero.
-_HEADER_MIDDLE = re.compile(rb"\x00\x00\x00\x00(?!\x00\x00\x00\x00)")
+_BUFFER = 1 << 18
 
 DamageKind = Literal["truncated", "corrupt", "not_records", "too_large", "missing", "mismatch", "unreadable"]
 
@@ -72,9 +70,7 @@ def scan(path: str, advance: Advance | None = None, expected: Shard | None = Non
     if record_length(head) is None and (stranger := name_stranger(head)):
         yield Damage(path, 0, 0, "not_records", stranger)
         return
-    # glibc hands each batch's memory back to the system, and faulting it in again doubles the time. Freeing
-    # one larger block, which is never touched, teaches it to keep that much.
-    bytes(_KEPT_HEAP)
+    _keep_heap()
     size, intact = storage.file_size(path), True
     with open_plain(path) as file:
         tap = Tap(file, advance, checksum=expected is not None)
@@ -92,6 +88,15 @@ def scan(path: str, advance: Advance | None = None, expected: Shard | None = Non
     elif (size, checksum_text(tap.crc)) != (expected.bytes, expected.checksum):
         message = f"its size or checksum is not that in {MANIFEST_NAME}, so it was changed or replaced."
         yield Damage(path, None, None, "mismatch", message)
+
+
+@cache
+def _keep_heap() -> None:
+    """glibc hands each batch's memory back to the system, and faulting it in again doubles the time.
+
+    Freeing one larger block, which is never touched, teaches it to keep that much.
+    """
+    bytes(30_000_000)
 
 
 def read_batches(path: str, advance: Advance | None = None, expected: Shard | None = None) -> Iterator[Batch]:
@@ -157,7 +162,7 @@ class _Lengths(dict[bytes, int | None]):
 
 class _Frames:
     def __init__(self, path: str, file: IO[bytes], compression: Compression, size: int) -> None:
-        self.path = path
+        self.path, self.file = path, file
         self.inflater = None if compression == "none" else Inflater(file, compression)
         self.stream = Rewindable(io.BufferedReader(self.inflater, 1 << 16) if self.inflater else file)
         self.limit = max(EXPANSION_FLOOR, MAX_EXPANSION * size) if self.inflater else size
@@ -174,6 +179,8 @@ class _Frames:
             if payloads:
                 yield Batch(record, offset, payloads)
             damage = self._pass_damage(*bad_frame) if bad_frame else None
+            if not self.ended and self.offset > max(EXPANSION_FLOOR, MAX_EXPANSION * self.file.tell()):
+                damage, self.ended = self.damage("too_large", _BOMB), True
             if damage:
                 yield damage
         if self.inflater and self.inflater.fault and not damage:
@@ -216,9 +223,10 @@ class _Frames:
         whole = length is not None and len(body) == length + FOOTER.size
         skipped = self._find_header(header + body, whole)
         if self.offset + skipped > self.limit:
-            damage = self.damage("too_large", self._expands_too_far())
+            damage = self.damage("too_large", _BOMB)
         elif whole:
-            damage = self.damage("corrupt", "corrupt: the record's data does not match its checksum.")
+            beyond = f" The damage runs on for {plural(skipped, 'byte')}." * (skipped > len(header) + len(body))
+            damage = self.damage("corrupt", f"corrupt: the record's data does not match its checksum.{beyond}")
         elif not self.ended:
             cause = "header does not match its checksum" if length is None else "data is cut short"
             damage = self.damage(
@@ -238,35 +246,28 @@ class _Frames:
         if length > MAX_RECORD_BYTES:
             return f"the record claims {length:,} bytes, and the limit is 2 GiB. Write smaller records."
         if self.inflater and self.offset + length + FRAME_BYTES > self.limit:
-            return self._expands_too_far()
+            return _BOMB
         return None
-
-    def _expands_too_far(self) -> str:
-        return (
-            f"the file expands to more than {human_bytes(self.limit)}, the limit for its size. "
-            "If you trust it, decompress it first."
-        )
 
     def _find_header(self, frame: bytes, whole: bool) -> int:
         """Leaves the stream at the first header after the start of `frame`, and gives its distance."""
-        data = frame + self.stream.read(HEADER.size)
-        next_is_fine = len(data) == len(frame) or record_length(data[len(frame) :]) is not None
+        after = self.stream.read(HEADER.size)
+        if whole and (not after or record_length(after) is not None):
+            self.stream.unread(after)
+            self.ended = not after
+            return len(frame)
+        from tfrec_cli.records.resync import find_header
+
         # If bytes were lost, the next record starts inside this one. Looking there means reading it
         # again, which a file of nested frames could make quadratic.
+        passed = 1 if self.reread <= 4 * self.offset + EXPANSION_FLOOR or len(frame) == HEADER.size else len(frame)
         self.reread += len(frame)
-        look_inside = not (whole and next_is_fine) and self.reread <= 4 * self.offset + MAX_RECORD_BYTES // 8 + len(
-            frame
-        )
-        passed = 1 if look_inside or len(frame) == HEADER.size else len(frame)
-        data = data[passed:]
+        data = frame[passed:] + after
         while self.offset + passed <= self.limit:
-            at = 4
-            while found := _HEADER_MIDDLE.search(data, at):
-                start, at = found.start() - 4, found.start() + 1
-                if record_length(data[start : start + HEADER.size]) is not None:
-                    self.stream.unread(data[start:])
-                    return passed + start
-            more = self.stream.read(4096)
+            if (start := find_header(data)) is not None:
+                self.stream.unread(data[start:])
+                return passed + start
+            more = self.stream.read(min(max(passed, 1024), _BUFFER))
             if not more:
                 break
             kept = data[1 - HEADER.size :]
