@@ -130,6 +130,11 @@ def test_more_than_255_classes_use_16_bits(build):
     assert (mask.dtype, len(manifest["classes"]), manifest["ignore_value"]) == (np.uint16, 300, None)
 
 
+def test_black_and_white_masks_with_many_named_classes_stop(build):
+    with pytest.raises(tfrec.DataError, match="only 0 and 255"):
+        build(stripes(0, 255), classes=["a", "b", "c"])
+
+
 def test_an_id_beyond_the_class_file_stops(build):
     with pytest.raises(tfrec.DataError, match="ids end at 1"):
         build(stripes(0, 1, 2), classes=["a", "b"])

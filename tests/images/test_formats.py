@@ -115,6 +115,19 @@ def test_a_white_is_zero_tiff_is_inverted(stored):
     np.testing.assert_array_equal(stored(tiff(pixels[..., 0], photometric="miniswhite"))["image"], 65535 - pixels)
 
 
+def test_an_extra_band_is_not_made_up_for_files_that_lack_it(stored, tmp_path):
+    put(tmp_path / "in/rgb.png", picture())
+    with pytest.raises(tfrec.DataError, match="Not all images can be given 4 channels"):
+        stored(tiff(picture(channels=4), photometric="rgb", extrasamples=["unspecified"]))
+
+
+@pytest.mark.parametrize("kind", ["BMP", "TIFF"])
+def test_pillows_own_size_guard_does_not_apply(stored, monkeypatch, kind):
+    data = encoded(Image.fromarray(picture()).convert("1"), kind)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    assert stored(data)["image"].shape[:2] == (24, 32)
+
+
 def test_a_volume_is_refused_by_name(stored):
     with pytest.raises(tfrec.DataError, match=r"a\.img: it is a volume of 5 pages"):
         stored(tiff(np.zeros((5, 8, 9), np.uint8)))

@@ -237,6 +237,11 @@ def test_a_table_with_no_label_column_does_not_outrank_class_folders(find, tmp_p
     assert find("a/1.jpg b/2.jpg").classes.names == ("a", "b")
 
 
+@pytest.mark.parametrize("masks", [None, "data"])
+def test_a_suffix_tells_masks_from_images_in_one_folder(find, masks):
+    assert pairs(find("1.png 1_seg.png", masks=masks, mask_suffix="_seg")) == {"1.png": ("train", "1_seg.png")}
+
+
 def test_boxes_are_said_not_to_be_stored(find):
     found = find([f"images/{n}.jpg" for n in range(6)] + [f"labels/{n}.txt" for n in range(6)])
     assert found.task == "unlabelled"

@@ -66,7 +66,7 @@ class SourceDataset:
     def record(self, split: str, index: int) -> bytes:
         dataset, ends = self._dataset, self._ends[split]
         place = int(np.searchsorted(ends, index, side="right"))
-        (item,) = dataset.items(dataset.splits[split][place : place + 1])
+        (item,) = dataset.batch(dataset.splits[split][place : place + 1]).items()
         try:
             pictures: Pictures = self._load(item)
         except BadImage as error:

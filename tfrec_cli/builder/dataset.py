@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from tfrec_cli.builder.mask_meaning import MaskMeaning, decide_masks
 from tfrec_cli.builder.options import BuildOptions
 from tfrec_cli.builder.plan import cut_batches
-from tfrec_cli.builder.record import Batch, Item, Recipe
+from tfrec_cli.builder.record import Batch, Recipe
 from tfrec_cli.builder.splits import assign_splits, identical_files
 from tfrec_cli.builder.storing import Storing, decide_storing
 from tfrec_cli.builder.survey import Survey
@@ -55,23 +55,20 @@ class Dataset:
             work += survey.partners.sizes + each
         return np.asarray(work)
 
-    def items(self, indices: Array) -> list[Item]:
+    def batch(self, indices: Array) -> Batch:
         survey, places = self.survey, indices.tolist()
         samples = [survey.samples[index] for index in places]
-        theirs = survey.partners.digests[indices].tolist() if survey.partners else [0] * len(places)
-        counts = [survey.mask_counts[index] for index in places] if survey.mask_counts else [b""] * len(places)
-        return [
-            (sample.path, sample.label, digest, sample.partner, other, pixels)
-            for sample, digest, other, pixels in zip(
-                samples, survey.images.digests[indices].tolist(), theirs, counts, strict=True
-            )
-        ]
+        columns: list[list[Any]] = [[sample.path for sample in samples], [sample.label for sample in samples]]
+        columns += survey.images.digests_and_headers(indices)
+        if survey.partners:
+            columns += [[sample.partner for sample in samples], *survey.partners.digests_and_headers(indices)]
+        if survey.mask_counts:
+            columns.append([survey.mask_counts[index] for index in places])
+        # A picture stands in memory about four times: decoded, converted, encoded and framed.
+        return Batch(columns, 4 * int(self.work[indices].sum()))
 
     def batches(self, indices: Array) -> Iterator[Batch]:
-        work = self.work[indices]
-        for cut in cut_batches(work):
-            # A picture stands in memory about four times: decoded, converted, encoded and framed.
-            yield Batch(self.items(indices[cut]), 4 * int(work[cut].sum()))
+        return (self.batch(indices[cut]) for cut in cut_batches(self.work[indices]))
 
 
 def _decoded_bytes(header: Header, storing: Storing) -> int:

@@ -1,5 +1,7 @@
 """How many bytes each sample will take: exactly for kept and raw pixels, from a trial of a few for the rest."""
 
+from collections import Counter
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ from tfrec_cli.builder.record import Batch, Recipe
 from tfrec_cli.builder.shards import compressed
 from tfrec_cli.builder.storing import Storing
 from tfrec_cli.builder.workers import Workers
-from tfrec_cli.images.header import Array, Header
+from tfrec_cli.images.header import Array, BadImage, Header
 from tfrec_cli.records.framing import frame
 
 _TRIALS = 32
@@ -44,8 +46,15 @@ def estimate_sizes(dataset: Dataset, workers: Workers, always: bool = False) -> 
 
 
 def _stored_bytes(job: tuple[Recipe, str, Batch]) -> int:
+    """Of tiled pictures, a few tiles stand for all."""
     recipe, compression, batch = job
-    return len(compressed(frame(recipe.make(batch).payloads), compression))
+    total = 0
+    for item in batch.items():
+        with suppress(BadImage):  # writing names it
+            pictures, corners = recipe.load(item), recipe.corners(recipe.image.size(item.header))
+            records = [recipe.record(item, pictures, at, Counter()) for at in corners[:: len(corners) // 16 + 1]]
+            total += len(compressed(frame(records), compression)) * len(corners) // len(records)
+    return total
 
 
 def _known_and_compressible(dataset: Dataset) -> tuple[Array, Array]:

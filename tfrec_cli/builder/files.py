@@ -29,6 +29,9 @@ class Files:
     def header(self, index: int) -> Header:
         return self.headers[int(self.kinds[index])]
 
+    def digests_and_headers(self, indices: Array) -> tuple[list[int], list[Header]]:
+        return self.digests[indices].tolist(), [self.headers[kind] for kind in self.kinds[indices].tolist()]
+
     def each(self, function: Callable[[Header], object]) -> Array:
         """`function` of each file's header, computed once for each distinct header."""
         return np.array([function(header) for header in self.headers])[self.kinds]

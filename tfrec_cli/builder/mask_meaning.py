@@ -163,11 +163,12 @@ class _Decider:
     def _from_scalars(self) -> _Choice:
         keys, named = self.keys, len(self.table.names) if self.table else 0
         painted = self.by_index and any(self.looks[key] >= COLOUR for key in keys)
-        if (
-            set(keys) - {0} in ({255}, {65535})
-            and named <= 2
-            and not (painted and self.looks[keys[-1]] >= COLOUR and named)
-        ):
+        if set(keys) - {0} in ({255}, {65535}) and not (painted and named):
+            if self.table and named > 2:
+                raise DataError(
+                    f"The masks hold only 0 and {keys[-1]}, but {self.table.origin} names {named} classes. Pass "
+                    f"--mask-values keep if {keys[-1]} means ignore, or binary if it marks the objects."
+                )
             return _Choice({0: 0, keys[-1]: 1}, f"0 and {keys[-1]} stored as 0 and 1", binary=True)
         vouched = all(key < named or key in (255, 65535) for key in keys)
         if not painted and not vouched:

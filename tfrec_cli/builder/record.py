@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tfrec_cli import storage
 from tfrec_cli.builder.files import read_file
@@ -20,27 +20,38 @@ from tfrec_cli.images.geometry import cut_tile, place_image, place_mask, tile_co
 from tfrec_cli.images.header import Array, BadImage, Header, Size
 from tfrec_cli.images.masks import count_values, read_mask
 from tfrec_cli.images.orientation import turn
-from tfrec_cli.images.probe import probe
 from tfrec_cli.records.framing import Buffer
 from tfrec_cli.records.keys import KEYS, TILE_X, TILE_Y, PixelKeys
 from tfrec_cli.records.serialize import bytes_feature, example, int_feature, text_feature
 from tfrec_cli.sources.samples import NO_LABEL, Label
 
-# path, label, digest; then for a mask or target: path, digest, and a mask's counts from the survey.
-# A plain tuple, since a million of them may be pickled.
-Item = tuple[str, Label, int, str | None, int, bytes]
+
+class Item(NamedTuple):
+    """A sample with what the survey found of its files."""
+
+    path: str
+    label: Label
+    digest: int
+    header: Header
+    partner: str | None = None
+    partner_digest: int = 0
+    partner_header: Header | None = None
+    mask_counts: bytes = b""
 
 
 class Batch(NamedTuple):
-    items: list[Item]
+    columns: list[list[Any]]  # of items: columns pickle several times faster than rows
     memory: int
+
+    def items(self) -> Iterator[Item]:
+        return map(Item, *self.columns)
 
 
 class Picture(NamedTuple):
     """Pixels that are ready to encode, or a file's own bytes."""
 
     content: Array | bytes
-    format: Format
+    format: str
     dtype: str
     shape: tuple[int, ...]
 
@@ -85,42 +96,31 @@ class Recipe:
         )
 
     def make(self, batch: Batch) -> Made:
+        """One record for each sample. Tiled sets go through `tiles.py` instead."""
         made = Made()
-        for item in batch.items:
+        for item in batch.items():
             try:
-                made.payloads += self.records(item, made.tally)
+                made.payloads.append(self.record(item, self.load(item), None, made.tally))
+                made.names.append(item.path)
             except BadImage as error:
                 made.failures.append(failure(item, error))
-            made.names += [item[0]] * (len(made.payloads) - len(made.names))
         return made
 
-    def records(self, item: Item, mask_pixels: Counter[int]) -> Iterator[bytes]:
-        """Adds the stored masks' pixels to `mask_pixels`."""
-        pictures = self.load(item)
-        if not self.image.options.tile:
-            return iter((self.record(item, pictures, None, mask_pixels),))
-        height, width, _ = pictures.image.shape
-        return (self.record(item, pictures, corner, mask_pixels) for corner in self.corners((height, width)))
-
     def load(self, item: Item) -> Pictures:
-        path, _, digest, partner, partner_digest, counts = item
-        data = read_file(path, digest)
-        header = probe(data)
-        image = _picture(data, header, self.image)
-        if partner is None:
+        image = _picture(read_file(item.path, item.digest), item.header, self.image)
+        if item.partner is None or item.partner_header is None:
             return Pictures(image, None)
         try:
-            data = read_file(partner, partner_digest)
-            return Pictures(
-                image,
-                _picture(data, probe(data), self.target) if self.target else self._mask(data, header, counts),
-            )
+            data = read_file(item.partner, item.partner_digest)
+            if self.target:
+                return Pictures(image, _picture(data, item.partner_header, self.target))
+            return Pictures(image, self._mask(data, item.partner_header, item.header, item.mask_counts))
         except BadImage as error:
             raise BadPartner(str(error)) from error
 
-    def _mask(self, data: bytes, image: Header, counts: bytes) -> Picture:
-        assert self.mask
-        header, rule = probe(data), self.mask
+    def _mask(self, data: bytes, header: Header, image: Header, counts: bytes) -> Picture:
+        rule = self.mask
+        assert rule
         if self.keeps_mask(image, header) and all(rule.ids[key] == key for key in _unpack_counts(counts)):
             return Picture(data, "png", rule.dtype, (*header.size, 1))
         ids = rule.apply(read_mask(data, header))
@@ -131,8 +131,9 @@ class Recipe:
         return Picture(ids, self.mask_format, rule.dtype, ids.shape)
 
     def record(self, item: Item, pictures: Pictures, corner: Size | None, mask_pixels: Counter[int]) -> bytes:
+        """The whole sample, or its tile at `corner`. Adds the stored mask's pixels to `mask_pixels`."""
         options = self.image.options
-        keys, label, (image, partner) = KEYS[options.layout], item[1], pictures
+        keys, label, (image, partner) = KEYS[options.layout], item.label, pictures
         features: list[Buffer] = []
         if corner:
             features += (int_feature(TILE_Y, corner[0]), int_feature(TILE_X, corner[1]))
@@ -144,12 +145,14 @@ class Recipe:
             features += _features(keys.target, partner, options.quality)
         elif partner:
             features += _features(keys.mask, partner, options.quality)
-            kept = isinstance(partner.content, bytes)
-            mask_pixels.update(_unpack_counts(item[5]) if kept else count_values(partner.content))  # type: ignore[arg-type]
+            ids = partner.content
+            mask_pixels.update(_unpack_counts(item.mask_counts) if isinstance(ids, bytes) else count_values(ids))
         features.append(_label_features(options.layout, label))
         if self.label_names and keys.label_text and isinstance(label, int):
             features.append(text_feature(keys.label_text, self.label_names[label]))
-        features += bytes_feature(keys.filename, storage.relative(item[0], self.root).encode(errors="surrogateescape"))
+        features += bytes_feature(
+            keys.filename, storage.relative(item.path, self.root).encode(errors="surrogateescape")
+        )
         return example(features)
 
     def _tile(self, whole: Picture, corner: Size, scale: int, fill: int) -> Picture:
@@ -162,7 +165,7 @@ class Recipe:
 
 
 def failure(item: Item, error: BadImage) -> tuple[str, str]:
-    return (item[3] if isinstance(error, BadPartner) and item[3] else item[0]), str(error)
+    return (item.partner if isinstance(error, BadPartner) and item.partner else item.path), str(error)
 
 
 def _unpack_counts(counts: bytes) -> dict[int, int]:
@@ -173,7 +176,7 @@ def _unpack_counts(counts: bytes) -> dict[int, int]:
 def _picture(data: bytes, header: Header, storing: Storing) -> Picture:
     if storing.keeps(header):
         check(data, header)
-        return Picture(data, header.format, header.dtype, (header.height, header.width, header.channels))  # type: ignore[arg-type]
+        return Picture(data, header.format, header.dtype, (header.height, header.width, header.channels))
     where = storing.placement(header)
     pixels = decode(data, header, where.scaled if where else None).astype(storing.dtype, copy=False)
     pixels = to_channels(pixels, header.alpha, storing.channels)

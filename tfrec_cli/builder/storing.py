@@ -110,11 +110,10 @@ def decide_storing(
             f"The images have different bit depths, so one value would mean different things.\n"
             f"{listing(lambda header: header.dtype)}\nConvert them to one depth, or build each kind by itself."
         )
-    bands = max(header.channels - header.alpha for header in files.headers)
-    if bands == 2 and not options.channels and len({header.channels for header in files.headers}) > 1:
-        bands = 3
-    channels = options.channels or bands
-    if not all(can_convert(header, channels) for header in files.headers):
+    channels = options.channels or max(header.channels - header.alpha for header in files.headers)
+    # Unless it was asked for, a second or fourth channel is a band, which no opaque alpha can stand in for.
+    converts = options.channels or channels in (1, 3)
+    if not all(can_convert(header, channels) if converts else header.channels == channels for header in files.headers):
         raise DataError(
             f"Not all images can be given {plural(channels, 'channel')}: only grey, RGB and alpha convert.\n"
             f"{listing(lambda header: plural(header.channels, 'channel'))}\n"

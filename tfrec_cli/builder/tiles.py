@@ -11,10 +11,10 @@ import numpy as np
 from tfrec_cli import storage
 from tfrec_cli.builder.dataset import Dataset
 from tfrec_cli.builder.plan import cut_batches
-from tfrec_cli.builder.record import Batch, Recipe, failure
+from tfrec_cli.builder.record import Batch, Item, Recipe, failure
 from tfrec_cli.builder.shards import Failure, Made, Piece, is_intact, read_marker, scratch_name
-from tfrec_cli.builder.workers import Workers
-from tfrec_cli.images.header import Array, BadImage
+from tfrec_cli.builder.workers import MEMORY_BUDGET, Workers
+from tfrec_cli.images.header import Array, BadImage, Size
 from tfrec_cli.progress import Advance
 from tfrec_cli.records.framing import crc32c
 
@@ -47,7 +47,11 @@ def park_tiles(dataset: Dataset, split: str, folder: str, workers: Workers, adva
         (f"tiles.{split}.{number}.json", batch) for number, batch in enumerate(dataset.batches(dataset.splits[split]))
     )
     parked, mask_pixels = [], Counter[int]()
-    for done in workers.map(partial(_park, dataset.recipe, folder), jobs, lambda job: job[1].memory // 2):
+    # Pictures that are too few or too large to be worked on side by side have their tiles shared out instead.
+    work = dataset.work[dataset.splits[split]]
+    alone = workers.share_memory and (len(work) < workers.count or work.mean() > MEMORY_BUDGET / 4)
+    outer, inner = (Workers(), workers) if alone else (workers, Workers())
+    for done in outer.map(partial(_park, dataset.recipe, folder, inner), jobs, lambda job: job[1].memory // 2):
         parked.append(done)
         mask_pixels.update(done.tally)
         advance(len(done.lengths))
@@ -62,23 +66,34 @@ def park_tiles(dataset: Dataset, split: str, folder: str, workers: Workers, adva
     )
 
 
-def _park(recipe: Recipe, folder: str, job: tuple[str, Batch]) -> _Parked:
+def _park(recipe: Recipe, folder: str, workers: Workers, job: tuple[str, Batch]) -> _Parked:
     marker, batch = storage.join(folder, job[0]), job[1]
     if (parked := read_marker(marker, _Parked)) and not parked.failures and is_intact(parked.piece, folder):
         return parked
     name, checksum, lengths, failures, tally = scratch_name(), 0, [], [], Counter[int]()
     with storage.open_file(storage.join(folder, name), "wb") as file:
-        for item in batch.items:
+        for item in batch.items():
             try:
-                for record in recipe.records(item, tally):
+                for record, mask_pixels in _tile_records(recipe, item, workers):
                     file.write(record)
                     checksum = crc32c(record, checksum)
                     lengths.append(len(record))
+                    tally.update(mask_pixels)
             except BadImage as error:
                 failures.append(failure(item, error))
     parked = _Parked(Piece(name, len(lengths), sum(lengths), checksum), lengths, dict(tally), failures)
     storage.write_bytes(marker, msgspec.json.encode(parked))
     return parked
+
+
+def _tile_records(recipe: Recipe, item: Item, workers: Workers) -> Iterator[tuple[bytes, Counter[int]]]:
+    pictures = recipe.load(item)
+
+    def cut(corner: Size | None) -> tuple[bytes, Counter[int]]:
+        mask_pixels: Counter[int] = Counter()
+        return recipe.record(item, pictures, corner, mask_pixels), mask_pixels
+
+    return workers.map(cut, recipe.corners(recipe.image.size(item.header)))
 
 
 def fetch_tiles(places: list[tuple[str, int, int]]) -> Made:

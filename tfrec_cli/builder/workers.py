@@ -27,6 +27,10 @@ class Workers:
     count: int = 1
     remote: bool = False
 
+    @property
+    def share_memory(self) -> bool:
+        return isinstance(self.executor, ThreadPoolExecutor)
+
     def map(
         self,
         function: Callable[[Job], Result],
@@ -92,6 +96,7 @@ def _start_process(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     logging.disable()  # codecs log flaws that they pass over
+    logging.captureWarnings(True)
     threading.Thread(target=leave_with_parent, daemon=True).start()
 
 

@@ -31,6 +31,7 @@ class Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may not fit the terminal's encoding
             sys.stdout.reconfigure(errors="backslashreplace")
         logging.getLogger().addHandler(logging.NullHandler())  # codecs log flaws that they pass over
+        logging.captureWarnings(True)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -33,7 +33,7 @@ class Header(NamedTuple):
     palette: bool = False
     animated: bool = False
     lossy: bool = False
-    bits: int = 8  # of a grey PNG's values, which decoding stretches to 8
+    bits: int = 8  # of each stored value; decoding stretches fewer to 8
     portable: bool = False  # TensorFlow decodes these very bytes to the same values
 
     @property
@@ -59,6 +59,7 @@ def valid_orientation(tag: object) -> int:
 def exif_orientation(exif: bytes) -> int:
     """The orientation in an EXIF block (a TIFF header and its first directory)."""
     # Pillow's parser costs a tenth of a whole JPEG check and warns of flaws in tags that do not matter here.
+    exif = exif.removeprefix(b"Exif\0\0")
     order: Any = "little" if exif[:2] == b"II" else "big"
 
     def number(start: int, length: int) -> int:

@@ -38,7 +38,7 @@ def probe(data: bytes) -> Header:
         if marker in _FRAME_MARKERS:
             frame = marker, *struct.unpack_from(">BHHB", data, start)
         elif marker == _APP1 and not orientation and data.startswith(b"Exif\0\0", start):
-            orientation = exif_orientation(data[start + 6 : end])
+            orientation = exif_orientation(data[start:end])
     if frame is None:
         raise BadImage("the JPEG is damaged: it has no frame header")
     kind, bits, height, width, components = frame

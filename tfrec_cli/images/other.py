@@ -2,21 +2,24 @@
 
 import io
 import re
+from importlib import import_module
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image
 
 from tfrec_cli.images.header import Array, BadImage, Header, valid_orientation
+from tfrec_cli.images.probe import sniff
 
+_PLUGINS = {"avif": "Avif", "bmp": "Bmp", "gif": "Gif", "png": "Png", "ppm": "Ppm", "webp": "WebP"}
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _DEEP_PPM = re.compile(rb"P[36](?:(?:\s|#.*\n)+\d+){2}(?:\s|#.*\n)+(\d+)")
 
 
 def _open(data: bytes) -> Image.Image:
-    try:
-        return Image.open(io.BytesIO(_mend_avif(data)))
-    except UnidentifiedImageError as error:
-        raise BadImage("its header is damaged") from error
+    """Through the format's own class, as `Image.open` refuses sizes that are within our limits."""
+    name = str(sniff(data))
+    import_module(f"PIL.{_PLUGINS[name]}ImagePlugin")
+    return Image.OPEN[name.upper()][0](io.BytesIO(_mend_avif(data)), "")
 
 
 def _mend_avif(data: bytes) -> bytes:
@@ -73,10 +76,7 @@ def decode(data: bytes, header: Header) -> Array:
 
 
 def decode_indexed(data: bytes, header: Header) -> tuple[Array, Array]:
-    return indices_and_palette(_open(data))
-
-
-def indices_and_palette(image: Image.Image) -> tuple[Array, Array]:
     """Indices [height, width] and colours [256, 3] of a palette image."""
+    image = _open(data)
     colours = bytes(image.getpalette() or ()).ljust(768, b"\0")
     return np.asarray(image), np.frombuffer(colours, np.uint8).reshape(256, 3)

@@ -1,6 +1,5 @@
 """PNG files: a check that costs a fifth of decoding, and a writer that costs a twentieth of Pillow's."""
 
-import io
 import struct
 import zlib
 from functools import lru_cache
@@ -149,12 +148,10 @@ def decode(data: bytes, header: Header) -> Array:
 
 
 def decode_indexed(data: bytes, header: Header) -> tuple[Array, Array]:
-    from PIL.PngImagePlugin import PngImageFile
-
-    from tfrec_cli.images.other import indices_and_palette
+    from tfrec_cli.images import other
 
     check(data, header)
-    return indices_and_palette(PngImageFile(io.BytesIO(data)))
+    return other.decode_indexed(data, header)
 
 
 def _chunk(kind: bytes, content: bytes) -> tuple[bytes, ...]:

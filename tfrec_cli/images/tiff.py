@@ -1,6 +1,7 @@
 """TIFF files. Pillow cuts 16-bit colour and extra bands, so it reads only what tifffile leaves raw."""
 
 import io
+import os
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from tfrec_cli.images.header import Array, BadImage, Header, valid_orientation
 
+_DECODED_ALONE = 250_000_000  # the memory budget leaves the other cores idle beside a picture of these bytes
 _ALPHA = ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
 _PLAIN_MODELS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
 
@@ -34,7 +36,7 @@ def _bands(picture: Any) -> int:
 
 def _is_plain(page: Any) -> bool:
     jpeg_colour = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
-    return bool(page.bitspersample >= 8 and (page.photometric in _PLAIN_MODELS or jpeg_colour))
+    return bool(page.photometric in _PLAIN_MODELS or jpeg_colour)
 
 
 def probe(data: bytes) -> Header:
@@ -45,17 +47,17 @@ def probe(data: bytes) -> Header:
     plain = _is_plain(page)
     if not plain and page.bitspersample > 8:
         raise BadImage("a 16-bit TIFF must be grey, RGB or multi-band; convert it to RGB")
-    grey = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
     return Header(
         "tiff",
         page.imagelength,
         page.imagewidth,
-        bands if plain else 1 if grey else 3,
-        page.dtype.name if plain else "uint8",
+        bands if plain else 3,
+        page.dtype.name if page.bitspersample >= 8 else "uint8",
         valid_orientation(page.tags.valueof("Orientation")),
         alpha=plain and bands in (2, 4) and tuple(page.extrasamples) in _ALPHA,
         cmyk=page.photometric == PHOTOMETRIC.SEPARATED,
         palette=page.photometric == PHOTOMETRIC.PALETTE,
+        bits=page.bitspersample,
         lossy=page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG),
     )
 
@@ -70,10 +72,15 @@ def decode(data: bytes, header: Header) -> Array:
         return np.asarray(palette[indices])
     if not _is_plain(page):
         return _decode_by_pillow(data, header)
-    pixels = np.moveaxis(picture.asarray(maxworkers=1), (picture.axes.index("Y"), picture.axes.index("X")), (0, 1))
+    threads = os.cpu_count() if header.decoded_bytes > _DECODED_ALONE else 1
+    pixels: Array = np.moveaxis(
+        picture.asarray(maxworkers=threads), (picture.axes.index("Y"), picture.axes.index("X")), (0, 1)
+    )
     pixels = pixels.reshape(header.height, header.width, header.channels)
+    if header.bits < 8:
+        pixels = pixels * np.uint8(255 // (2**header.bits - 1))
     if page.photometric == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind == "u":
-        pixels[..., 0] = 2**page.bitspersample - 1 - pixels[..., 0]
+        pixels[..., 0] = 2 ** max(header.bits, 8) - 1 - pixels[..., 0]
     if header.alpha and page.extrasamples[0] == EXTRASAMPLE.ASSOCALPHA:
         _undo_premultiplication(pixels)
     return pixels
@@ -93,7 +100,7 @@ def _decode_by_pillow(data: bytes, header: Header) -> Array:
 
     image = TiffImageFile(io.BytesIO(data))
     # Pillow turns a TIFF upright as it loads it, and a codec here gives pixels as stored.
-    return unturn(np.atleast_3d(np.asarray(image.convert("L" if header.channels == 1 else "RGB"))), header.orientation)
+    return unturn(np.asarray(image.convert("RGB")), header.orientation)
 
 
 def _undo_premultiplication(pixels: Array) -> None:

@@ -110,7 +110,8 @@ class RoleFolders:
                 return self._groups({storage.join(inside, folder): depth for folder in theirs.images}, only)
         group = Group((), storage.base_name(theirs.root))
         for folder, (split, parts) in places(theirs.images).items():
-            group.files[split] += as_files("/".join(parts), theirs.paths(folder))
+            files = as_files("/".join(parts), theirs.paths(folder))
+            group.files[split] += with_suffix(files, self.suffix) if self.suffix and inside == "." else files
         return [group]
 
     def _named(self, name: str) -> list[Group]:
