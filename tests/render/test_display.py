@@ -31,4 +31,4 @@ def test_class_colours_differ_unless_the_dataset_has_its_own():
 
 def test_an_overlay_tints_regions_and_outlines_them():
     shown = overlay(np.full((1, 4, 3), 100, np.uint8), np.array([[0, 1, 1, 1]]), [(0, 0, 0), (200, 100, 0)])
-    assert shown[0].tolist() == [[55, 55, 55], [190, 100, 10], [145, 100, 55], [145, 100, 55]]
+    assert shown[0].tolist() == [[100, 100, 100], [190, 100, 10], [145, 100, 55], [145, 100, 55]]

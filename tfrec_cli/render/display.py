@@ -12,7 +12,7 @@ Rgb = NDArray[np.uint8]  # [height, width, 3]
 
 IGNORED: Colour = (255, 255, 255)
 _GOLDEN_TURN = 0.6180339887
-_OVERLAY_STRENGTH = 0.45
+_OVERLAY_STRENGTH, _OUTLINE_STRENGTH = 0.45, 0.9
 _MOST_SAMPLED = 250_000  # pixels that a display range is taken from
 
 
@@ -65,7 +65,10 @@ def class_colour(value: int, colours: Sequence[Colour] | None = None, ignore_val
 def overlay(
     rgb: Rgb, mask: NDArray[Any], colours: Sequence[Colour] | None = None, ignore_value: int | None = None
 ) -> Rgb:
-    """`rgb` tinted by a mask of class ids of the same size, [H, W] or [H, W, 1], with outlined regions."""
+    """`rgb` tinted by a mask of class ids of the same size, [H, W] or [H, W, 1], with outlined regions.
+
+    A black class, usually the background, is left as it is.
+    """
     ids = np.atleast_3d(mask)[..., 0]
     values, positions = np.unique(ids, return_inverse=True)
     table = np.array([class_colour(int(value), colours, ignore_value) for value in values], np.float32)
@@ -74,6 +77,7 @@ def overlay(
         differs = rows[1:] != rows[:-1]
         edges[1:] |= differs
         edges[:-1] |= differs
-    strength = np.where(edge & (ids != 0), 0.9, _OVERLAY_STRENGTH)[..., None]
-    tinted: Rgb = np.rint(rgb * (1 - strength) + table[positions.reshape(ids.shape)] * strength).astype(np.uint8)
+    tints = table[positions.reshape(ids.shape)]
+    strength = (np.where(edge, _OUTLINE_STRENGTH, _OVERLAY_STRENGTH) * tints.any(2))[..., None]
+    tinted: Rgb = np.rint(rgb * (1 - strength) + tints * strength).astype(np.uint8)
     return tinted

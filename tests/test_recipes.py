@@ -1,0 +1,73 @@
+"""Runs the Python examples of the reader's pages as they are written."""
+
+import contextlib
+import glob
+import re
+import shutil
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from PIL import Image
+
+from tests.reading import SAMPLE_DATA, arrays, difference
+
+
+def run_page(name, folder):
+    """Gives the names that the page's examples define."""
+    shutil.copytree(SAMPLE_DATA, folder / "sample_data")
+    names = {}
+    with contextlib.chdir(folder):
+        for code in re.findall(r"```python\n(.*?)```", (SAMPLE_DATA.parent / "docs" / name).read_text("utf-8"), re.S):
+            exec(code, names)
+    return names
+
+
+@pytest.fixture(scope="module")
+def recipes(tmp_path_factory):
+    keras.utils.set_random_seed(0)
+    yield run_page("recipes.md", tmp_path_factory.mktemp("recipes"))
+    tf.random.set_seed(None)
+
+
+def test_the_classifier_beats_chance(recipes):
+    right = [np.argmax(recipes["classifier"](images), 1) == labels for images, labels in arrays(recipes["val"])]
+    assert np.concatenate(right).mean() > 0.8  # of four classes
+
+
+def test_the_unet_finds_every_class(recipes):
+    overlap = keras.metrics.MeanIoU(4)
+    for images, masks in recipes["val_pairs"]:
+        overlap.update_state(masks[..., 0], np.argmax(recipes["unet"](images), 3))
+    assert overlap.result() > 0.7  # calling everything background gives 0.21
+
+
+def test_tpu_batches_are_endless_and_static(recipes):
+    assert [spec.shape for spec in recipes["endless"].element_spec] == [(8, 128, 128, 3), (8, 128, 128, 1)]
+    assert len(arrays(recipes["endless"].take(recipes["steps_per_epoch"] + 1))) == 9
+
+
+def test_image_to_image_gives_grey_resized_pairs(recipes):
+    def grey(path):
+        return np.asarray(Image.open(path).convert("L").resize((64, 64), Image.Resampling.BILINEAR))[..., None] / 255
+
+    images, targets = (
+        np.stack([*map(grey, sorted(glob.glob(f"{SAMPLE_DATA}/pairs/{role}/*")))]) for role in ("images", "masks")
+    )
+    for image, target in recipes["translation"].unbatch():
+        number = np.abs(images - image.numpy()).mean((1, 2, 3)).argmin()
+        assert difference(image, images[number]).mean() < 0.01 and difference(target, targets[number]).max() < 0.005
+
+
+def test_the_generator_has_a_short_one_hot_last_batch(recipes):
+    assert len(recipes["batches"]) == 4 and recipes["last_images"].shape == (16, 32, 32, 3)
+    assert np.array_equal(np.sort(recipes["last_labels"]), [[0, 0, 0, 1]] * 16)
+
+
+def test_the_readers_page(tmp_path):
+    names = run_page("reader.md", tmp_path)
+    assert names["classes"] == ["arrow", "boot", "flag", "lightning"]
+    for name in ("train", "distributed", "mixed"):
+        assert next(iter(names[name]))[0].shape == (32, 64, 64, 3)
+    assert not np.array_equal(next(iter(names["changed"])), next(iter(names["images"])))
