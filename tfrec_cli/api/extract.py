@@ -80,7 +80,7 @@ def extract(
     skipped: list[str] = []
     names: dict[int, str] = {}
     with _output(out) as folder:
-        with progress("Extracting", records.bytes, "B") as advance, local_workers() as workers:
+        with progress("Extracting", records.bytes, "B") as advance, local_workers(_threads(layout, out)) as workers:
             jobs = _jobs(records, layout, folder, names, advance)
             for results in workers.map(partial(_write_pictures, layout, folder), jobs):
                 rows += (result for result in results if isinstance(result, Extracted))
@@ -94,6 +94,12 @@ def extract(
     folders = [f"{role}s/" for role in _roles(layout)]
     guess = shapes_text(layout.image.likely_shapes[:1]) or None
     return ExtractReport(out, len(rows), splits, folders + tables, skipped, guess, _build_command(out, layout, splits))
+
+
+def _threads(layout: Layout, out: str) -> int | None:
+    """With tiny pictures, threads only fight over the GIL, unless they have a network to wait for."""
+    size = layout.image.size if layout.image else None
+    return 1 if size and size.max_height * size.max_width <= 64 * 64 and not storage.is_url(out) else None
 
 
 def _roles(layout: Layout) -> list[str]:

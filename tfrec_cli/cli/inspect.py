@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from contextlib import nullcontext
+from contextlib import ExitStack
 from typing import Any
 
 import click
@@ -39,10 +39,13 @@ def command(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
       tfrec inspect old.tfrecord --code > read_old.py
     """
     from tfrec_cli.api.inspect import inspect
-    from tfrec_cli.cli.quiet import quiet_tensorflow
     from tfrec_cli.render.terminal import report_text
 
-    with quiet_tensorflow() if options["deep"] else nullcontext():
+    with ExitStack() as stack:
+        if options["deep"]:
+            from tfrec_cli.cli.quiet import quiet_tensorflow
+
+            stack.enter_context(quiet_tensorflow())
         report = inspect(paths, progress=progress_bar, **options)
     if as_json:
         click.echo(json.dumps(report.to_dict(), indent=1))
