@@ -196,15 +196,14 @@ def dali(folder, side, paired):
 def decode_and_crop(folder, side, paired):
     def per_sample(record):
         data, label = labelled_file(record)
-        start, extent, _ = tf.image.sample_distorted_bounding_box(
-            tf.io.extract_jpeg_shape(data),
-            tf.zeros([1, 0, 4]),
-            min_object_covered=0,
-            aspect_ratio_range=(3 / 4, 4 / 3),
-            area_range=(0.08, 1),
-            use_image_if_no_bounding_boxes=True,
-        )
-        image = tf.io.decode_and_crop_jpeg(data, tf.concat([start[:2], extent[:2]], 0), 3)
+        # sample_distorted_bounding_box favours small windows, which would be less work than was asked for.
+        size = tf.cast(tf.io.extract_jpeg_shape(data)[:2], tf.float32)
+        draws = tf.random.uniform([4])
+        area = (0.08 + 0.92 * draws[0]) * size[0] * size[1]
+        width = tf.clip_by_value(tf.sqrt(area * (4 / 3) ** (2 * draws[1] - 1)), area / size[0], size[1])
+        extent = tf.minimum(tf.stack([area / width, width]), size)
+        window = tf.cast(tf.concat([draws[2:] * (size - extent), extent], 0), tf.int32)
+        image = tf.io.decode_and_crop_jpeg(data, window, 3)
         return tf.image.resize(tf.image.random_flip_left_right(image), [side, side]) / 255, label
 
     return pipeline(folder, per_sample)

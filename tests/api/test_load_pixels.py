@@ -120,6 +120,17 @@ def test_decoding_only_a_window_of_a_jpeg_changes_no_pixel(tmp_path, augment):
     assert difference(ours, whole).max() <= 1 + augment.resamples
 
 
+def test_a_resized_crop_is_the_same_window_on_every_path(tmp_path):
+    """Upright windows go through TensorFlow's resize; the least rotation sends them through the kernel."""
+    shards = built(tmp_path, [photo(seed, 91, 121) for seed in range(2)], "jpeg")
+    fields = {"resized_crop": (0.05, 1), "flip_left_right": True, "flip_up_down": True}
+    upright, turned = (
+        np.stack(arrays(tfrec.load(shards, size=48, dtype="uint8", augment=augment, seed=0, repeat=True).take(40)))
+        for augment in (Augment(**fields), Augment(**fields, rotation=1e-3))
+    )
+    assert difference(upright, turned)[:, 1:-1, 1:-1].max() <= 2
+
+
 def test_fit_crops_or_pads_about_the_centre(tmp_path):
     image, mask = noise(0), ids(0)
     shards = built(tmp_path, [image], masks=[mask])

@@ -63,8 +63,9 @@ def test_crop_takes_exact_windows_from_everywhere():
 def test_resized_crop_takes_its_share_of_the_area_from_inside_the_image():
     images = moved(resized_crop=(0.2, 0.9))
     scales = slopes(images)[:, [0, 1], [0, 1]]
-    assert_spans(scales.prod(1), 0.2, 0.9)
-    assert 0.749 < (scales[:, 0] / scales[:, 1]).min() < 0.8 and 1.25 < (scales[:, 0] / scales[:, 1]).max() < 1.335
+    assert np.allclose(scales * (HEIGHT, WIDTH), np.round(scales * (HEIGHT, WIDTH)), atol=0.01)
+    assert np.allclose(np.percentile(scales.prod(1), [0, 50, 100]), [0.2, 0.55, 0.9], atol=0.03)
+    assert 0.71 < (scales[:, 0] / scales[:, 1]).min() < 0.8 and 1.25 < (scales[:, 0] / scales[:, 1]).max() < 1.4
     assert (np.diff(images[:, :, 0, 0]) >= 0).all() and (np.diff(images[:, 0, :, 1]) >= 0).all()  # no mirror image
 
 

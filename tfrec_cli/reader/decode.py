@@ -19,7 +19,8 @@ def decode(features: Features, field: PixelField, plan: Plan, image_size: Tensor
     """With `field.channels` channels. `image_size` serves raw masks and targets that store no size."""
     data, fixed = features[field.key], plan.fixed_size(field)
     if field.storage == "encoded":
-        pixels = _each(lambda file: decode_file(file, field, plan), data, field.dtype)
+        one_op = field.formats == ("png",) or plan.has_only_jpegs(field)
+        pixels = _each(lambda file: decode_file(file, field, plan), data, field.dtype, one_op)
     elif field.storage == "tensor":
         pixels = _each(lambda tensor: _with_depth(tf.io.parse_tensor(tensor, field.dtype)), data, field.dtype)
         pixels = _to_field_channels(pixels, field)
@@ -28,9 +29,9 @@ def decode(features: Features, field: PixelField, plan: Plan, image_size: Tensor
     return tf.ensure_shape(pixels, [data.shape[0], *(fixed or (None, None)), field.channels])
 
 
-def _each(function: Any, data: Tensor, dtype: str) -> Tensor:
-    if data.shape[0] == 1:
-        return function(tf.reshape(data, []))[None]
+def _each(function: Any, data: Tensor, dtype: str, unroll: bool = False) -> Tensor:
+    if data.shape[0] == 1 or unroll:  # a turn of a loop costs a third of what decoding a tiny file does
+        return tf.stack([function(each) for each in tf.unstack(data)])
     return tf.map_fn(function, data, fn_output_signature=tf.as_dtype(dtype))
 
 

@@ -13,6 +13,8 @@ from tfrec_cli.reader.augment import Augment
 from tfrec_cli.reader.options import Geometry
 from tfrec_cli.reader.xla import Tensor
 
+JPEG_RATIOS = (1, 2, 4, 8)
+_MOST_ENLARGED = 1.25  # how much the warp may enlarge what libjpeg has reduced
 _WIDEST_ASPECT = 4 / 3  # of a resized crop, against the output's
 
 
@@ -66,8 +68,22 @@ def _source_window(seeds: Tensor, source: Tensor, canvas: Tensor, geometry: Geom
     aspect = canvas[1] / canvas[0] * tf.exp(draws.around_zero(seeds, "aspect", math.log(_WIDEST_ASPECT)))
     # A window that would stick out changes its shape and keeps its area.
     width = tf.clip_by_value(tf.sqrt(area * aspect), area / source[0], source[1])
-    sides = [area / width, width]
-    return [draws.uniform(seeds, f"corner {axis}") * (source[axis] - sides[axis]) for axis in (0, 1)], sides
+    sides = tf.stack([area / width, width])
+    # On whole pixels, also of a JPEG that is decoded smaller, it can be resized without a warp.
+    source, step = (
+        source[:, None, None],
+        tf.cast(jpeg_ratio(tf.reduce_min(sides / canvas[:, None, None], 0)), tf.float32),
+    )
+    room = tf.maximum(tf.floor(source / step), 1.0)
+    sides = tf.clip_by_value(tf.round(sides / step), 1.0, room)
+    corner = tf.stack([draws.whole(seeds, f"corner {axis}", room[axis] - sides[axis]) for axis in (0, 1)])
+    return corner * step, sides * step
+
+
+def jpeg_ratio(shrinks: Tensor) -> Tensor:
+    """The largest of libjpeg's reductions that loses no more detail than antialiasing would."""
+    usable = shrinks[..., None] * _MOST_ENLARGED >= tf.cast(JPEG_RATIOS, tf.float32)
+    return tf.reduce_max(tf.where(usable, JPEG_RATIOS, 1), -1)
 
 
 def _fitted(source: Tensor, canvas: Tensor, fit: str) -> Tensor:

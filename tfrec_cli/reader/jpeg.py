@@ -9,9 +9,7 @@ from tfrec_cli.reader import xla
 from tfrec_cli.reader.options import Geometry
 from tfrec_cli.reader.xla import Tensor
 
-_RATIOS = (1, 2, 4, 8)
 _METHOD = "INTEGER_ACCURATE"  # as fast as the default, and gives the pixels that Pillow does
-_MOST_ENLARGED = 1.25  # how much the warp may enlarge what libjpeg has reduced
 _MARGIN = 4  # pixels, for the warp's taps and libjpeg's colour upsampling
 
 
@@ -24,7 +22,7 @@ def decode_part(data: Tensor, channels: int, part: Tensor) -> Tensor:
     ratio, window = part[0], part[1:]
     branches = [
         functools.partial(tf.io.decode_and_crop_jpeg, data, window, channels, each, dct_method=_METHOD)
-        for each in _RATIOS
+        for each in geometries.JPEG_RATIOS
     ]
     return tf.switch_case(tf.cast(tf.raw_ops.PopulationCount(x=ratio - 1), tf.int32), branches)
 
@@ -57,6 +55,4 @@ def any_shown_part(size: Tensor, image_size: Tensor, geometry: Geometry, multipl
 
 
 def _ratio(shrink: Tensor, geometry: Geometry) -> Tensor:
-    """The largest ratio that loses no more detail than antialiasing would."""
-    usable = tf.cast(_RATIOS, tf.float32) <= (shrink * _MOST_ENLARGED if geometry.interpolates else 1.0)
-    return tf.reduce_max(tf.where(usable, _RATIOS, 1))
+    return geometries.jpeg_ratio(shrink) if geometry.interpolates else tf.constant(1)

@@ -62,7 +62,7 @@ class Mover:
         size = [side * times for side, times in zip(self._output_size, multiple, strict=True)]
         matrices = self._matrices(picture, multiple)
         if interpolate:
-            pixels = warp(picture.pixels, matrices, size, self._most_shrink)
+            pixels = warp(picture.pixels, matrices, size, self._most_shrink, not self._geometry.augment.uncovers)
         else:
             pixels = kernel.nearest(picture.pixels, matrices, size)
         known = [picture.pixels.shape[0], *(side if isinstance(side, int) else None for side in size)]

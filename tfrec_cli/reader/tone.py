@@ -44,9 +44,10 @@ def toned(pixels: Tensor, inside: Tensor | None, seeds: Tensor, augment: Augment
     """[B, H, W, C] on the stored scale as `tone` asks. Pixels that are not `inside` come out black."""
     if augment.blur or augment.noise:
         pixels = colour.degraded(pixels, seeds, augment, tone.span)
-    as_stored = tone.normalize == "none" and pixels.dtype == tone.dtype and not augment.recolours
-    if as_stored and (pixels.dtype.is_integer or not tone.clips):
-        return pixels if inside is None else tf.where(inside, pixels, tf.zeros([], pixels.dtype))
+    # Whether no value can lie outside the range, or it does not matter.
+    in_range = not tone.clips or (pixels.dtype.is_unsigned and (tone.low, tone.high) == (0, pixels.dtype.max))
+    if in_range and not augment.recolours and tone.normalize in ("unit", "none"):
+        return _only_scaled(pixels, inside, tone)
     batch, height, width, channels = xla.dimensions(pixels)
     flat = xla.flattened(pixels)
     shown = tf.ones([1, 1, 1], tf.bool) if inside is None else xla.flattened(inside)
@@ -61,6 +62,16 @@ def toned(pixels: Tensor, inside: Tensor | None, seeds: Tensor, augment: Augment
     if tone.normalize == "per_image":
         return tf.cast(tf.image.per_image_standardization(image), tone.dtype)
     return image
+
+
+def _only_scaled(pixels: Tensor, inside: Tensor | None, tone: Tone) -> Tensor:
+    if inside is not None:
+        pixels = tf.where(inside, pixels, tf.zeros([], pixels.dtype))
+    if tone.normalize == "unit":
+        # A plain division would be rewritten as a multiplication, and leave pixels off in their last bit.
+        pixels = tf.math.divide_no_nan(tf.cast(pixels, tf.float32), tone.span)
+    dtype = tf.as_dtype(tone.dtype)
+    return _as_dtype(pixels, dtype) if pixels.dtype.is_floating else tf.cast(pixels, dtype)
 
 
 @xla.compiled
@@ -98,8 +109,7 @@ def _apply(flat: Tensor, shown: Tensor, *change: Tensor, tone: Tone, masked: boo
     if change:
         values = colour.recoloured(values, *change)
     if tone.normalize != "none":
-        # XLA divides by multiplying, which in float32 would leave unchanged pixels off in their last bit.
-        values = tf.cast(tf.cast(values, tf.float32 if change else tf.float64) / tone.span, tf.float32)
+        values /= tone.span
     if tone.clips:
         values = tf.clip_by_value(values, 0.0, tone.span if tone.normalize == "none" else 1.0)
     if masked:
