@@ -36,10 +36,11 @@ def test_each_record_that_fails_is_named_with_its_cause(tmp_path):
     records = [{"image": encode(photo(number), "jpeg"), "label": 1} for number in range(9)]
     records[2]["image"] = records[2]["image"][:-200]
     del records[7]["label"]
+    records[8] = b"\xff\xff"
     path = foreign.write(tmp_path / "data.tfrecord", records)
     report = deep(path)
-    assert (report.samples, report.failed) == (7, 2)
-    assert [(failure.path, failure.record) for failure in report.failures] == [(str(path), 2), (str(path), 7)]
-    first, second = (failure.message for failure in report.failures)
-    assert "JPEG" in first and "label" in second
-    assert not any(word in first + second for word in ("Iterator", "{{", "[[", "\n"))
+    assert (report.samples, report.failed) == (6, 3)
+    assert [(failure.path, failure.record) for failure in report.failures] == [(str(path), at) for at in (2, 7, 8)]
+    first, second, third = (failure.message for failure in report.failures)
+    assert "JPEG" in first and "label" in second and "parse" in third
+    assert not any(word in first + second + third for word in ("Iterator", "{{", "[[", "\n"))

@@ -7,8 +7,10 @@ import tensorflow as tf
 
 import tfrec_cli as tfrec
 from tests.foreign import ids, photo
-from tests.reading import arrays, built, numbered
+from tests.reading import arrays, built, numbered, numbers
 from tfrec_cli import Augment
+
+service = tf.data.experimental.service
 
 MIRRORED = """
 import sys
@@ -48,14 +50,27 @@ def test_the_graph_holds_no_python(options):
     assert "DecodeAndCropJpeg" in ops and not [op for op in ops if "PyFunc" in op]
 
 
-def test_a_data_service_worker_gives_the_same_samples(options):
-    service = tf.data.experimental.service
+@pytest.fixture
+def through_service():
+    """Sends a dataset through a dispatcher and two workers on this machine."""
     dispatcher = service.DispatchServer()
-    worker = service.WorkerServer(service.WorkerConfig(dispatcher.target.partition("://")[2]))
-    remote = arrays(tfrec.load(**options).apply(service.distribute("parallel_epochs", dispatcher.target)))
-    for ours, theirs in zip(arrays(tfrec.load(**options)), remote, strict=True):
-        assert np.array_equal(ours[0], theirs[0]) and np.array_equal(ours[1], theirs[1])
-    del worker
+    workers = [service.WorkerServer(service.WorkerConfig(dispatcher.target.partition("://")[2])) for _ in range(2)]
+    yield lambda dataset, policy: dataset.apply(service.distribute(policy, dispatcher.target))
+    workers.clear()
+
+
+def test_each_data_service_worker_gives_the_same_samples(options, through_service):
+    local = tfrec.load(**options)
+    remote = through_service(tfrec.load(**options), service.ShardingPolicy.OFF)
+    ours, theirs = (
+        sorted(b"".join(map(np.ndarray.tobytes, batch)) for batch in arrays(each)) for each in (local, remote)
+    )
+    assert theirs == sorted(ours * 2)
+
+
+def test_a_data_service_can_hand_out_the_files_of_an_endless_dataset(tmp_path, through_service):
+    dataset = tfrec.load(numbered(tmp_path, 12, min_shards=4), repeat=True, dtype="uint8")
+    assert set(numbers(through_service(dataset, service.ShardingPolicy.DYNAMIC).take(1000))) == set(range(12))
 
 
 def test_replicas_of_a_mirrored_strategy_see_each_sample_once(tmp_path):

@@ -114,6 +114,12 @@ def test_images_give_what_their_shards_do(tmp_path):
     assert all(np.array_equal(*pair) for pair in zip(direct, indirect, strict=True))
 
 
+def test_each_worker_gets_every_class_of_a_folder(tmp_path):
+    root = foreign.class_folders(tmp_path, count=3)
+    shares = [[int(label) for _, label in tfrec.load(root, shard=(at, 2))] for at in range(2)]
+    assert shares == [[0, 0, 1], [0, 1, 1]]
+
+
 def test_images_are_shuffled_wholly_and_keep_alpha_on_request(tmp_path):
     paths = save(tmp_path, [np.full((4, 4, 4), number, np.uint8) for number in EVERY])
     dataset = load(iter(paths), labels=[0, 1] * 30, shuffle=True, seed=0, channels=4, shuffle_bytes=1)
@@ -176,7 +182,7 @@ def test_a_missing_or_shortened_shard_is_refused(shards, tmp_path, harm, with_ma
 def test_a_shard_emptied_after_load_is_not_passed_over(shards, tmp_path):
     dataset = load(shutil.copytree(shards, tmp_path / "copy"), repeat=True)
     (tmp_path / "copy/train-00002-of-00004.tfrecord").write_bytes(b"")
-    with pytest.raises(tf.errors.FailedPreconditionError, match="60"):
+    with pytest.raises(tf.errors.FailedPreconditionError, match="15 elements"):
         numbers(dataset.take(200))
 
 

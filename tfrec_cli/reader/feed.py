@@ -30,6 +30,8 @@ class Feed:
     def share(self, shard: tuple[int, int] | None) -> range:
         """A worker's records. Shares differ by one record at most, and each spans as few files as it can."""
         index, count = shard or (0, 1)
+        if self.record:  # images come class by class, and every worker should see all classes
+            return range(index, self.records, count)
         return range(self.records * index // count, self.records * (index + 1) // count)
 
     def runs(self, share: range) -> list[FileRun]:

@@ -58,7 +58,9 @@ def read_files(runs: Sequence[FileRun], order: Order) -> Dataset:
 
     def read(path: Tensor, compression: Tensor, skip: Tensor, count: Tensor) -> Dataset:
         records = tf.data.TFRecordDataset(path, compression)
-        return records.skip(skip).take(count) if order.shard else records
+        records = records.skip(skip).take(count) if order.shard else records
+        # TensorFlow ends silently at a file that was cut between records; the count turns that into an error.
+        return records.apply(tf.data.experimental.assert_cardinality(count))
 
     if order.ordered and not order.shuffle:
         return files.flat_map(plain(read))
@@ -75,9 +77,8 @@ def read_once(feed: Feed, order: Order) -> Dataset:
     """One pass over this worker's records. If shuffled, files are mixed, and a folder's images wholly."""
     share = feed.share(order.shard)
     if feed.record is None:
-        # TensorFlow ends silently at a file that was cut between records; the count turns that into an error.
-        return read_files(feed.runs(share), order).apply(tf.data.experimental.assert_cardinality(len(share)))
-    indices, record = tf.data.Dataset.range(share.start, share.stop), feed.record
+        return read_files(feed.runs(share), order)
+    indices, record = tf.data.Dataset.range(share.start, share.stop, share.step), feed.record
     if order.shuffle:
         indices = indices.shuffle(len(share), seed_for(order, "files"))
 

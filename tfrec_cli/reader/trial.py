@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import tensorflow as tf
@@ -13,24 +14,29 @@ from tfrec_cli.reader.pipeline import batch_reader, samples
 from tfrec_cli.reader.plan import Plan
 from tfrec_cli.reader.sample import Sample
 
-_DECORATION = re.compile(r"\{\{.*?\}\}|\[\[.*|\[Op:.*|^\s*\(\d\) \w+:|Error in user-defined function.*?:: *\S+: ", re.S)
+_DECORATION = re.compile(r"^\w+::\S+: |\{\{function_node.*?\}\}|\[\[.*|\[Op:.*", re.S)
+_LONGEST_MESSAGE = 200
 
 
-class Unreadable(DataError):
-    """TensorFlow refused a record. The message is its own."""
-
-    def __init__(self, error: Any) -> None:
-        lines = [line for line in error.message.split("\n\n")[-1].splitlines() if line.strip()]
-        super().__init__(" ".join(_DECORATION.sub("", " ".join(lines)).split())[:300])
+@contextmanager
+def _as_data_errors() -> Iterator[None]:
+    """TensorFlow's refusal of a record, with its cause alone as the message."""
+    try:
+        yield
+    except (tf.errors.OpError, UnicodeDecodeError) as error:
+        # A message that quotes a record's bytes fails on its way into Python.
+        text = (
+            error.object.decode(errors="backslashreplace") if isinstance(error, UnicodeDecodeError) else error.message
+        )
+        cause = _DECORATION.sub("", text.rpartition("transformation with iterator: ")[2])
+        raise DataError(" ".join(cause.split())[:_LONGEST_MESSAGE]) from error
 
 
 def read_each(records: Sequence[bytes], seeds: Sequence[int], plan: Plan) -> Iterator[dict[str, Any]]:
     """Each record's arrays by name."""
     seeded = tf.data.Dataset.from_tensor_slices((list(records), tf.constant(seeds, tf.int64)))
-    try:
+    with _as_data_errors():
         yield from samples(seeded, plan, Order(), dict).as_numpy_iterator()
-    except tf.errors.OpError as error:
-        raise Unreadable(error) from error
 
 
 class Summariser:
@@ -55,10 +61,8 @@ class Summariser:
         return summary
 
     def __call__(self, records: Sequence[bytes], seeds: Sequence[int]) -> dict[str, Any]:
-        try:
+        with _as_data_errors():
             return dict(self._read(records, seeds))
-        except tf.errors.OpError as error:
-            raise Unreadable(error) from error
 
 
 def _patched(values: xla.Tensor) -> xla.Tensor:
