@@ -44,8 +44,9 @@ def test_bilinear_is_within_two_levels_of_tensorflow(shape):
 
 def test_three_taps_leave_samples_that_do_not_shrink_as_two_do():
     images, matrices = tf.constant(images_of((24, 32, 3))), tf.constant(random_matrices())
-    two, three = (kernel.bilinear(images, matrices, OUTPUT, softens) for softens in (False, True))
-    assert np.array_equal(two, three)
+    two = kernel.bilinear(images, matrices, OUTPUT)
+    for softens in ([True, False], [False, True], [True, True]):
+        assert np.array_equal(kernel.bilinear(images, matrices, OUTPUT, tf.constant(softens)), two)
 
 
 def test_nearest_picks_the_pixels_that_tensorflow_does():
@@ -64,6 +65,15 @@ def test_floats_get_the_same_warp_as_bytes():
     images, matrices = images_of((24, 32, 3)), tf.constant(random_matrices())
     of_bytes, of_floats = (warp(tf.constant(images, dtype), matrices, OUTPUT, 1) for dtype in (tf.uint8, tf.float32))
     assert difference(of_bytes, of_floats).max() <= 2
+
+
+def test_a_tensorflow_that_cannot_compile_is_noticed(monkeypatch):
+    def refuse(*arguments):
+        raise tf.errors.UnimplementedError(None, None, "Could not find compiler for platform Host")
+
+    assert xla.available.__wrapped__()
+    monkeypatch.setattr(xla, "_trace", refuse)
+    assert not xla.available.__wrapped__()
 
 
 def test_images_of_many_sizes_come_to_few_shapes():

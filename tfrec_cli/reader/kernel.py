@@ -5,6 +5,7 @@ A uint8 pixel travels as one uint32, and is blended in fixed point, two channels
 Beyond its edges the source is mirrored.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -33,17 +34,23 @@ def nearest(pixels: Tensor, matrices: Tensor, size: Size) -> Tensor:
     return _tiled(tile, size, pixels.dtype, pixels.shape[3])
 
 
-def bilinear(pixels: Tensor, matrices: Tensor, size: Size, softens: Tensor | bool = False) -> Tensor:
-    """uint8 [B, H, W, C] to [B, *size, C]. `softens` antialiases the samples that shrink, by up to 2.5."""
+def bilinear(pixels: Tensor, matrices: Tensor, size: Size, softens: Tensor | None = None) -> Tensor:
+    """uint8 [B, H, W, C] to [B, *size, C].
+
+    Along the source's (y, x) axes that `softens` marks, samples that shrink, by up to 2.5, are antialiased.
+    """
     packed, source, channels = _pack(xla.flattened(pixels)), xla.size_of(pixels), pixels.shape[3]
 
     def tile(origin: Tensor, shape: tuple[int, int]) -> Tensor:
-        def blended(taps: int) -> Tensor:
+        def blended(*taps: int) -> Tensor:
             places, weights = _taps(matrices, source, origin, shape=shape, taps=taps)
             return _blend(packed, places, weights, source, taps=taps)
 
+        if softens is None:
+            return _unpack(blended(2, 2), channels=channels)
         # Three taps give what two do for a sample that does not shrink, so its neighbours cannot change it.
-        return _unpack(xla.either(softens, lambda: blended(3), lambda: blended(2)), channels=channels)
+        choices = [functools.partial(blended, rows, columns) for rows in (2, 3) for columns in (2, 3)]
+        return _unpack(tf.switch_case(tf.reduce_sum(tf.cast(softens, tf.int32) * [2, 1]), choices), channels=channels)
 
     return _tiled(tile, size, tf.uint8, channels)
 
@@ -136,7 +143,7 @@ def _unpack(packed: Tensor, *, channels: int) -> Tensor:
 
 @xla.compiled
 def _taps(
-    matrices: Tensor, source: Tensor, origin: Tensor, *, shape: tuple[int, int], taps: int
+    matrices: Tensor, source: Tensor, origin: Tensor, *, shape: tuple[int, int], taps: tuple[int, int]
 ) -> tuple[Tensor, Tensor]:
     """For each output pixel, the place of its anchor pixel, and its neighbours' weights in 256ths.
 
@@ -149,10 +156,10 @@ def _taps(
     anchors, weights = [], []
     for axis, points in enumerate(_points(matrices, origin, shape)):
         fixed = tf.cast(_mirrored(points, source[axis]) * 256 - 127.5, tf.int32)
-        anchor = _down(fixed if taps == 2 else fixed + 128, 8)
+        anchor = _down(fixed if taps[axis] == 2 else fixed + 128, 8)
         offset = fixed - _up(anchor, 8)
         anchors.append(anchor)
-        weights += [offset] if taps == 2 else _three_taps(offset, spread[:, axis], anchor, source[axis])
+        weights += [offset] if taps[axis] == 2 else _three_taps(offset, spread[:, axis], anchor, source[axis])
     return anchors[0] * source[1] + anchors[1], _joined(weights)
 
 
@@ -169,16 +176,16 @@ def _three_taps(offset: Tensor, spread: Tensor, anchor: Tensor, length: Tensor) 
 
 
 @xla.compiled
-def _blend(packed: Tensor, places: Tensor, weights: Tensor, source: Tensor, *, taps: int) -> Tensor:
+def _blend(packed: Tensor, places: Tensor, weights: Tensor, source: Tensor, *, taps: tuple[int, int]) -> Tensor:
     # A neighbour beyond the edge has weight 0, and XLA clamps a gather that is out of range.
     joined, places = tf.reshape(packed, [-1]), places + _first_places(packed)
-    parts = [_down(weights, 8 * place) & 255 for place in range(2 * (taps - 1))]
-    steps = (0, 1, -1)[:taps]
+    parts = [_down(weights, 8 * place) & 255 for place in range(sum(taps) - 2)]
+    rows, columns = ((0, 1, -1)[:count] for count in taps)
     lines = [
-        _mix([tf.gather(joined, places + (row * source[1] + column)) for column in steps], parts[taps - 1 :])
-        for row in steps
+        _mix([tf.gather(joined, places + (row * source[1] + column)) for column in columns], parts[taps[0] - 1 :])
+        for row in rows
     ]
-    return _mix(lines, parts[: taps - 1])
+    return _mix(lines, parts[: taps[0] - 1])
 
 
 def _mix(pixels: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:

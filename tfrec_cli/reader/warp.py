@@ -21,7 +21,7 @@ def warp(pixels: Tensor, matrices: Tensor, size: Size, most_shrink: float, uprig
             return tf.cond(
                 fits, lambda: _resized(pixels, window, flips, size), lambda: warp(pixels, matrices, size, most_shrink)
             )
-        softens = most_shrink > SOFTEN_FROM and tf.reduce_max(shrink(matrices)) > SOFTEN_FROM
+        softens = tf.reduce_max(shrink(matrices), 0) > SOFTEN_FROM if most_shrink > SOFTEN_FROM else None
         if most_shrink >= BOX_FROM:
             pixels, matrices = _boxed(pixels, matrices)
         return kernel.bilinear(pixels, matrices, size, softens)

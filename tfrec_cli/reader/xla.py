@@ -50,13 +50,6 @@ def plain(function: Callable[..., Any]) -> Any:
     return tf.autograph.experimental.do_not_convert(function)
 
 
-def either(condition: Tensor | bool, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
-    """`tf.cond` that leaves out of the graph a branch that is known never to run."""
-    if isinstance(condition, bool):
-        return then() if condition else otherwise()
-    return tf.cond(condition, then, otherwise)
-
-
 def flattened(pixels: Tensor) -> Tensor:
     """[B, H, W, C] as [B, N, C].
 
