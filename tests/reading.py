@@ -1,14 +1,11 @@
 """Small datasets for the reader's tests, and ways to look at what it gives."""
 
-from pathlib import Path
-
 import numpy as np
 import tifffile
 
 import tfrec_cli as tfrec
 from tests.foreign import encode
 
-SAMPLE_DATA = Path(__file__).parents[1] / "sample_data"
 EVERY_MOVE = {"rotation": 30, "flip_left_right": True, "flip_up_down": True, "shift": 0.1, "zoom": 0.2, "shear": 10}
 EVERY_COLOUR = {"brightness": 0.1, "contrast": 0.2, "saturation": 0.2, "hue": 0.05}
 

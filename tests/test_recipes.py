@@ -11,7 +11,8 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 
-from tests.reading import SAMPLE_DATA, arrays, difference
+from tests.folders import SAMPLE_DATA
+from tests.reading import arrays, difference
 
 
 def run_page(name, folder):

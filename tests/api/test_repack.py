@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import tfrec_cli as tfrec
 from tests import foreign
 from tests.foreign import class_folders, encode, flip, ids, photo, read, write, write_layout
-from tfrec_cli.builder import reshuffle
+from tfrec_cli.builder.repack import reshuffle
 from tfrec_cli.records.scan import read_payloads
 
 PAYLOADS = [n.to_bytes(2) + random.Random(n).randbytes(200 + n % 100) for n in range(2000)]
@@ -153,7 +153,7 @@ KILLED_AT_STEP = """
 import os, signal, sys
 from contextlib import nullcontext
 import tfrec_cli as tfrec
-from tfrec_cli.builder import reshuffle
+from tfrec_cli.builder.repack import reshuffle
 
 def advance(done, steps=iter(range(int(sys.argv[1]) - 1, -1, -1))):
     if next(steps, 1) == 0:

@@ -8,7 +8,8 @@ from PIL import Image
 
 import tfrec_cli as tfrec
 from tests import foreign
-from tests.reading import SAMPLE_DATA, built, numbered
+from tests.folders import SAMPLE_DATA
+from tests.reading import built, numbered
 from tfrec_cli import Augment
 
 

@@ -3,9 +3,9 @@
 from dataclasses import fields
 from typing import Any
 
+from tfrec_cli import checks
 from tfrec_cli.api.feeds import open_feed
 from tfrec_cli.errors import OptionError
-from tfrec_cli.reader import checks
 from tfrec_cli.reader.options import Order, Output
 from tfrec_cli.reader.random_access import RandomAccess
 from tfrec_cli.sources.options import Source

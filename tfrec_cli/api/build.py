@@ -8,16 +8,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from tfrec_cli import storage
-from tfrec_cli.builder.dataset import Dataset, decide
-from tfrec_cli.builder.describe import colour_table, describe
-from tfrec_cli.builder.estimate import estimate_sizes
-from tfrec_cli.builder.files import typical_size
 from tfrec_cli.builder.options import BuildOptions
+from tfrec_cli.builder.plan.dataset import Dataset, decide
+from tfrec_cli.builder.plan.estimate import estimate_sizes
+from tfrec_cli.builder.publish.describe import colour_table, describe
+from tfrec_cli.builder.publish.staging import Stage, refuse_input_as_output, staging
 from tfrec_cli.builder.report import BuildReport, report_on
-from tfrec_cli.builder.staging import Stage, refuse_input_as_output, staging
-from tfrec_cli.builder.survey import survey_samples
+from tfrec_cli.builder.survey.files import typical_size
+from tfrec_cli.builder.survey.samples import survey_samples
 from tfrec_cli.builder.workers import Workers, cluster_workers, local_workers
-from tfrec_cli.builder.write import job_fingerprint, write_dataset
+from tfrec_cli.builder.write.dataset import job_fingerprint, write_dataset
 from tfrec_cli.progress import Progress, no_progress
 from tfrec_cli.records.manifest import Manifest
 from tfrec_cli.sources.find import find_samples

@@ -12,16 +12,16 @@ from typing import NamedTuple
 
 from tfrec_cli import storage
 from tfrec_cli.api.layouts import open_records
-from tfrec_cli.builder.lock import hold_lock
+from tfrec_cli.builder.publish.lock import hold_lock
 from tfrec_cli.builder.workers import local_workers
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.header import BadImage
 from tfrec_cli.inspector.annotations import LabelReader, read_boxes, stored_class_names, stored_name
-from tfrec_cli.inspector.detect import shape_advice, shapes_text
-from tfrec_cli.inspector.faults import place_text
-from tfrec_cli.inspector.file_names import FileNames
-from tfrec_cli.inspector.unpack import mask_file, picture_file
-from tfrec_cli.inspector.unpack_tables import LABELS_NAME, Extracted, complete_classes, write_tables
+from tfrec_cli.inspector.census.faults import place_text
+from tfrec_cli.inspector.detect.keys import shape_advice, shapes_text
+from tfrec_cli.inspector.unpack.file_names import FileNames
+from tfrec_cli.inspector.unpack.pictures import mask_file, picture_file
+from tfrec_cli.inspector.unpack.tables import LABELS_NAME, Extracted, complete_classes, write_tables
 from tfrec_cli.progress import Advance, Progress, no_progress
 from tfrec_cli.records.example import Example, as_text, parse_example
 from tfrec_cli.records.files import Paths, RecordSet

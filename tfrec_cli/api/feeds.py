@@ -9,9 +9,9 @@ from tfrec_cli import storage
 from tfrec_cli.api.folders import is_image_source, open_source
 from tfrec_cli.api.layouts import open_records
 from tfrec_cli.errors import DataError, OptionError
+from tfrec_cli.inspector.detect.sample import every_example
 from tfrec_cli.inspector.findings import missing_shards
 from tfrec_cli.inspector.headers import picture_size
-from tfrec_cli.inspector.sample import every_example
 from tfrec_cli.reader.feed import Feed, FileRun
 from tfrec_cli.reader.options import Order, Output
 from tfrec_cli.reader.plan import Plan, make_plan

@@ -9,10 +9,10 @@ import numpy as np
 
 from tfrec_cli import storage
 from tfrec_cli.api.build import decided
-from tfrec_cli.builder.dataset import Dataset
-from tfrec_cli.builder.describe import describe
 from tfrec_cli.builder.options import BuildOptions
-from tfrec_cli.builder.record import Pictures, failure
+from tfrec_cli.builder.plan.dataset import Dataset
+from tfrec_cli.builder.publish.describe import describe
+from tfrec_cli.builder.write.record import Pictures, failure
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.header import BadImage
 from tfrec_cli.progress import Progress, no_progress

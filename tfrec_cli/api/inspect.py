@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 
 from tfrec_cli import storage
 from tfrec_cli.errors import DataError, OptionError
-from tfrec_cli.inspector.census import Census
-from tfrec_cli.inspector.detect import Overrides
+from tfrec_cli.inspector.census.census import Census
+from tfrec_cli.inspector.detect.keys import Overrides
+from tfrec_cli.inspector.detect.layouts import built_layout, find_layout
 from tfrec_cli.inspector.findings import find_all
-from tfrec_cli.inspector.layouts import built_layout, find_layout
 from tfrec_cli.inspector.listing import list_records
 from tfrec_cli.inspector.report import Report, make_report
 from tfrec_cli.progress import Progress, no_progress

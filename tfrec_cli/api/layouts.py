@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from tfrec_cli.inspector.detect import Overrides
-from tfrec_cli.inspector.layouts import find_layout
+from tfrec_cli.inspector.detect.keys import Overrides
+from tfrec_cli.inspector.detect.layouts import find_layout
 from tfrec_cli.records.files import Paths, RecordSet, find_records
 from tfrec_cli.records.layout import Layout
 

@@ -9,13 +9,12 @@ from typing import Any
 
 from PIL import Image
 
-from tfrec_cli import storage
+from tfrec_cli import checks, storage
 from tfrec_cli.api import feeds
 from tfrec_cli.api.layouts import open_records
 from tfrec_cli.api.preview_picks import Pick, has_class, pick_images, pick_records
 from tfrec_cli.api.preview_sheet import draw_sheet, used_range
 from tfrec_cli.errors import DataError, OptionError
-from tfrec_cli.reader import checks
 from tfrec_cli.reader.augment import Augment
 from tfrec_cli.reader.options import Output
 from tfrec_cli.reader.plan import readable_image

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tfrec_cli.api.feeds import file_run
 from tfrec_cli.errors import DataError, OptionError
-from tfrec_cli.inspector.class_tables import id_and_name_keys
+from tfrec_cli.inspector.detect.class_tables import id_and_name_keys
 from tfrec_cli.inspector.pixels import read_mask
 from tfrec_cli.reader.feed import Feed
 from tfrec_cli.reader.random_access import RandomAccess, locate

@@ -12,16 +12,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from tfrec_cli import storage
-from tfrec_cli.builder import merge
 from tfrec_cli.builder.options import Ordering, Sharding
-from tfrec_cli.builder.recut import Stock, count_chunks, cut_stream, take_stock
-from tfrec_cli.builder.reshuffle import Payloads, shuffled
-from tfrec_cli.builder.shards import Made, Written, write_chunks
-from tfrec_cli.builder.staging import Stage, fingerprint, staging
+from tfrec_cli.builder.publish.staging import Stage, fingerprint, staging
+from tfrec_cli.builder.repack import merge
+from tfrec_cli.builder.repack.recut import Stock, count_chunks, cut_stream, take_stock
+from tfrec_cli.builder.repack.reshuffle import Payloads, shuffled
 from tfrec_cli.builder.workers import Workers, local_workers
+from tfrec_cli.builder.write.shards import Made, Written, write_chunks
 from tfrec_cli.errors import DataError
-from tfrec_cli.inspector.class_tables import shared_class_table
-from tfrec_cli.inspector.layouts import built_layout
+from tfrec_cli.inspector.detect.class_tables import shared_class_table
+from tfrec_cli.inspector.detect.layouts import built_layout
 from tfrec_cli.progress import Progress, no_progress
 from tfrec_cli.records.columns import to_table
 from tfrec_cli.records.example import parse_example

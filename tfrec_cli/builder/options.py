@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Literal
 
+from tfrec_cli import checks
 from tfrec_cli.errors import OptionError, check_choice
 from tfrec_cli.records.names import check_split_name
 from tfrec_cli.sources.options import Inputs
@@ -16,15 +17,8 @@ FITS = ("stretch", "crop", "pad")
 MASK_VALUES = ("auto", "keep", "binary", "rank")
 COMPRESSIONS = ("none", "gzip")
 LAYOUTS = ("default", "tf-models")
-MAX_SIDE = 32_768
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
-
-
-def _whole(option: str, value: Any, low: int, high: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise OptionError(f"{option} must be a whole number from {low:,} to {high:,}, not {value!r}")
-    return int(value)
 
 
 def _numbers(text: str, separators: str) -> list[Any]:
@@ -37,20 +31,13 @@ class _Options:
 
     def _check_whole(self, name: str, low: int, high: int) -> None:
         if getattr(self, name) is not None:
-            self._set(name, _whole(name, getattr(self, name), low, high))
+            self._set(name, checks.whole(name, getattr(self, name), low, high))
 
     def _check_size(self, name: str) -> None:
         """Takes (height, width), "HxW" or one number for both."""
         if (value := getattr(self, name)) is not None:
-            sides = (
-                _numbers(value, "[xX×,]") if isinstance(value, str) else [value] if isinstance(value, Real) else value
-            )
-            if len(sides) not in (1, 2):
-                raise OptionError(f"{name} must be a height and a width, such as 224x224, not {value!r}")
-            self._set(
-                name,
-                tuple(_whole(f"each side of {name}", side, 1, MAX_SIDE) for side in (sides[0], sides[-1])),
-            )
+            sides = _numbers(value, "[xX×,]") if isinstance(value, str) else [value]
+            self._set(name, checks.height_and_width(name, sides[0] if len(sides) == 1 else sides))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,10 +56,10 @@ class MaskOptions(_Options):
     def _ignored(item: Any) -> int | tuple[int, ...]:
         parts = _numbers(item, ",") if isinstance(item, str) else item if isinstance(item, Sequence) else [item]
         if len(parts) == 1:
-            return _whole("ignore", parts[0], 0, 2**31)
+            return checks.whole("ignore", parts[0], 0, 2**31)
         if len(parts) != 3:
             raise OptionError(f"ignore must be a value or R,G,B, not {item!r}")
-        return tuple(_whole("each part of an ignored colour", part, 0, 255) for part in parts)
+        return tuple(checks.whole("each part of an ignored colour", part, 0, 255) for part in parts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +80,7 @@ class PixelOptions(_Options):
         check_choice("layout", self.layout, LAYOUTS)
         self._check_whole("quality", 1, 100)
         self._check_whole("channels", 1, 65535)
-        self._check_whole("max_side", 1, MAX_SIDE)
+        self._check_whole("max_side", 1, checks.MAX_SIDE)
         self._check_size("resize")
         self._check_size("tile")
         if self.resize and self.max_side:

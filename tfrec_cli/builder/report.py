@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from tfrec_cli import storage
-from tfrec_cli.builder.dataset import Dataset
+from tfrec_cli.builder.plan.dataset import Dataset
 from tfrec_cli.records.manifest import Manifest, Split
 from tfrec_cli.text import human_bytes, plural, printable
 

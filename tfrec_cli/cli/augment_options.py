@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from tfrec_cli.cli.shard_options import together
+from tfrec_cli.cli.decorators import together
 from tfrec_cli.reader.augment import FILLS, INTERPOLATIONS, Augment
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from tfrec_cli.cli.shard_options import together
+from tfrec_cli.cli.decorators import together
 
 input_options: Callable[[Any], Any] = together(
     click.option("--masks", metavar="DIR|GLOB|NAME", help="Masks, paired by name. NAME is a folder in each split."),

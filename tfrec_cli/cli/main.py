@@ -44,7 +44,7 @@ class Commands(click.Group):
             where = f"{printable(str(error.filename))}: " if error.filename else ""
             _fail(f"{where}{error.strerror or error}. Check the path, its permissions and free space.", 1)
         except MemoryError:
-            _fail("out of memory. Try fewer --workers, or smaller pictures.", 1)
+            _fail("out of memory. Free some, or work on smaller pictures.", 1)
         except KeyboardInterrupt:
             _fail("interrupted.", 130)
         except Exception as error:

@@ -1,23 +1,11 @@
 """The options that build and repack share."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-
-
-def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    """One decorator that adds these options in this order."""
-
-    def add(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return add
-
+from tfrec_cli.cli.decorators import together
 
 shard_options: Callable[[Any], Any] = together(
     click.option(

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tfrec_cli import storage
-from tfrec_cli.inspector import key_names
-from tfrec_cli.inspector.census import Census
-from tfrec_cli.inspector.detect import shape_advice
-from tfrec_cli.inspector.faults import Faults
+from tfrec_cli.inspector.census.census import Census
+from tfrec_cli.inspector.census.faults import Faults
+from tfrec_cli.inspector.census.schema import MAX_KEYS
+from tfrec_cli.inspector.detect import key_names
+from tfrec_cli.inspector.detect.keys import shape_advice
+from tfrec_cli.inspector.detect.side_files import class_files, tfds_shard_lengths
 from tfrec_cli.inspector.headers import SELF_DESCRIBED
-from tfrec_cli.inspector.schema import MAX_KEYS
-from tfrec_cli.inspector.side_files import class_files, tfds_shard_lengths
 from tfrec_cli.records.files import RecordSet
 from tfrec_cli.records.manifest import MANIFEST_NAME
 from tfrec_cli.text import human_bytes, plural, some

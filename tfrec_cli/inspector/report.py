@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from tfrec_cli.inspector.census import Census
+from tfrec_cli.inspector.census.census import Census
+from tfrec_cli.inspector.census.pictures import PictureCensus
+from tfrec_cli.inspector.census.schema import FeatureStats, Range
 from tfrec_cli.inspector.findings import Finding
 from tfrec_cli.inspector.listing import ListedRecord, list_name, shown_value
-from tfrec_cli.inspector.picture_census import PictureCensus
-from tfrec_cli.inspector.schema import FeatureStats, Range
 from tfrec_cli.records.example import FeatureType, Kind
 from tfrec_cli.records.layout import Layout
 from tfrec_cli.records.manifest import SizeRange

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from tfrec_cli.images.header import Array, BadImage
 from tfrec_cli.inspector.annotations import Box, LabelReader, read_boxes, stored_name
-from tfrec_cli.inspector.faults import place_text
+from tfrec_cli.inspector.census.faults import place_text
+from tfrec_cli.inspector.census.picks import Picks
 from tfrec_cli.inspector.headers import picture_size
-from tfrec_cli.inspector.picks import Picks
 from tfrec_cli.inspector.pixels import read_mask, read_pixels
 from tfrec_cli.records.layout import Layout
 

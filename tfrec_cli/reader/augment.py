@@ -3,8 +3,8 @@
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
+from tfrec_cli import checks
 from tfrec_cli.errors import OptionError, check_choice
-from tfrec_cli.reader import checks
 
 Pair = tuple[float, float]
 

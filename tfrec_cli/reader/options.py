@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from tfrec_cli import checks
 from tfrec_cli.errors import OptionError, check_choice
-from tfrec_cli.reader import checks
 from tfrec_cli.reader.augment import Augment
 
 FITS = ("stretch", "crop", "pad")

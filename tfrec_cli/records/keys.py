@@ -39,9 +39,7 @@ KEYS = {
         filename="filename",
     ),
     "tf-models": Keys(
-        image=PixelKeys(
-            "image/encoded", "image/format", None, "image/height", "image/width", "image/channels"
-        ),
+        image=PixelKeys("image/encoded", "image/format", None, "image/height", "image/width", "image/channels"),
         mask=PixelKeys("image/segmentation/class/encoded", "image/segmentation/class/format"),
         target=None,
         label="image/class/label",

@@ -4,7 +4,12 @@ import re
 
 from tfrec_cli import storage
 
-_ALIASES = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+# The words for the three usual splits, and the name that each stands for.
+SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 _WORDS = "train_?val|train_aug|train_extra|test[-_]dev|training|train|validation|valid|val|eval|testing|test"
 _IN_NAME = re.compile(rf"(?<![a-z])({_WORDS})(?![a-z])")
 _FOLDER = re.compile(rf"(?:split-)?({_WORDS})")
@@ -12,7 +17,7 @@ _TFDS_NAME = re.compile(r"\w+-(\w+)\.tfrecord-\d{5}-of-\d{5}")
 
 
 def canonical_split(name: str) -> str:
-    return _ALIASES.get(name.lower(), name.lower())
+    return SPLITS.get(name.lower(), name.lower())
 
 
 def split_of(path: str) -> str | None:

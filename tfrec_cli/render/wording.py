@@ -5,9 +5,9 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from tfrec_cli.inspector.annotations import class_name
-from tfrec_cli.inspector.detect import shapes_text
+from tfrec_cli.inspector.census.schema import Range
+from tfrec_cli.inspector.detect.keys import shapes_text
 from tfrec_cli.inspector.report import FeatureReport, Report
-from tfrec_cli.inspector.schema import Range
 from tfrec_cli.text import human_bytes, plural
 
 _KINDS = {

@@ -4,13 +4,14 @@ from collections import Counter
 
 from tfrec_cli import storage
 from tfrec_cli.errors import DataError
+from tfrec_cli.records.splits import SPLITS
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.pairing import Fit, with_suffix
 from tfrec_cli.sources.role_folders import Match, RoleFolders
 from tfrec_cli.sources.rows import read_text
 from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Found, Sample
 from tfrec_cli.sources.tree import Tree, extension, stem
-from tfrec_cli.sources.words import SPLITS, Role, is_role_word, nfc, places, role_of, without_digits
+from tfrec_cli.sources.words import Role, is_role_word, nfc, places, role_of, without_digits
 from tfrec_cli.text import plural, some
 
 

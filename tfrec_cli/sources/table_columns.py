@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from tfrec_cli import storage
 from tfrec_cli.errors import DataError
+from tfrec_cli.records.splits import SPLITS
 from tfrec_cli.sources.file_index import FileIndex
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.rows import heading, whole_number
 from tfrec_cli.sources.table_shape import MASK_NAMES, SAMPLE_ROWS, Table, find_column
 from tfrec_cli.sources.tree import IMAGE_EXTENSIONS, extension
-from tfrec_cli.sources.words import SPLITS
 from tfrec_cli.text import printable, some
 
 # The first pattern that some heading matches decides.

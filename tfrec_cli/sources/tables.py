@@ -8,6 +8,7 @@ from tfrec_cli import storage
 from tfrec_cli.errors import DataError
 from tfrec_cli.records.manifest import Task
 from tfrec_cli.records.names import check_split_name
+from tfrec_cli.records.splits import SPLITS
 from tfrec_cli.sources.classes import ClassTable
 from tfrec_cli.sources.file_index import FileIndex
 from tfrec_cli.sources.label_cells import SINGLE, find_separator, number_labels, split_cell
@@ -17,7 +18,7 @@ from tfrec_cli.sources.samples import DEFAULT_SPLIT, NO_LABEL, BadFile, Found, L
 from tfrec_cli.sources.table_columns import Columns
 from tfrec_cli.sources.table_shape import Table
 from tfrec_cli.sources.tree import stem
-from tfrec_cli.sources.words import SPLITS, nfc, split_in
+from tfrec_cli.sources.words import nfc, split_in
 from tfrec_cli.text import plural, printable, some
 
 

@@ -6,13 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from tfrec_cli.records.splits import SPLITS
+
 Role = Literal["image", "mask", "target"]
 
-SPLITS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 _ROLE_WORDS: dict[Role, str] = {
     "image": "image images img imgs jpegimages pngimages leftimg8bit raw imgdir",
     "mask": "mask masks label labels labeled labelled annot annots annotation annotations anndir gt gts gtfine "

@@ -1,0 +1,1 @@
+"""Every dataset-wide decision: channels, mask meaning, splits and chunks."""

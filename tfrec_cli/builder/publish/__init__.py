@@ -1,0 +1,1 @@
+"""The manifest, and the commit that makes staged shards a dataset."""

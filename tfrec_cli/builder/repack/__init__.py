@@ -1,0 +1,1 @@
+"""What repack adds to build's writer: records that already exist."""

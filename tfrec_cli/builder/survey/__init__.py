@@ -1,0 +1,1 @@
+"""Looks at every file: headers, digests and mask values."""

@@ -1,0 +1,1 @@
+"""Samples to records, and records to staged shards."""

@@ -1,0 +1,44 @@
+"""Checks of single option values, for every group of options."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+from tfrec_cli.errors import OptionError
+
+MAX_SIDE = 32_768
+
+
+def number(name: str, value: Any, low: float = 0, high: float = math.inf) -> float:
+    """`value` as a plain int or float, if it is finite and from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise OptionError(f"{name} must be a number, not {value!r}")
+    if not low <= float(value) <= high:
+        allowed = f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
+        raise OptionError(f"{name} must be {allowed}, not {value!r}")
+    return int(value) if isinstance(value, Integral) else float(value)
+
+
+def whole(name: str, value: Any, low: float = 1, high: float = math.inf) -> int:
+    if not isinstance(value, Integral):
+        raise OptionError(f"{name} must be a whole number, not {value!r}")
+    return int(number(name, value, low, high))
+
+
+def flag(name: str, value: Any) -> None:
+    if value not in (True, False):
+        raise OptionError(f"{name} must be True or False, not {value!r}")
+
+
+def pair(name: str, value: Any) -> tuple[Any, Any]:
+    """Two values as they are, or one value twice."""
+    if isinstance(value, str) or not hasattr(value, "__len__"):
+        return value, value
+    if len(value) != 2:
+        raise OptionError(f"{name} must be one number or a pair, not {value!r}")
+    return value[0], value[1]
+
+
+def height_and_width(name: str, value: Any) -> tuple[int, int]:
+    height, width = (whole(name, side, 1, MAX_SIDE) for side in pair(name, value))
+    return height, width

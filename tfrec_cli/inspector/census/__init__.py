@@ -1,0 +1,1 @@
+"""The one pass that counts everything that a report says."""

@@ -1,0 +1,1 @@
+"""Where the pictures and labels stand in other people's records."""

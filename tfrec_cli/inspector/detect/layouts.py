@@ -1,0 +1,70 @@
+"""The layout of a record set: from its manifests if tfrec built it, and otherwise from its content."""
+
+from dataclasses import replace
+
+from tfrec_cli import storage
+from tfrec_cli.errors import DataError
+from tfrec_cli.inspector.detect.class_tables import class_table
+from tfrec_cli.inspector.detect.keys import Overrides, detect_layout
+from tfrec_cli.inspector.detect.sample import take_sample
+from tfrec_cli.inspector.detect.side_files import is_tfds
+from tfrec_cli.records.files import RecordSet
+from tfrec_cli.records.layout import Layout, PixelField, manifest_layout
+from tfrec_cli.text import printable, some
+
+
+def find_layout(everything: RecordSet, split: str | None, given: Overrides) -> Layout:
+    """The layout of one split, or of all. Class ids are those of `everything`, so that splits agree."""
+    records = everything.select(split)
+    if given == Overrides() and (built := built_layout(records)):
+        return built
+    sample = take_sample(records)
+    layout = detect_layout(sample, given)
+    layout = replace(layout, classes=class_table(records, everything, layout, sample))
+    if not records.manifests and records.files and is_tfds(storage.parent(records.files[0].path)):
+        layout = replace(layout, name="TFDS")
+    if layout.mask:
+        from tfrec_cli.inspector.detect.mask_meaning import with_mask_meaning
+
+        layout = with_mask_meaning(layout, sample, everything)
+    return layout
+
+
+def built_layout(records: RecordSet) -> Layout | None:
+    """None unless manifests describe every file."""
+    if any(file.expected is None for file in records.files):
+        return None
+    layouts = []
+    for folder, manifest in records.manifests.items():
+        if manifest.layout == "foreign":
+            return None
+        layouts += [manifest_layout(manifest, split) for split in records.splits if split in manifest.splits]
+        if layouts and _essence(layouts[-1]) != _essence(layouts[0]):
+            raise DataError(
+                f"{printable(folder)} is not stored like {some(list(records.manifests)[:1])} "
+                "(keys, encoding, dtype or ignore value). Use them one at a time, or build both alike."
+            )
+    if not layouts:
+        return None
+    image, mask, target = (_widest([getattr(each, role) for each in layouts]) for role in ("image", "mask", "target"))
+    ignore_value = next((each.ignore_value for each in layouts if each.ignore_value is not None), None)
+    return replace(layouts[0], image=image, mask=mask, target=target, ignore_value=ignore_value)
+
+
+def _essence(layout: Layout) -> object:
+    fields = (layout.image, layout.mask, layout.target)
+    return [field and (field.key, field.storage, field.dtype) for field in fields]
+
+
+def _widest(fields: list[PixelField | None]) -> PixelField | None:
+    widest = fields[0]
+    for field in fields[1:]:
+        if widest and field and widest.size and field.size:
+            widest = replace(
+                widest,
+                channels=max(widest.channels, field.channels),
+                depths=tuple(sorted({*widest.depths, *field.depths})),
+                formats=tuple(sorted({*widest.formats, *field.formats})),
+                size=widest.size | field.size,
+            )
+    return widest

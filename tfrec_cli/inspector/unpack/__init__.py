@@ -1,0 +1,1 @@
+"""Records back to image files and tables."""
