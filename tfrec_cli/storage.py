@@ -10,6 +10,7 @@ import posixpath
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from operator import attrgetter
 from typing import IO, Any, NamedTuple, cast
 
 from tfrec_cli.errors import DataError, missing_extra
@@ -185,7 +186,7 @@ def list_dir(path: str) -> list[Entry]:
         rows = [(row["name"].rstrip("/"), row["type"]) for row in store.ls(path, detail=True)]
         return sorted({Entry(base_name(name), kind == "directory") for name, kind in rows if name != own_name})
     with os.scandir(path) as entries:
-        return sorted(Entry(entry.name, entry.is_dir()) for entry in entries)
+        return sorted((Entry(entry.name, entry.is_dir()) for entry in entries), key=attrgetter("name"))
 
 
 def is_hidden(name: str) -> bool:

@@ -30,6 +30,7 @@ _UNREAD_PICTURES = ("dcm", "nii", "jp2", "jxl", "svg", "psd", "exr", "tga", "svs
 def find_samples(source: Source, inputs: Inputs) -> Found:
     """Lists samples from names and tables. No image is read."""
     classes = None if inputs.classes is None else read_classes(inputs.classes)
+    tree = None
     if any(map(is_list, (inputs.labels, inputs.masks, inputs.targets))):
         found = list_samples(source, inputs, classes)
     else:
@@ -40,14 +41,17 @@ def find_samples(source: Source, inputs: Inputs) -> Found:
             raise DataError(f"{tree.shown()} has no images.{others} Check the path, and unpack any archives.")
         found = _read_tree(tree, inputs, classes)
         found.inputs.add(tree.root)
-        _count_unused(tree, found)
     if not found.samples and not found.bad:
         raise DataError(f"{storage.shown(found.root)} has no usable samples. {' '.join(found.notes)}".strip())
     if classes and found.task in ("unlabelled", "image_to_image"):
         raise DataError(f"--classes was given, but the source was read as {found.layout}. Add --labels or --masks.")
     if inputs.classes is not None and not is_list(inputs.classes):
         found.inputs.add(storage.absolute(storage.as_path(cast(str, inputs.classes))))
-    found.inputs.update({storage.parent(path) for s in found.samples for path in (s.path, s.partner) if path})
+    used = Counter(map(storage.parent, [sample.path for sample in found.samples]))
+    used.update(map(storage.parent, {sample.partner for sample in found.samples if sample.partner}))
+    found.inputs.update(used)
+    if tree:
+        _count_unused(tree, found, used)
     return found
 
 
@@ -123,9 +127,7 @@ def _lists_images(path: str) -> bool:
     return not start or any(f".{ending}".encode() in start for ending in IMAGE_EXTENSIONS)
 
 
-def _count_unused(tree: Tree, found: Found) -> None:
-    used = Counter(storage.parent(sample.path) for sample in found.samples)
-    used.update(map(storage.parent, {sample.partner for sample in found.samples if sample.partner}))
+def _count_unused(tree: Tree, found: Found, used: Counter[str]) -> None:
     used.update(storage.parent(bad.path) for bad in found.bad if extension(bad.path) in IMAGE_EXTENSIONS)
     found.unused = Counter({tree.folder(folder): len(names) for folder, names in tree.images.items()}) - used
     kinds = Counter(extension(name) for names in tree.others.values() for name in names)

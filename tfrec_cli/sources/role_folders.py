@@ -1,6 +1,7 @@
 """Finds which folders hold images and which their masks or targets."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -134,24 +135,26 @@ class RoleFolders:
                 group.files[split] = [file for file in files if file.path not in self._taken]
         return [group for group in groups if len(group)]
 
-    def _candidates(self, partners: Group) -> list[list[Group]]:
+    def _candidates(self, partners: Group) -> Iterator[list[Group]]:
         """Where these partners' images may be, nearest first: beside them, around them, or under a role word."""
         depth, near = len(partners.parent), self._below[partners.parent]
-        beside = self._image_groups(dict.fromkeys(near, depth))
-        around = self._image_groups(dict.fromkeys(near, depth - 1))
-        if any(role_of(group.name) == "image" for group in beside):
-            return [beside, around] if partners.name else [around]
-        depths = {}
-        for folder in self._below[()] if len(self.partners) <= 8 else ():
-            roles = [role_of(part) for part in self.places[folder].parts]
-            if "image" in roles:
-                depths[folder] = len(roles) - 1 - roles[::-1].index("image")
-        return [beside, around, self._image_groups(depths)] if partners.name else [around]
+        beside = self._image_groups(dict.fromkeys(near, depth)) if partners.name else []
+        yield beside
+        yield self._image_groups(dict.fromkeys(near, depth - 1))
+        if partners.name and len(self.partners) <= 8 and all(role_of(group.name) != "image" for group in beside):
+            roles = {folder: list(map(role_of, self.places[folder].parts)) for folder in self._below[()]}
+            yield self._image_groups(
+                {folder: len(own) - 1 - own[::-1].index("image") for folder, own in roles.items() if "image" in own}
+            )
 
     def match(self, partners: Group) -> Match | None:
         """The images that these partners fit best, if their names pair up."""
         sure = self.explicit or is_role_word(partners.name)
-        tiers = [[self._fit(images, partners) for images in tier] for tier in self._candidates(partners)]
+        tiers = []
+        for candidates in self._candidates(partners):
+            tiers.append([self._fit(images, partners) for images in candidates])
+            if any(2 * match.pairs > len(partners) for match in tiers[-1]):
+                break
         most = max((match.pairs for tier in tiers for match in tier), default=0)
         for tier in tiers:
             good = [

@@ -76,7 +76,7 @@ def list_tree(source: Source) -> Tree:
     sources = as_paths(source)
     if not sources:
         raise OptionError("give at least one folder, file or glob of images")
-    tops, files = set(), defaultdict(set)
+    tops, files = set(), defaultdict[str, dict[str, None]](dict)  # in listing order, which sorts quickest
     for given in sources:
         path = storage.absolute(given)
         if storage.is_glob(path):
@@ -90,7 +90,7 @@ def list_tree(source: Source) -> Tree:
         if not found:
             raise DataError(f"Nothing is at {storage.shown(path)}. Check the path.")
         for folder, names in _files(found):
-            files[folder].update(names)
+            files[folder].update(dict.fromkeys(names))
     root = storage.common_folder(tops)
     images, others = {}, {}
     for folder in sorted(files):
