@@ -1,6 +1,7 @@
 """Times whole processes in turn, and prints tables."""
 
 import contextlib
+import operator
 import os
 import statistics
 import subprocess
@@ -25,6 +26,7 @@ class Run(NamedTuple):
     seconds: float
     largest_process: int  # peak resident bytes
     all_processes: int
+    user_seconds: float  # of CPU time outside the kernel, in all processes
 
 
 def run(command: Sequence[object]) -> Run:
@@ -39,7 +41,7 @@ def run(command: Sequence[object]) -> Run:
                 together.append(sum(now.values()))
 
     with tempfile.TemporaryFile() as log:
-        start = time.perf_counter()
+        start, used = time.perf_counter(), os.times().children_user
         process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=subprocess.STDOUT, env=_ENVIRONMENT)
         threading.Thread(target=watch, args=(psutil.Process(process.pid),), daemon=True).start()
         code = process.wait()
@@ -48,7 +50,7 @@ def run(command: Sequence[object]) -> Run:
         if code:
             log.seek(0)
             raise SystemExit(f"{' '.join(map(str, command))} failed:\n{log.read().decode()[-3000:]}")
-    return Run(seconds, max(peaks.values(), default=0), max(together))
+    return Run(seconds, max(peaks.values(), default=0), max(together), os.times().children_user - used)
 
 
 def in_turn(
@@ -62,7 +64,8 @@ def in_turn(
             os.sync()  # no run pays for writing out the last one's files
             runs[name].append(run(command))
     columns = {name: list(zip(*own, strict=True)) for name, own in runs.items()}
-    return {name: Run(statistics.median(own[0]), max(own[1]), max(own[2])) for name, own in columns.items()}
+    summaries = (statistics.median, max, max, statistics.median)
+    return {name: Run(*map(operator.call, summaries, own)) for name, own in columns.items()}
 
 
 def print_row(*cells: object) -> None:

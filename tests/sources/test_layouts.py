@@ -52,6 +52,10 @@ def pairs(found):
         ("a/images/1.jpg b/images/1.jpg", "train:a train:b"),
         ("part1/a/1.jpg part1/b/1.jpg part2/a/1.jpg", "train:a train:a train:b"),
         ("a/day1/1.jpg a/day2/1.jpg b/day1/1.jpg b/day2/1.jpg", "train:a train:a train:b train:b"),
+        (
+            "train/a/day1/1.jpg train/a/day2/1.jpg train/b/day1/1.jpg val/a/day3/1.jpg val/a/day4/1.jpg",
+            "train:a train:a train:b val:a val:a",
+        ),
         ("train/a/1.jpg train/b/1.jpg test1/1.jpg", "train:a train:b"),
         ("train/a/1.jpg train/b/1.jpg test/1.jpg", "train:a train:b"),
         ("train/a/1.jpg train/b/1.jpg test/unknown/1.jpg", "train:a train:b"),
@@ -167,6 +171,17 @@ def test_voc_lists_outrank_folders(find, tmp_path):
     }
     assert found.bad == []
     assert "test split (1 image) has no masks" in found.notes[0]
+
+
+def test_voc_lists_that_name_a_missing_image_or_one_twice(find, tmp_path):
+    put(tmp_path / "data/ImageSets/Segmentation/trainval.txt", "1\n2.jpg\n9\n")
+    put(tmp_path / "data/ImageSets/Segmentation/val.txt", "2\n")
+    found = find("JPEGImages/1.jpg JPEGImages/2.jpg SegmentationClass/1.png SegmentationClass/2.png")
+    assert [sample.split for sample in found.samples] == ["train", "val"]
+    assert [bad.reason for bad in found.bad] == ["line 3: 9 is not among the images"]
+    put(tmp_path / "data/ImageSets/Segmentation/train.txt", "1\n2\n")
+    with pytest.raises(DataError, match="2 is also listed for train"):
+        find("")
 
 
 @pytest.mark.parametrize(

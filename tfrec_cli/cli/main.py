@@ -1,5 +1,6 @@
 """The `tfrec` command: finds the subcommand, and turns errors into messages and exit codes."""
 
+import gc
 import io
 import logging
 import sys
@@ -30,6 +31,7 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may not fit the terminal's encoding
             sys.stdout.reconfigure(errors="backslashreplace")
+        gc.set_threshold(50_000)  # the default would search our long lists for cycles over and over
         logging.getLogger().addHandler(logging.NullHandler())  # codecs log flaws that they pass over
         logging.captureWarnings(True)
         try:

@@ -32,11 +32,10 @@ class Census(NamedTuple):
 
 
 def pack(rgb: Array) -> Array:
-    packed = rgb[..., 0].astype(np.uint32)
-    for channel in (1, 2):
-        packed <<= 8
-        packed |= rgb[..., channel]
-    return packed
+    """uint8 [..., 3] to 0xRRGGBB, in one pass: overlapping words, each of which starts at a pixel."""
+    padded = np.append(rgb.astype(np.uint8, copy=False), np.uint8(0))
+    words: Array = np.ndarray(rgb.size // 3, ">u4", padded, strides=(3,))
+    return (words >> 8).reshape(rgb.shape[:-1])
 
 
 def unpack(colour: int) -> Colour:

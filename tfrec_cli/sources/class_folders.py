@@ -58,23 +58,24 @@ def _class_names(tree: Tree, where: dict[str, Place], classes: ClassTable | None
     for folder, (split, parts) in where.items():
         by_split[split][folder] = parts
     names: dict[str, str] = {}
-    lone: dict[str, str] = {}
-    wrapped: dict[str, str] = {}  # the only folder, with `images` inside: a class only if other splits have it
-    for split, folders in by_split.items():
-        folders = _without_strays(tree, folders)
-        if len(folders) > 1:
+    # The split with the most folders goes first, and the others take the level at which they have its classes.
+    for split in sorted(by_split, key=lambda split: (-len(by_split[split]), split != DEFAULT_SPLIT)):
+        folders, known = _without_strays(tree, by_split[split]), set(names.values())
+        levels = [set(map(class_name, level)) for level in zip(*folders.values(), strict=False)]
+        depth = next((depth for depth, level in enumerate(levels) if level <= known), None)
+        if depth is None and len(folders) > 1:
             depth = _class_depth(tree, folders, classes)
             _refuse_nested_copy(tree, folders, depth)
-            names |= {folder: class_name(parts[depth]) for folder, parts in folders.items() if len(parts) > depth}
-            continue
-        ((folder, parts),) = folders.items()
-        own = [part for part in parts if not is_role_word(part) and not (split and split_in(part)[0] == split)]
-        if own:
-            (lone if own[-1] == parts[-1] else wrapped)[folder] = class_name(own[-1])
-    # A test split's only folder is a class if others have it too; else it is just a wrapper ("unknown").
-    known = set(names.values()) or set(lone.values())
-    names |= {folder: name for folder, name in wrapped.items() if name in known}
-    return names | {folder: name for folder, name in lone.items() if name in known or where[folder].split != "test"}
+        elif depth is None and levels and not _is_wrapper(min(levels[-1]), split, bool(known)):
+            depth = len(levels) - 1
+        if depth is not None:
+            names |= {folder: class_name(parts[depth]) for folder, parts in folders.items()}
+    return names
+
+
+def _is_wrapper(name: str, split: str | None, has_classes: bool) -> bool:
+    """Whether a split's only folder just holds its images: `images`, `train/train`, `test/unknown`."""
+    return is_role_word(name) or bool(split and split_in(name)[0] == split) or (split == "test" and has_classes)
 
 
 def _without_strays(tree: Tree, folders: dict[str, Parts]) -> dict[str, Parts]:

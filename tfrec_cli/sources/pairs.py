@@ -4,14 +4,13 @@ from collections import Counter
 
 from tfrec_cli import storage
 from tfrec_cli.errors import DataError
-from tfrec_cli.records.splits import SPLITS
+from tfrec_cli.sources.image_sets import listed_splits
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.pairing import Fit, with_suffix
 from tfrec_cli.sources.role_folders import Match, RoleFolders
-from tfrec_cli.sources.rows import read_text
 from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Found, Sample
-from tfrec_cli.sources.tree import Tree, extension, stem
-from tfrec_cli.sources.words import Role, is_role_word, nfc, places, role_of, without_digits
+from tfrec_cli.sources.tree import Tree
+from tfrec_cli.sources.words import Role, is_role_word, places, role_of, without_digits
 from tfrec_cli.text import plural, some
 
 
@@ -118,7 +117,8 @@ def _choose(cause: str, commands: dict[str, int]) -> DataError:
 
 
 def _add_samples(found: Found, tree: Tree, match: Match, role: Role, suffix: str | None) -> None:
-    listed = _listed_splits(tree, match)
+    stems = {file.stem for files in match.images.files.values() for file in files}
+    listed = listed_splits(tree, match.images.parent, stems, found.bad)
     paired: set[str] = set()
     for split, files in match.images.files.items():
         pairs = match.fits[split][0].pairs if match.fits[split] else []
@@ -151,20 +151,3 @@ def _add_samples(found: Found, tree: Tree, match: Match, role: Role, suffix: str
             file for file in (files if suffix is None else with_suffix(files, suffix)) if file.path not in paired
         ]
         found.bad += [BadFile(file.path, f"no image fits this {role}") for file in orphans]
-
-
-def _listed_splits(tree: Tree, match: Match) -> dict[str, str]:
-    """Stem to split, from the lists that a VOC dataset keeps beside its images."""
-    sets = "/".join((*match.images.parent, "ImageSets"))
-    for folder in (f"{sets}/Segmentation", sets):
-        files = {stem(name).lower(): name for name in tree.others.get(folder, ()) if extension(name) == "txt"}
-        splits = {name: SPLITS[word] for word, name in files.items() if word in SPLITS}
-        if "trainval" in files and "train" not in splits.values():
-            splits = {files["trainval"]: "train", **splits}  # first, so that val takes its own back
-        listed = {}
-        for name, split in splits.items():
-            for line in read_text(storage.join(tree.folder(folder), name)).splitlines():
-                listed[nfc(line.strip())] = split
-        if listed.keys() - {""}:
-            return listed
-    return {}

@@ -1,9 +1,13 @@
-"""Runs the Python examples of the reader's pages as they are written."""
+"""Runs the manual's examples as they are written, and checks that it is current."""
 
 import contextlib
 import glob
+import os
 import re
+import runpy
 import shutil
+import subprocess
+import sysconfig
 
 import keras
 import numpy as np
@@ -13,22 +17,29 @@ from PIL import Image
 
 from tests.folders import SAMPLE_DATA
 from tests.reading import arrays, difference
+from tfrec_cli.cli.main import COMMANDS
+
+ROOT = SAMPLE_DATA.parent
 
 
-def run_page(name, folder):
-    """Gives the names that the page's examples define."""
+def run_page(page, folder):
+    """Runs the sh and python blocks in order, and gives the names that they define."""
     shutil.copytree(SAMPLE_DATA, folder / "sample_data")
     names = {}
+    with_tfrec = os.environ | {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
     with contextlib.chdir(folder):
-        for code in re.findall(r"```python\n(.*?)```", (SAMPLE_DATA.parent / "docs" / name).read_text("utf-8"), re.S):
-            exec(code, names)
+        for language, code in re.findall(r"```(python|sh)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S):
+            if language == "sh":
+                subprocess.run(["sh", "-ec", code], env=with_tfrec, check=True)
+            else:
+                exec(code, names)
     return names
 
 
 @pytest.fixture(scope="module")
 def recipes(tmp_path_factory):
     keras.utils.set_random_seed(0)
-    yield run_page("recipes.md", tmp_path_factory.mktemp("recipes"))
+    yield run_page("docs/recipes.md", tmp_path_factory.mktemp("recipes"))
     tf.random.set_seed(None)
 
 
@@ -67,8 +78,48 @@ def test_the_generator_has_a_short_one_hot_last_batch(recipes):
 
 
 def test_the_readers_page(tmp_path):
-    names = run_page("reader.md", tmp_path)
+    names = run_page("docs/reader.md", tmp_path)
     assert names["classes"] == ["arrow", "boot", "flag", "lightning"]
     for name in ("train", "distributed", "mixed"):
         assert next(iter(names[name]))[0].shape == (32, 64, 64, 3)
     assert not np.array_equal(next(iter(names["changed"])), next(iter(names["images"])))
+
+
+@pytest.mark.parametrize(
+    ("page", "results"),
+    [
+        ("README.md", "shards/tfrec.json preview.png"),
+        ("docs/building.md", "shards/tfrec.json pairs/tfrec.json listed/tfrec.json"),
+        ("docs/inspecting.md", "report.html read_shards.py extracted/labels.csv repacked/tfrec.json"),
+        ("docs/format.md", "shards/tfrec.json"),
+    ],
+)
+def test_the_other_pages_make_what_they_say(tmp_path, page, results):
+    run_page(page, tmp_path)
+    assert all((tmp_path / name).stat().st_size for name in results.split())
+
+
+def test_the_option_reference_is_current():
+    made = runpy.run_path(str(ROOT / "docs/make_options.py"))["page"]()
+    assert (ROOT / "docs/options.md").read_text("utf-8").split() == made.split(), "run make docs"
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_commands_help_has_an_example(cli, command):
+    assert re.search(rf"Examples?:\s+tfrec {command} ", cli(command, "-h").stdout)
+
+
+def test_completion_offers_options(monkeypatch):
+    for name, value in {
+        "_TFREC_COMPLETE": "bash_complete",
+        "COMP_WORDS": "tfrec build --enc",
+        "COMP_CWORD": "2",
+    }.items():
+        monkeypatch.setenv(name, value)
+    assert subprocess.check_output([f"{sysconfig.get_path('scripts')}/tfrec"], text=True) == "plain,--encoding\n"
+
+
+def test_links_lead_to_files():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for link in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / link).exists(), f"{page.name}: {link}"

@@ -1,0 +1,40 @@
+"""The lists in `ImageSets` with which a VOC dataset names its splits."""
+
+from collections.abc import Collection, Iterator
+
+from tfrec_cli import storage
+from tfrec_cli.errors import DataError
+from tfrec_cli.records.splits import SPLITS
+from tfrec_cli.sources.rows import read_text
+from tfrec_cli.sources.samples import BadFile
+from tfrec_cli.sources.tree import IMAGE_EXTENSIONS, Tree, extension, stem
+from tfrec_cli.sources.words import nfc
+
+
+def listed_splits(tree: Tree, parent: tuple[str, ...], stems: Collection[str], bad: list[BadFile]) -> dict[str, str]:
+    """Stem to split; empty if `parent` has no lists. Names that are not in `stems` are added to `bad`."""
+    sets = "/".join((*parent, "ImageSets"))
+    for folder in (f"{sets}/Segmentation", sets):
+        names = [name for name in tree.others.get(folder, ()) if extension(name) == "txt"]
+        paths = {stem(name).lower(): storage.join(tree.folder(folder), name) for name in names}
+        lists = [(path, SPLITS[word]) for word, path in paths.items() if word in SPLITS]
+        both = paths.get("trainval") if all(split != "train" for _, split in lists) else None
+        listed: dict[str, str] = {}
+        for path, split in [*lists, (both, "train")] if both else lists:
+            for line, name in _names(path):
+                if listed.setdefault(name, split) != split and path != both:
+                    raise DataError(
+                        f"{storage.shown(path)}, line {line}: {name} is also listed for {listed[name]}. "
+                        "Keep it in one split."
+                    )
+                if name not in stems and split != "test":  # test images are a download of their own
+                    bad.append(BadFile(path, f"line {line}: {name} is not among the images"))
+        if listed:
+            return listed
+    return {}
+
+
+def _names(path: str) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if name := nfc(line.strip()):
+            yield number, stem(name) if extension(name) in IMAGE_EXTENSIONS else name
