@@ -135,6 +135,12 @@ def test_black_and_white_masks_with_many_named_classes_stop(build):
         build(stripes(0, 255), classes=["a", "b", "c"])
 
 
+def test_a_bare_triple_to_ignore_may_be_a_colour_or_values(build):
+    with pytest.raises(tfrec.OptionError, match="for one colour"):
+        build(stripes(BLACK, RED), ignore=RED)
+    np.testing.assert_array_equal(build(ignore=[RED])[0][0], stripes(0, 255))
+
+
 def test_an_id_beyond_the_class_file_stops(build):
     with pytest.raises(tfrec.DataError, match="ids end at 1"):
         build(stripes(0, 1, 2), classes=["a", "b"])

@@ -172,10 +172,21 @@ def test_python_path_lists_keep_their_order_and_labels(tmp_path, labels, key, ex
         "--tile 8 --overlap 8",
         "--ignore 1,2",
         "--group-by (",
+        "--scheduler nonsense://",
     ],
 )
 def test_a_bad_option_is_a_usage_error(cli, words):
     assert cli("build", SAMPLE_DATA / "shapes", *words.split(), code=2).stderr.startswith("Error: ")
+
+
+def test_progress_is_drawn_on_a_terminal_only():
+    command = [sys.executable, "-m", "tfrec_cli", "build", SAMPLE_DATA / "shapes", "--overwrite"]
+    assert subprocess.run(command, capture_output=True, check=True).stderr == b""
+    screen, terminal = os.openpty()
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=terminal, check=True)
+    os.close(terminal)
+    with open(screen, "rb", buffering=0) as shown:
+        assert b"0/160" in shown.read(4096)
 
 
 def test_build_inspect_and_help_import_no_tensorflow():

@@ -50,6 +50,8 @@ class MaskOptions(_Options):
         check_choice("mask_values", self.mask_values, MASK_VALUES)
         self._check_whole("mask_fill", 0, 65535)
         given: Any = self.ignore
+        if isinstance(given, tuple) and len(given) == 3 and all(isinstance(part, Real) for part in given):
+            raise OptionError(f"write ignore=[{given}] for one colour, or ignore={list(given)} for three values")
         self._set("ignore", tuple(map(self._ignored, [given] if isinstance(given, str | Real) else given)))
 
     @staticmethod
@@ -158,6 +160,8 @@ class Running(_Options):
 
     def __post_init__(self) -> None:
         self._check_whole("workers", 1, 1024)
+        if self.scheduler and not re.fullmatch(r"((tcp|tls|ucx|wss?)://)?[^/\s]+:\d{1,5}/?", self.scheduler):
+            raise OptionError(f"scheduler must look like tcp://host:8786, not {self.scheduler!r}")
         if self.workers and self.scheduler:
             raise OptionError("workers and scheduler exclude each other: a cluster has its own workers")
 

@@ -1,5 +1,6 @@
 """Progress bars on stderr, drawn only on a terminal."""
 
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,5 +14,8 @@ def progress_bar(title: str, total: int, unit: str) -> Iterator[Callable[[int], 
         return
     from tqdm import tqdm
 
-    with tqdm(desc=title, total=total, unit=unit, unit_scale=unit == "B", leave=False) as bar:
+    columns, rows = shutil.get_terminal_size()  # tqdm draws nothing on a terminal that reports no size
+    with tqdm(
+        desc=title, total=total, unit=unit, unit_scale=unit == "B", leave=False, ncols=columns - 1, nrows=rows
+    ) as bar:
         yield bar.update
