@@ -142,7 +142,9 @@ def test_a_16_bit_png_survives_build_and_load(stored, tmp_path, encoding):
 
 def test_a_10_bit_avif_fills_16_bits(stored):
     pixels = picture(dtype=np.uint16) >> 6
-    record = stored(imagecodecs.avif_encode(pixels, level=100, bitspersample=10, pixelformat="444"))
+    record = stored(
+        imagecodecs.avif_encode(pixels, level=100, bitspersample=10, pixelformat=imagecodecs.AVIF.PIXEL_FORMAT.YUV444)
+    )
     np.testing.assert_allclose(record["image"] / 65535, pixels / 1023, atol=0.004)
 
 
