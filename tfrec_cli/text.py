@@ -36,3 +36,8 @@ def some(items: Iterable[object], most: int = 8) -> str:
     shown = [printable(str(item)) for item in items]
     more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more
+
+
+def hex_colour(colour: Iterable[int]) -> str:
+    """`#rrggbb`, as class files, class names and pages write a colour."""
+    return "#{:02x}{:02x}{:02x}".format(*colour)

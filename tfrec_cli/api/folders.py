@@ -72,8 +72,9 @@ class SourceDataset:
         except BadImage as error:
             path, reason = failure(item, error)
             raise DataError(f"{storage.shown(path)}: {reason}. Mend or remove it.") from error
-        height, width, _ = pictures.image.shape
-        corner = dataset.recipe.corners((height, width))[index - ends[place]]  # counted from the end
+        corner = dataset.recipe.corners(dataset.recipe.image.size(item.header))[
+            index - ends[place]
+        ]  # counted from the end
         return dataset.recipe.record(item, pictures, corner, Counter())
 
     def labels(self, split: str) -> list[Label]:

@@ -173,10 +173,11 @@ def _ordered(stock: Stock, name: str, ordering: Ordering, scratch: str) -> Itera
 def _made(recount: Layout | None, payloads: Payloads) -> Made:
     made = Made(list(payloads))
     if recount and recount.mask:
-        from tfrec_cli.inspector.pixels import read_mask, value_counts
+        from tfrec_cli.images.masks import count_values
+        from tfrec_cli.inspector.pixels import read_mask
 
         for payload in payloads:
-            made.tally.update(value_counts(read_mask(parse_example(payload), recount)))
+            made.tally.update(count_values(read_mask(parse_example(payload), recount)))
     elif recount and (labels := to_table(payloads).column(recount.label_key, "int64")):
         made.tally.update(labels.values)
     return made

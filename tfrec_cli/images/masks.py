@@ -91,11 +91,11 @@ def runs(values: Array) -> tuple[Array, Array, Array]:
     return flat[bounds[:-1]], bounds[:-1], bounds[1:] - bounds[:-1]
 
 
-def count_values(ids: Array) -> dict[int, int]:
-    """Pixels per value of a uint8 or uint16 mask."""
-    values, _, lengths = runs(ids)
-    counts = np.bincount(values, lengths)
-    return {int(value): int(counts[value]) for value in np.flatnonzero(counts)}
+def count_values(values: Array) -> dict[int, int]:
+    """Pixels per value, of any integer type."""
+    run_values, _, lengths = runs(values)
+    found, which = np.unique(run_values, return_inverse=True)
+    return dict(zip(found.tolist(), np.bincount(which, lengths).astype(int).tolist(), strict=True))
 
 
 def take_census(mask: Mask) -> Census:

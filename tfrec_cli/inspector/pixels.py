@@ -87,10 +87,3 @@ def read_mask(example: Example, layout: Layout) -> Array:
     if (known[places] != colours).any():
         raise BadImage("the mask has colours that stand for no class")
     return np.repeat(first_places[places].astype(np.uint8), lengths).reshape(mask.values.shape)
-
-
-def value_counts(values: Array) -> dict[int, int]:
-    """Pixels per value, of any integer type."""
-    run_values, _, lengths = masks.runs(values)
-    found, which = np.unique(run_values, return_inverse=True)
-    return dict(zip(found.tolist(), np.bincount(which, lengths).astype(int).tolist(), strict=True))

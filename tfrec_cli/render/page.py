@@ -19,7 +19,7 @@ from tfrec_cli.inspector.report import Report
 from tfrec_cli.inspector.views import VIEW_SIDE, View
 from tfrec_cli.render import wording
 from tfrec_cli.render.display import class_colour, overlay, to_rgb
-from tfrec_cli.text import human_bytes, printable
+from tfrec_cli.text import hex_colour, human_bytes, printable
 
 _MOST_BOXES = 100
 _MOST_CLASSES = 1000
@@ -55,9 +55,7 @@ def report_page(report: Report, views: Iterable[View], title: str) -> str:
         cards=sorted(cards, key=lambda card: (list(report.splits).index(card.view.split), card.view.labels)),
         gallery_classes=sorted({number for card in cards for number in card.classes}),
         name=lambda number: class_name(number, report.classes),
-        colour=lambda number: "#{:02x}{:02x}{:02x}".format(
-            *class_colour(number, layout.mask_colours, layout.ignore_value)
-        ),
+        colour=lambda number: hex_colour(class_colour(number, layout.mask_colours, layout.ignore_value)),
         human_bytes=human_bytes,
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

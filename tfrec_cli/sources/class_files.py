@@ -13,7 +13,7 @@ from tfrec_cli.records.manifest import MANIFEST_NAME, find_manifest
 from tfrec_cli.sources.classes import MAX_CLASSES, ClassTable, Colour
 from tfrec_cli.sources.rows import DELIMITERS, Row, check_text, heading, read_text, split_rows, whole_number
 from tfrec_cli.sources.words import nfc
-from tfrec_cli.text import printable, some
+from tfrec_cli.text import hex_colour, printable, some
 
 MAX_CLASS_FILE_BYTES = 100_000_000
 
@@ -166,7 +166,7 @@ def _from_lines(text: str, path: str) -> list[Entry]:
             assert found
             before, after = line[: found.start()].strip(_TRIM), line[found.end() :].strip(_TRIM)
             name = "\t".join(filter(None, (before, after.partition("\t")[0])))  # a further column is a remark
-            entries.append(Entry(name or "#{:02x}{:02x}{:02x}".format(*colour), None, colour))
+            entries.append(Entry(name or hex_colour(colour), None, colour))
     else:
         entries = [Entry(_unquoted(line.rstrip(",;\t"))) for _, line in lines]
         if len(entries) == 1 and "," in entries[0].name:

@@ -22,7 +22,7 @@ from tfrec_cli.images.header import Array
 from tfrec_cli.images.masks import Colour, Mask, runs, unpack
 from tfrec_cli.records.manifest import Dtype
 from tfrec_cli.sources.classes import ClassTable
-from tfrec_cli.text import plural, some
+from tfrec_cli.text import hex_colour, plural, some
 
 _IGNORE = -1  # stands for the ignore value until the masks' type is known
 _MOST_CLASSES = 65535
@@ -246,7 +246,7 @@ class _Decider:
         elif choice.binary:
             names = ["background", "foreground"]
         elif self.coloured and colours:
-            names = ["#{:02x}{:02x}{:02x}".format(*colour) for colour in colours]
+            names = list(map(hex_colour, colours))
         else:
             names = [str(sources.get(id_, id_)) for id_ in range(count)]
         return names, colours if colours and len(colours) == len(names) else None

@@ -105,7 +105,8 @@ class MaskCensus:
             return
         if self.layout.image and not self.layout.image.has_shape and not self.layout.mask.has_shape:
             return
-        from tfrec_cli.inspector.pixels import read_mask, value_counts
+        from tfrec_cli.images.masks import count_values
+        from tfrec_cli.inspector.pixels import read_mask
 
         for row, payload in enumerate(rows.batch.payloads):
             self._due -= len(payload)
@@ -116,7 +117,7 @@ class MaskCensus:
             if not example.first(self.layout.mask.key) and self.layout.mask.storage not in ("floats", "ints"):
                 continue
             try:
-                counts = value_counts(read_mask(example, self.layout))
+                counts = count_values(read_mask(example, self.layout))
             except BadImage as error:
                 self.unreadable.add(rows.place(row), str(error))
                 continue

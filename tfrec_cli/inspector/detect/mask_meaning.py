@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from tfrec_cli.images.header import BadImage
-from tfrec_cli.images.masks import Mask, unpack
+from tfrec_cli.images.masks import Mask, count_values, unpack
 from tfrec_cli.inspector.detect.sample import Sample, every_example
-from tfrec_cli.inspector.pixels import as_colours, read_stored_mask, value_counts
+from tfrec_cli.inspector.pixels import as_colours, read_stored_mask
 from tfrec_cli.records.example import Example
 from tfrec_cli.records.files import RecordSet
 from tfrec_cli.records.layout import Layout
@@ -25,7 +25,7 @@ def with_mask_meaning(layout: Layout, sample: Sample, records: RecordSet) -> Lay
     masks = list(_readable(examples[:: 1 + len(examples) // _JUDGED], layout))
     if not masks:
         return layout
-    values = {value for mask in masks for value in value_counts(mask.values)}
+    values = {value for mask in masks for value in count_values(mask.values)}
     ids = replace(layout, mask=replace(layout.mask, channels=1))
     palette = masks[0].palette
     if palette is not None and all(np.array_equal(mask.palette, palette) for mask in masks):  # type: ignore[arg-type]
@@ -38,7 +38,7 @@ def with_mask_meaning(layout: Layout, sample: Sample, records: RecordSet) -> Lay
         return _with_ignore(ids, values)
     found: set[int] = set()
     for mask in _readable(every_example(records), layout):
-        found.update(value_counts(as_colours(mask)))
+        found.update(count_values(as_colours(mask)))
         if len(found) > _MOST_COLOURS:
             return layout
     colours = tuple(map(unpack, sorted(found)))

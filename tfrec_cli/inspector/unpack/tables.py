@@ -10,6 +10,7 @@ from tfrec_cli.inspector.detect.side_files import names_in_order
 from tfrec_cli.records.layout import Colour, Layout
 from tfrec_cli.sources.class_files import read_classes
 from tfrec_cli.sources.rows import table_text
+from tfrec_cli.text import hex_colour
 
 LABELS_NAME, CLASSES_NAME, BOXES_NAME = "labels.csv", "classes.txt", "boxes.csv"
 
@@ -28,7 +29,7 @@ def complete_classes(layout: Layout, stored: dict[int, str], rows: Iterable[Extr
     """The layout's names, else the records' or the mask colours, with a number for each id that has none."""
     names = dict(enumerate(layout.classes or ())) or dict(stored)
     if not names and layout.mask_is_coloured and layout.mask_colours and len(layout.mask_colours) < 256:
-        names = {number: "colour_" + _hex(colour)[1:] for number, colour in enumerate(layout.mask_colours)}
+        names = {number: "colour_" + hex_colour(colour)[1:] for number, colour in enumerate(layout.mask_colours)}
     used = {number for row in rows if isinstance(row.label, list) for number in row.label if number >= 0}
     return names_in_order({number: str(number) for number in used} | names) if names else None
 
@@ -80,7 +81,9 @@ def _write_classes(path: str, classes: Sequence[str], colours: Sequence[Colour] 
     if colours and len(colours) >= len(classes):
         _write(
             path,
-            table_text(("id", "name", "color"), zip(range(len(classes)), classes, map(_hex, colours), strict=False)),
+            table_text(
+                ("id", "name", "color"), zip(range(len(classes)), classes, map(hex_colour, colours), strict=False)
+            ),
         )
         return
     _write(path, "".join(f"{name}\n" for name in classes))
@@ -90,10 +93,6 @@ def _write_classes(path: str, classes: Sequence[str], colours: Sequence[Colour] 
         misread = True
     if misread:
         _write(path, table_text(("id", "name"), enumerate(classes)))
-
-
-def _hex(colour: Colour) -> str:
-    return "#{:02x}{:02x}{:02x}".format(*colour)
 
 
 def _write(path: str, text: str) -> None:
