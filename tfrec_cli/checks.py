@@ -1,12 +1,31 @@
 """Checks of single option values, for every group of options."""
 
 import math
+from collections.abc import Collection
+from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
 from tfrec_cli.errors import OptionError
 
 MAX_SIDE = 32_768
+# What Keras's loaders call our options.
+_KERAS_NAMES = {
+    "image_size": ("size", "resize"),
+    "target_size": ("size", "resize"),
+    "color_mode": ("channels",),
+    "label_mode": ("one_hot",),
+    "class_names": ("classes",),
+    "subset": ("split",),
+    "validation_split": ("split_ratio",),
+}
+
+
+def known(name: str, options: Collection[str]) -> None:
+    """Refuses a keyword that is none of `options`, and names the nearest that is."""
+    if name not in options:
+        close = [other for other in _KERAS_NAMES.get(name, ()) if other in options] or get_close_matches(name, options)
+        raise OptionError(f"there is no option {name}" + (f"; did you mean {close[0]}?" if close else ""))
 
 
 def number(name: str, value: Any, low: float = 0, high: float = math.inf) -> float:

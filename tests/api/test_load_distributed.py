@@ -1,6 +1,10 @@
+import json
+import os
+import socket
 import subprocess
 import sys
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -76,3 +80,73 @@ def test_a_data_service_can_hand_out_the_files_of_an_endless_dataset(tmp_path, t
 def test_replicas_of_a_mirrored_strategy_see_each_sample_once(tmp_path):
     run = subprocess.run([sys.executable, "-c", MIRRORED, numbered(tmp_path, 12)], capture_output=True, text=True)
     assert run.stdout.splitlines() == [str(list(range(12)))] * 2, run.stderr
+
+
+WORKER = """
+import json, sys
+import tensorflow as tf
+import tfrec_cli as tfrec
+
+strategy = tf.distribute.MultiWorkerMirroredStrategy()
+for source, options in json.loads(sys.argv[1]):
+    dataset = tfrec.load(source, split="train", batch_size=8, dtype="uint8", **options)
+    dataset = strategy.experimental_distribute_dataset(dataset)
+    epochs = [[strategy.experimental_local_results(images)[0] for images, _ in dataset] for epoch in range(2)]
+    print([tf.concat(batches, 0)[:, 0, 0, 0].numpy().tolist() for batches in epochs], flush=True)
+strategy.reduce("SUM", strategy.run(lambda: tf.constant(1)), None)  # neither leaves before the other is done
+"""
+
+
+def test_two_real_workers_see_every_record_between_them(tmp_path):
+    one, five = (str(numbered(tmp_path / str(shards), 44, min_shards=shards)) for shards in (1, 5))
+    runs = [(one, {}), (five, {}), (five, {"seed": 3}), (five, {"ordered": False, "size": 200}), (one, {"cache": True})]
+    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
+        cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in (first, second)]}
+    workers = [
+        subprocess.Popen(
+            [sys.executable, "-c", WORKER, json.dumps(runs)],
+            env=os.environ | {"TF_CONFIG": json.dumps({"cluster": cluster, "task": {"type": "worker", "index": at}})},
+            stdout=subprocess.PIPE,
+        )
+        for at in range(2)
+    ]
+    try:
+        seen = [list(map(json.loads, worker.communicate(timeout=300)[0].splitlines())) for worker in workers]
+    finally:
+        for worker in workers:
+            worker.kill()
+    for run, ours, theirs in zip(runs, *seen, strict=True):
+        assert [sorted(a + b) for a, b in zip(ours, theirs, strict=True)] == [list(range(44))] * 2, run
+        assert ours[0] != ours[1], run
+
+
+@pytest.fixture
+def as_process():
+    """Makes Keras take this for one of two processes, as it would under JAX."""
+
+    def become(index, **options):
+        distribution = keras.distribution.DataParallel(devices=["cpu:0", "cpu:1"], **options)
+        vars(distribution).update(_is_multi_process=True, _num_process=2, _num_processes=2, _process_id=index)
+        keras.distribution.set_distribution(distribution)
+
+    yield become
+    keras.distribution.set_distribution(None)
+
+
+def test_keras_processes_see_every_record_between_them(tmp_path, as_process):
+    shards, seen = numbered(tmp_path, 24), []
+    for index in range(2):
+        as_process(index)
+        dataset = tfrec.load(shards, split="train", batch_size=8, dtype="uint8")
+        seen += numbers(keras.src.trainers.data_adapters.get_data_adapter(dataset).get_tf_dataset())
+    assert sorted(seen) == list(range(24))
+
+
+@pytest.mark.parametrize("reader", [tfrec.load, tfrec.batches])
+def test_a_share_is_refused_where_keras_would_divide_it_again(tmp_path, as_process, reader):
+    shards = numbered(tmp_path, 24)
+    as_process(0)
+    with pytest.raises(tfrec.OptionError, match="auto_shard_dataset=False"):
+        reader(shards, batch_size=4, shard=(0, 2))
+    as_process(0, auto_shard_dataset=False)
+    assert len(reader(shards, batch_size=4, shard=(0, 2))) == 3

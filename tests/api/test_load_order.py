@@ -10,6 +10,7 @@ import tensorflow as tf
 
 import tfrec_cli as tfrec
 from tests import foreign
+from tests.folders import put
 from tests.reading import arrays, built, noise, numbered, numbers, save
 from tfrec_cli import Augment, DataError, OptionError
 
@@ -117,7 +118,51 @@ def test_images_give_what_their_shards_do(tmp_path):
 def test_each_worker_gets_every_class_of_a_folder(tmp_path):
     root = foreign.class_folders(tmp_path, count=3)
     shares = [[int(label) for _, label in tfrec.load(root, shard=(at, 2))] for at in range(2)]
-    assert shares == [[0, 0, 1], [0, 1, 1]]
+    assert sorted(shares[0] + shares[1]) == [0, 0, 0, 1, 1, 1] and all(set(share) == {0, 1} for share in shares)
+
+
+@pytest.mark.parametrize("label", [lambda n: n // 40, lambda n: n % 4], ids=["sorted", "alternating"])
+@pytest.mark.parametrize("kind", ["foreign", "unshuffled", "two sets"])
+def test_a_share_comes_from_across_the_set(tmp_path, label, kind):
+    labels = list(map(label, range(160)))
+    source = numbered(tmp_path, 160, labels, min_shards=3)
+    if kind == "foreign":
+        (source / "tfrec.json").unlink()
+    elif kind == "two sets":
+        paths, source = sorted((tmp_path / "images").iterdir()), [tmp_path / "a", tmp_path / "b"]
+        for out, half in zip(source, (slice(80), slice(80, None)), strict=True):
+            tfrec.build(paths[half], out, labels=labels[half], classes=list("0123"))
+    shares = [numbers(load(source, split="train", shard=(at, 4), batch_size=50)) for at in range(4)]
+    assert sorted(sum(shares, [])) == list(range(160))  # noqa: RUF017
+    assert all(min(np.bincount([labels[n] for n in share], minlength=4)) >= 4 for share in shares)
+
+
+def test_the_shares_of_a_shuffled_build_are_stretches_that_make_up_the_whole(tmp_path):
+    tfrec.repack(numbered(tmp_path, labels=[0] * 60), tmp_path / "mixed", shuffle=True, min_shards=4)
+    shares = [numbers(load(tmp_path / "mixed", shard=(at, 7))) for at in range(7)]
+    assert sum(shares, []) == numbers(load(tmp_path / "mixed"))  # noqa: RUF017
+
+
+@pytest.mark.parametrize("reader", [tfrec.load, tfrec.batches])
+def test_the_default_order(tmp_path, reader):
+    for number in EVERY:
+        for split in ("Training", "val"):
+            put(tmp_path / "photos" / split / str(number // 20) / f"{number:02}.png", np.full((4, 4), number, np.uint8))
+    paths = sorted(tmp_path.glob("photos/val/*/*"))
+
+    def order(source, **options):
+        dataset = reader(source, dtype="uint8", batch_size=30, **options)
+        first = numbers(dataset)
+        getattr(dataset, "on_epoch_end", bool)()
+        assert sorted(first) == EVERY
+        return "stored" if first == EVERY else "fixed" if first == numbers(dataset) else "new"
+
+    assert order(tmp_path / "photos", split="TRAINING") == order(tmp_path / "photos/Training") == "new"
+    assert order(tmp_path / "photos", split="val") == order(paths, labels=EVERY) == "stored"
+    assert order(tmp_path / "photos/val", shuffle=False) == "stored"
+    assert order(tmp_path / "photos/val") == "fixed"
+    runs = [numbers(reader(tmp_path / "photos/val", dtype="uint8", batch_size=30)) for _ in range(2)]
+    assert runs[0] == runs[1] and {number // 20 for number in runs[0][:10]} == {0, 1, 2}
 
 
 def test_images_are_shuffled_wholly_and_keep_alpha_on_request(tmp_path):
@@ -149,7 +194,7 @@ def test_images_are_shuffled_wholly_and_keep_alpha_on_request(tmp_path):
         ({"shard": (0, 3)}, "among 3 workers"),
         ({"size": 8, "batch_size": 3, "drop_remainder": True}, "drop all"),
         ({"masks": "masks"}, "masks cannot be used"),
-        ({"batchsize": 3}, "batchsize"),
+        ({"batchsize": 3}, "did you mean batch_size"),
     ],
 )
 def test_what_would_fail_mid_epoch_is_refused_at_once(tmp_path, options, message):

@@ -40,12 +40,12 @@ def batches(
     order = Order(
         batch_size=checks.whole("batch_size", batch_size),
         drop_remainder=drop_remainder,
-        shuffle=split == "train" if shuffle is None else shuffle,
+        shuffle=shuffle,
         seed=seed,
         shard=shard,
     )
     described = {field.name: options.pop(field.name) for field in fields(Output) if field.name in options}
-    feed, plan = open_feed(source, split, Output(**described), order, options)
+    feed, plan, order = open_feed(source, split, Output(**described), order, options)
     from tfrec_cli.reader.sequence import Batches
 
     record = feed.record or RandomAccess(feed.files)

@@ -40,7 +40,7 @@ def build(
     found = find_samples(source, settings.inputs)
     listing = None if running.list is None else storage.absolute(storage.as_path(running.list))
     if listing:
-        check_list_path(listing, found.task, found.inputs)
+        check_list_path(listing, found.task, found.inputs, out)
     if running.dry_run:
         refuse_input_as_output(storage.absolute(out), found.inputs)
         with decided(found, settings, progress, thorough=True) as (dataset, workers):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from tfrec_cli import storage
+from tfrec_cli import checks, storage
 from tfrec_cli.api.layouts import open_records
 from tfrec_cli.builder.publish.lock import hold_lock
 from tfrec_cli.builder.workers import local_workers
@@ -19,6 +19,7 @@ from tfrec_cli.images.header import BadImage
 from tfrec_cli.inspector.annotations import LabelReader, read_boxes, stored_class_names, stored_name
 from tfrec_cli.inspector.census.faults import place_text
 from tfrec_cli.inspector.detect.keys import shape_advice, shapes_text
+from tfrec_cli.inspector.detect.verify import with_value_ranges
 from tfrec_cli.inspector.unpack.file_names import FileNames
 from tfrec_cli.inspector.unpack.pictures import mask_file, picture_file
 from tfrec_cli.inspector.unpack.tables import LABELS_NAME, Extracted, complete_classes, write_tables
@@ -67,6 +68,7 @@ def extract(
 
     A record without a readable image is an error, unless `skip_bad` leaves it out.
     """
+    checks.flag("skip_bad", skip_bad)
     out = storage.as_path(out)
     records, layout = open_records(
         paths, split=split, image_key=image_key, mask_key=mask_key, label_key=label_key, shape=shape
@@ -76,6 +78,8 @@ def extract(
         raise DataError(f"No image was found in {where}. tfrec inspect lists the features; name one with --image-key.")
     if not layout.image.has_shape:
         raise DataError(f"{where}: {shape_advice(layout.image)}")
+    guess = shapes_text(layout.image.likely_shapes[:1]) or None
+    layout = with_value_ranges(layout, records)
     rows: list[Extracted] = []
     skipped: list[str] = []
     names: dict[int, str] = {}
@@ -92,7 +96,6 @@ def extract(
         tables = write_tables(folder, rows, layout, complete_classes(layout, names, rows))
     splits = dict(Counter(row.split for row in rows))
     folders = [f"{role}s/" for role in _roles(layout)]
-    guess = shapes_text(layout.image.likely_shapes[:1]) or None
     return ExtractReport(out, len(rows), splits, folders + tables, skipped, guess, _build_command(out, layout, splits))
 
 

@@ -1,56 +1,87 @@
 """From whatever a user names as a source, shards or images, to a feed of serialized records."""
 
 import functools
-from collections.abc import Iterable
-from dataclasses import replace
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, replace
 from typing import Any
 
-from tfrec_cli import storage
-from tfrec_cli.api.folders import is_image_source, open_source
+from tfrec_cli import checks, storage
+from tfrec_cli.api.folders import SourceDataset, is_image_source, open_source
 from tfrec_cli.api.layouts import open_records
+from tfrec_cli.builder.options import MaskOptions, PixelOptions, Running, Sharding
 from tfrec_cli.errors import DataError, OptionError
-from tfrec_cli.inspector.detect.sample import every_example
+from tfrec_cli.inspector.detect.keys import shapes_text
+from tfrec_cli.inspector.detect.verify import verify_layout
 from tfrec_cli.inspector.findings import missing_shards
-from tfrec_cli.inspector.headers import picture_size
 from tfrec_cli.reader.feed import Feed, FileRun
-from tfrec_cli.reader.options import Order, Output
-from tfrec_cli.reader.plan import Plan, make_plan
-from tfrec_cli.records.files import RecordFile, RecordSet
+from tfrec_cli.reader.options import FLOAT_DTYPES, Order, Output
+from tfrec_cli.reader.plan import Plan, make_plan, readable_image
+from tfrec_cli.records.files import RecordFile, RecordSet, find_records
 from tfrec_cli.records.layout import Layout, manifest_layout
-from tfrec_cli.records.manifest import SizeRange
 from tfrec_cli.records.scan import count_records, read_payloads
-from tfrec_cli.records.splits import canonical_split
-from tfrec_cli.sources.options import Source
-from tfrec_cli.sources.tree import as_paths
+from tfrec_cli.records.splits import canonical_split, split_of_folder
+from tfrec_cli.sources.options import Inputs, Source
+from tfrec_cli.sources.path_lists import is_list
+from tfrec_cli.sources.tree import above_wildcards, as_paths
 from tfrec_cli.text import plural, printable, some
 
 LAYOUT_OPTIONS = ("image_key", "mask_key", "label_key", "shape")
-_QUICKLY_READ = 30_000_000  # bytes
+IMAGE_OPTIONS = (
+    *(option.name for group in (Inputs, MaskOptions, PixelOptions) for option in fields(group)),
+    *("split_ratio", "split_seed", "group_by", "skip_bad", "workers", "scheduler"),
+)
+_WRITING_OPTIONS = {option.name for group in (Sharding, Running) for option in fields(group)} - {*IMAGE_OPTIONS}
 
 
 def open_feed(
     source: Source, split: str | None, output: Output, order: Order, inputs: dict[str, Any]
-) -> tuple[Feed, Plan]:
-    """One split, and the plan for reading it."""
+) -> tuple[Feed, Plan, Order]:
+    """One split, the plan for reading it, and `order` with its default for `shuffle` settled."""
     source = listed(source)
-    if names_images(source, inputs):
+    shuffle = (order.balance or _names_train(source, split)) if order.shuffle is None else order.shuffle
+    if names_images(source, inputs, [option.name for group in (Output, Order) for option in fields(group)]):
         # The reader does the rest, but cannot bring back alpha that was dropped, or pad a tile.
         early: dict[str, Any] = {"channels": output.channels} if output.channels in (2, 4) else {}
         early |= {"mask_fill": output.mask_fill} if inputs.get("tile") or inputs.get("resize") else {}
-        feeds = image_feeds(source, split, inputs | early)
+        feeds = image_feeds(open_images(source, inputs | early), split)
         _check_one_split(list(feeds))
         (feed,) = feeds.values()
+        by_class = feed.layout.label_key and not is_list(inputs.get("labels"))
+        if by_class and order.shuffle is None and split is None:
+            feed = feed.mixed()
     else:
         records, layout = open_records(source, split=split, **layout_options(inputs))
         _check_one_split(records.splits)
         _check_series(source, records)
-        make_plan(layout, output, order.batch_size)  # what can be refused before reading is
-        needs_sizes = output.size is None and (order.batch_size or output.augment.crop)
-        if needs_sizes or records.bytes < _QUICKLY_READ:
-            layout = _with_all_sizes(layout, records)
-        feed = record_feed(records, layout)
+        image, counts = readable_image(layout), None
+        if layout.name != "tfrec" or layout.sampled:
+            layout, counts = verify_layout(layout, records, find_records(source))
+        if image.likely_shapes:
+            guess = shapes_text(image.likely_shapes[:1])
+            warnings.warn(
+                f"The records store no shape for {printable(image.key)}, so {guess} was guessed from the pixels. "
+                f"Check it with tfrec preview, and pass shape={guess!r}.",
+                stacklevel=3,
+            )
+        stored_scale = output.dtype not in FLOAT_DTYPES or output.normalize == "none" or output.value_range
+        for field in filter(None, (layout.image, layout.target)):
+            if field.mixed_depths and stored_scale:
+                raise DataError(
+                    f"{printable(field.key)} mixes 8-bit and 16-bit files (see {printable(field.mixed_depths)}), so "
+                    "they have no one stored scale. Leave dtype, normalize and value_range at their defaults."
+                )
+        feed = record_feed(records, layout, counts)
     _check_enough(feed, order)
-    return feed, make_plan(feed.layout, output, order.batch_size)
+    return feed, make_plan(feed.layout, output, order.batch_size), replace(order, shuffle=shuffle)
+
+
+def _names_train(source: Source, split: str | None) -> bool:
+    """Returns whether the caller asks for training data: by the split, in any spelling, or by its folder."""
+    if split is not None:
+        return canonical_split(str(split)) == "train"
+    folders = (storage.absolute(above_wildcards(path)) for path in as_paths(source))
+    return all(split_of_folder(storage.base_name(path)) == "train" and storage.is_dir(path) for path in folders)
 
 
 def listed(source: Source) -> Source:
@@ -58,8 +89,15 @@ def listed(source: Source) -> Source:
     return list(source) if isinstance(source, Iterable) and not isinstance(source, str) else source
 
 
-def names_images(source: Source, inputs: dict[str, Any]) -> bool:
-    """Whether `source` is images rather than shards. Options that suit only the other kind are refused."""
+def names_images(source: Source, inputs: dict[str, Any], others: Iterable[str]) -> bool:
+    """Whether `source` is images rather than shards. Options that suit only the other kind are refused.
+
+    `others` are the caller's own keywords, for the reply to a misspelled one.
+    """
+    for name in inputs:
+        if name in _WRITING_OPTIONS:
+            raise OptionError(f"{name} is an option of tfrec.build alone: reading writes no shards. Leave it out.")
+        checks.known(name, [*others, "split", *LAYOUT_OPTIONS, *IMAGE_OPTIONS])
     images = is_image_source(source)
     wrong = [name for name, value in inputs.items() if value is not None and (name in LAYOUT_OPTIONS) == images]
     if wrong:
@@ -71,9 +109,14 @@ def layout_options(inputs: dict[str, Any]) -> dict[str, Any]:
     return {name: inputs.get(name) for name in LAYOUT_OPTIONS}
 
 
-def image_feeds(source: Source, split: str | None, inputs: dict[str, Any]) -> dict[str, Feed]:
+def open_images(source: Source, inputs: dict[str, Any], check: bool = True) -> SourceDataset:
+    """The split has a seed of its own, so that calls which shuffle differently still divide the files alike."""
+    options = {name: value for name, value in inputs.items() if name not in LAYOUT_OPTIONS}
+    return open_source(source, check=check, seed=options.pop("split_seed", None), **options)
+
+
+def image_feeds(images: SourceDataset, split: str | None) -> dict[str, Feed]:
     """By split: the one that is named, or else all."""
-    images = open_source(source, **{name: value for name, value in inputs.items() if name not in LAYOUT_OPTIONS})
     splits = images.manifest.splits
     chosen = [name for name in splits if split in (None, name)] or [canonical_split(str(split))]
     if chosen[0] not in splits:
@@ -91,13 +134,13 @@ def image_feeds(source: Source, split: str | None, inputs: dict[str, Any]) -> di
     }
 
 
-def file_run(file: RecordFile) -> FileRun:
-    count = count_records(file.path) if file.records is None else file.records
+def file_run(file: RecordFile, counts: Mapping[str, int] | None = None) -> FileRun:
+    count = counts[file.path] if counts else count_records(file.path) if file.records is None else file.records
     return FileRun(storage.absolute(file.path), file.compression, count)
 
 
-def record_feed(records: RecordSet, layout: Layout) -> Feed:
-    runs = tuple(map(file_run, records.files))
+def record_feed(records: RecordSet, layout: Layout, counts: Mapping[str, int] | None) -> Feed:
+    runs = tuple(file_run(file, counts) for file in records.files)
     count = sum(run.records for run in runs)
     mean = records.bytes / max(count, 1)
     if packed := next((run for run in runs if run.compression != "none" and run.records), None):
@@ -109,7 +152,15 @@ def record_feed(records: RecordSet, layout: Layout) -> Feed:
         record_bytes=mean,
         files=runs,
         class_counts=_class_counts(records, layout),
+        shuffled=_is_shuffled(records),
     )
+
+
+def _is_shuffled(records: RecordSet) -> bool:
+    manifests = list(records.manifests.values())
+    if len(manifests) != 1 or records.records is None:
+        return False
+    return manifests[0].task != "unlabelled" and manifests[0].options.get("shuffle") is True
 
 
 def _class_counts(records: RecordSet, layout: Layout) -> list[int] | None:
@@ -119,19 +170,6 @@ def _class_counts(records: RecordSet, layout: Layout) -> list[int] | None:
     if layout.name != "tfrec" or sum(map(sum, counts)) != records.records:
         return None
     return [sum(column) for column in zip(*counts, strict=True)]
-
-
-def _with_all_sizes(layout: Layout, records: RecordSet) -> Layout:
-    """A sample of other people's records cannot show that all images have one size, so all are looked at."""
-    image = layout.image
-    if not (layout.sampled and image and image.size):
-        return layout
-    sizes = {size for example in every_example(records) if (size := picture_size(example, image))}
-    heights, widths = zip(*sizes or [(image.size.min_height, image.size.min_width)], strict=True)
-    found = SizeRange(min(heights), max(heights), min(widths), max(widths))
-    if found == image.size and found.fixed:
-        return replace(layout, sampled=False)
-    return replace(layout, image=replace(image, size=found))
 
 
 def _check_one_split(splits: list[str]) -> None:

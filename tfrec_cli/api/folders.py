@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -62,6 +63,12 @@ class SourceDataset:
         self._ends = {name: np.cumsum(dataset.records_each[own]) for name, own in dataset.splits.items()}
         # The tiles of one picture share its decoding.
         self._load = lru_cache(maxsize=4 if dataset.options.pixels.tile else 0)(dataset.recipe.load)
+
+    def inputs(self) -> Iterator[str]:
+        """Yields every folder and file that is read."""
+        yield from self._dataset.found.inputs
+        for sample in self._dataset.found.samples:
+            yield from filter(None, (sample.path, sample.partner))
 
     def record(self, split: str, index: int) -> bytes:
         dataset, ends = self._dataset, self._ends[split]

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from tfrec_cli import storage
+from tfrec_cli import checks, storage
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.inspector.census.census import Census
 from tfrec_cli.inspector.detect.keys import Overrides
 from tfrec_cli.inspector.detect.layouts import built_layout, find_layout
+from tfrec_cli.inspector.detect.verify import widened
 from tfrec_cli.inspector.findings import find_all
 from tfrec_cli.inspector.listing import list_records
 from tfrec_cli.inspector.report import Report, make_report
@@ -41,6 +42,8 @@ def inspect(
     `aug`; `strict` lets warnings make `ok` false; `code` adds a tf.data script; `html` writes a page.
     """
     given = Overrides(image_key=image_key, mask_key=mask_key, label_key=label_key, shape=shape)
+    for name, value in (("quick", quick), ("deep", deep), ("aug", aug), ("strict", strict), ("code", code)):
+        checks.flag(name, value)
     _check_options(records, quick, deep, aug, code, html)
     named = path_list(paths)
     everything = find_records(named)
@@ -57,6 +60,8 @@ def inspect(
                 census.read(file, advance)
     report = make_report(census, find_all(census), verified=not quick)
     report = replace(report, first_records=list_records(chosen, records))
+    if deep or code:
+        report = replace(report, layout=widened(report.layout, census.pictures, chosen, everything))
     if deep:
         report = _with_deep(report, chosen, aug, progress)
     report = replace(report, ok=not (report.problems or (strict and report.warnings)))

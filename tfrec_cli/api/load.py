@@ -47,14 +47,14 @@ def load(
     value_range: the stored values of black and white, such as (0, 4095).
     one_hot, num_classes: labels and masks as vectors, by default as long as the class table.
     mask_fill: the mask's value in padding and constant fill; by default the dataset's ignore value.
-    shuffle, shuffle_bytes: by default only split="train" is shuffled, in a buffer of this size.
+    shuffle, shuffle_bytes: by default only train is shuffled in each epoch, in a buffer of this size.
     seed: makes a run repeat exactly; its epochs still differ.
     cache: keeps decoded samples in memory, ahead of shuffling and augmentation.
     ordered: False gives samples as they become ready.
     balance: draws every class equally often.
     shard: (index, count) or a tf.distribute.InputContext: gives that worker's share.
     with_filenames: adds each sample's file name as the last element.
-    inputs: for images, build's input options (masks, labels, targets, classes, ...);
+    inputs: for images, build's input options (masks, labels, targets, classes, ...), and split_seed for build's seed;
         for other people's shards, image_key, mask_key, label_key and shape.
     """
     output = Output(
@@ -73,7 +73,7 @@ def load(
     order = Order(
         batch_size=batch_size,
         drop_remainder=drop_remainder,
-        shuffle=(split == "train" or balance) if shuffle is None else shuffle,
+        shuffle=shuffle,
         shuffle_bytes=shuffle_bytes,
         seed=seed,
         repeat=repeat,
@@ -82,7 +82,7 @@ def load(
         balance=balance,
         shard=(shard.input_pipeline_id, shard.num_input_pipelines) if hasattr(shard, "input_pipeline_id") else shard,
     )
-    feed, plan = open_feed(source, split, output, order, inputs)
+    feed, plan, order = open_feed(source, split, output, order, inputs)
     from tfrec_cli.reader.pipeline import dataset
 
     return dataset(feed, plan, order)

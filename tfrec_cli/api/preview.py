@@ -4,10 +4,11 @@ import io
 import math
 import os
 import random
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from PIL import Image
+from PIL import ExifTags, Image
 
 from tfrec_cli import checks, storage
 from tfrec_cli.api import feeds
@@ -15,6 +16,7 @@ from tfrec_cli.api.layouts import open_records
 from tfrec_cli.api.preview_picks import Pick, has_class, pick_images, pick_records
 from tfrec_cli.api.preview_sheet import draw_sheet, used_range
 from tfrec_cli.errors import DataError, OptionError
+from tfrec_cli.inspector.detect.verify import fit_layout
 from tfrec_cli.reader.augment import Augment
 from tfrec_cli.reader.options import Output
 from tfrec_cli.reader.plan import readable_image
@@ -23,6 +25,7 @@ from tfrec_cli.sources.options import Source
 from tfrec_cli.text import printable
 
 MOST_CELLS = 2000
+_SOFTWARE = "tfrec preview"
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 _LONGEST_SIDE = {"PNG": math.inf, "JPEG": 65500, "WEBP": 16383}
 
@@ -61,7 +64,9 @@ def preview(
     path = None if out is None else storage.as_path(out)
     file_format = None if path is None else _format_of(path)
     draw = random.Random(checks.whole("seed", seed, -math.inf))
-    layout, picks = _pick(source, split, count, None if only_class is None else str(only_class), draw, inputs)
+    layout, picks, read = _pick(source, split, count, None if only_class is None else str(only_class), draw, inputs)
+    if path:
+        _refuse_input(path, read)
     if output.value_range is None and (output.augment.brightness or output.augment.noise):
         output = replace(output, value_range=used_range(picks, layout))
     image = draw_sheet(picks, layout, output, variants, draw)
@@ -86,11 +91,26 @@ def _format_of(path: str) -> str:
     return file_format
 
 
+def _signature() -> bytes:
+    exif = Image.Exif()
+    exif[ExifTags.Base.Software] = _SOFTWARE
+    return exif.tobytes()
+
+
+def _refuse_input(path: str, inputs: Iterable[str]) -> None:
+    """Among the inputs, only an earlier preview is written over."""
+    if not storage.exists(path) or _SOFTWARE.encode() in storage.read_bytes(path):
+        return
+    places = {storage.resolved(path) + "/", storage.resolved(storage.parent(path)) + "/"}
+    if any(place.startswith(storage.resolved(own) + "/") for own in inputs for place in places):
+        raise DataError(f"{printable(path)} is one of the source's files, which are never changed. Choose another -o.")
+
+
 def _save(image: Image.Image, path: str, file_format: str) -> None:
     if max(image.size) > _LONGEST_SIDE[file_format]:
         raise OptionError(f"a preview of {image.height}×{image.width} is too large for {file_format}. Use .png.")
     data = io.BytesIO()
-    image.save(data, file_format, compress_level=3, quality=90)
+    image.save(data, file_format, compress_level=3, quality=90, exif=_signature())
     storage.make_dirs(storage.parent(path))
     storage.write_bytes(path, data.getvalue())
 
@@ -102,10 +122,15 @@ def _pick(
     only_class: str | None,
     draw: random.Random,
     inputs: dict[str, Any],
-) -> tuple[Layout, list[Pick]]:
+) -> tuple[Layout, list[Pick], Iterable[str]]:
+    """Returns the layout, the chosen records, and the paths that were read."""
+    read: Iterable[str]
     source = feeds.listed(source)
-    if feeds.names_images(source, inputs):
-        splits = feeds.image_feeds(source, split, inputs | {"check": False})
+    if feeds.names_images(
+        source, inputs, ("augment", "count", "variants", "size", "value_range", "only_class", "seed")
+    ):
+        images = feeds.open_images(source, inputs, check=False)
+        splits, read = feeds.image_feeds(images, split), images.inputs()
         layout = next(iter(splits.values())).layout
         layout = replace(layout, sampled=len(splits) > 1)  # the other splits have sizes of their own
         picks = pick_images(splits, count, only_class, draw)
@@ -113,7 +138,9 @@ def _pick(
         records, layout = open_records(source, split=split, **feeds.layout_options(inputs))
         readable_image(layout)
         picks = pick_records(records.files, count, None if only_class is None else has_class(layout, only_class), draw)
+        layout = fit_layout(layout, [pick.payload for pick in picks], records)
+        read = [file.path for file in records.files]
     if not picks:
         of_class = "" if only_class is None else f" of the class {printable(repr(only_class))}"
         raise DataError(f"there are no samples{of_class}. tfrec inspect lists what each split holds.")
-    return layout, picks
+    return layout, picks, read

@@ -32,7 +32,7 @@ def draw_sheet(
 ) -> Image.Image:
     pictures = _pictures_only(layout)
     fields = [field for field in (layout.image, layout.target) if field]
-    output = replace(output, dtype="uint8" if all(field.dtype == "uint8" for field in fields) else "float32")
+    output = replace(output, dtype="uint8" if all(field.value_dtype == "uint8" for field in fields) else "float32")
     plain, augmented = make_plan(pictures, replace(output, augment=None)), make_plan(pictures, output)
     originals, changed = _read(picks, 1, plain, draw), _read(picks, variants, augmented, draw)
     name_splits = len({pick.split for pick in picks}) > 1
@@ -51,7 +51,7 @@ def draw_sheet(
 
 def used_range(picks: Sequence[Pick], layout: Layout) -> tuple[int, int] | None:
     """The range of 16-bit images that use fewer bits. A tenth of all 16 would turn them black or white."""
-    if layout.image is None or layout.image.dtype != "uint16":
+    if layout.image is None or layout.image.value_dtype != "uint16":
         return None
     plan = make_plan(_pictures_only(layout), Output(normalize="none"))
     brightest = max(int(arrays["image"].max()) for arrays in _read(picks, 1, plan, random.Random(0)))
@@ -82,7 +82,7 @@ def _has_ids(arrays: Arrays) -> bool:
 
 
 def _limits(pixels: Any, field: PixelField | None) -> tuple[float, float]:
-    return (0, 255) if field and field.dtype == "uint8" else display_range(pixels)
+    return (0, 255) if field and field.value_dtype == "uint8" else display_range(pixels)
 
 
 def _picture(arrays: Arrays, original: Arrays, layout: Layout) -> Image.Image:
@@ -113,9 +113,7 @@ def _boxes(example: Example, layout: Layout) -> list[Box]:
     sides = [example.all(key) for key in (keys.ymin, keys.xmin, keys.ymax, keys.xmax)]
     if keys.packed:
         sides = [sides[0][side::4] for side in range(4)]
-    # A table that belongs to the image's label says nothing of the boxes' ids.
-    named_by = replace(layout, classes=None) if layout.label_key else layout
-    classes = stored_classes(example, named_by, keys.label_key, keys.text_key)
+    classes = stored_classes(example, replace(layout, classes=keys.classes), keys.label_key, keys.text_key)
     boxes = []
     for number, (top, left, bottom, right) in enumerate(zip(*sides, strict=False)):
         class_id, name = classes[number] if number < len(classes) else (None, "")

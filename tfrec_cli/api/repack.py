@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tfrec_cli import storage
+from tfrec_cli import checks, storage
 from tfrec_cli.builder.options import Ordering, Sharding
 from tfrec_cli.builder.publish.staging import Stage, fingerprint, staging
 from tfrec_cli.builder.repack import merge
@@ -27,7 +27,8 @@ from tfrec_cli.records.columns import to_table
 from tfrec_cli.records.example import parse_example
 from tfrec_cli.records.files import Paths, RecordSet, find_records
 from tfrec_cli.records.layout import Layout
-from tfrec_cli.records.manifest import Manifest, Skipped
+from tfrec_cli.records.manifest import Manifest, Skipped, find_manifest
+from tfrec_cli.records.names import STAGING_NAME
 from tfrec_cli.records.scan import Damage
 from tfrec_cli.text import some
 
@@ -81,7 +82,11 @@ def repack(
     sharding = Sharding(shard_size=shard_size, min_shards=min_shards, compression=compression)  # type: ignore[arg-type]
     ordering = Ordering(shuffle=shuffle, seed=seed)
     out = storage.as_path(out)
-    records = find_records(paths).select(split)
+    for name, value in (("salvage", salvage), ("overwrite", overwrite)):
+        checks.flag(name, value)
+    # An unfinished output may lie inside a source. A dataset that would be replaced is never passed over.
+    unfinished = storage.exists(storage.join(out, STAGING_NAME)) and not (overwrite and find_manifest(out))
+    records = find_records(paths, skip=out if unfinished else None).select(split)
     if not salvage:
         records.check_whole()
     layout = built_layout(records)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from difflib import get_close_matches
 from numbers import Real
 from typing import Any, Literal
 
@@ -103,6 +102,7 @@ class Ordering(_Options):
 
     def __post_init__(self) -> None:
         self._check_whole("seed", 0, 2**32 - 1)
+        checks.flag("shuffle", self.shuffle)
         if self.split_ratio is not None:
             self._set("split_ratio", self._ratios(self.split_ratio))
         try:
@@ -160,6 +160,8 @@ class Running(_Options):
 
     def __post_init__(self) -> None:
         self._check_whole("workers", 1, 1024)
+        for name in ("skip_bad", "overwrite", "dry_run"):
+            checks.flag(name, getattr(self, name))
         if self.scheduler and not re.fullmatch(r"((tcp|tls|ucx|wss?)://)?[^/\s]+:\d{1,5}/?", self.scheduler):
             raise OptionError(f"scheduler must look like tcp://host:8786, not {self.scheduler!r}")
         if self.workers and self.scheduler:
@@ -182,9 +184,7 @@ class BuildOptions:
         homes = {option.name: group for group, kind in types.items() for option in fields(kind)}
         groups: dict[str, dict[str, Any]] = {group: {} for group in types}
         for name, value in keywords.items():
-            if name not in homes:
-                hint = "".join(f"; did you mean {close}?" for close in get_close_matches(name, homes, 1))
-                raise OptionError(f"there is no option {name}{hint}")
+            checks.known(name, homes)
             if value is not None:
                 groups[homes[name]][name] = value
         return cls(**{group: kind(**groups[group]) for group, kind in types.items()})

@@ -173,3 +173,8 @@ def encode(pixels: Array) -> bytes:
     ihdr = _IHDR.pack(width, height, 8 * pixels.itemsize, (0, 4, 2, 6)[channels - 1], 0, 0, 0)
     idat = isal_zlib.compress(rows.data, 1)
     return b"".join((SIGNATURE, *_chunk(b"IHDR", ihdr), *_chunk(b"IDAT", idat), *_chunk(b"IEND", b"")))
+
+
+def palette(data: bytes) -> bytes:
+    """Returns the red, green and blue of each palette entry, without decoding any pixel."""
+    return b"".join(data[start:end] for kind, start, end in _chunks(data) if kind == b"PLTE")

@@ -64,6 +64,6 @@ def read_boxes(example: Example, layout: Layout) -> list[Box]:
         if all(isinstance(side, float) and isfinite(side) for side in (top, left, bottom, right)):
             label = labels[at] if at < len(labels) and isinstance(labels[at], int) else None
             text = as_text(texts[at]) if at < len(texts) else ""
-            name = text or ("" if label is None else class_name(label, layout.classes))
+            name = text or ("" if label is None else class_name(label, keys.classes))
             boxes.append(Box(top, left, bottom, right, label, name))
     return boxes

@@ -6,11 +6,14 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfrec_cli.errors import DataError
 from tfrec_cli.reader import jpeg, xla
 from tfrec_cli.reader.parse import Features
 from tfrec_cli.reader.plan import Plan
+from tfrec_cli.reader.png_ids import png_ids
 from tfrec_cli.reader.xla import Tensor
 from tfrec_cli.records.layout import PixelField
+from tfrec_cli.text import printable
 
 _LUMA = (0.299, 0.587, 0.114)
 
@@ -26,7 +29,18 @@ def decode(features: Features, field: PixelField, plan: Plan, image_size: Tensor
         pixels = _to_field_channels(pixels, field)
     else:
         pixels = _raw(data, field, fixed or _stored_size(features, field, image_size))
-    return tf.ensure_shape(pixels, [data.shape[0], *(fixed or (None, None)), field.channels])
+    return tf.ensure_shape(
+        tf.cast(pixels, field.value_dtype), [data.shape[0], *(fixed or (None, None)), field.channels]
+    )
+
+
+def check_decodable(plan: Plan) -> None:
+    for field in filter(None, (plan.image, plan.layout.mask, plan.layout.target)):
+        if "webp" in field.formats and not hasattr(tf.io, "decode_webp"):
+            raise DataError(
+                f"{printable(field.key)} holds WebP files, which TensorFlow {tf.__version__} cannot decode. "
+                "Upgrade TensorFlow, or run tfrec extract and build from what it writes."
+            )
 
 
 def _each(function: Any, data: Tensor, dtype: str, unroll: bool = False) -> Tensor:
@@ -115,6 +129,18 @@ def to_channels(pixels: Tensor, channels: int) -> Tensor:
 
 def decode_mask(features: Features, field: PixelField, plan: Plan, image_size: Tensor) -> Tensor:
     """Class ids in one channel, or the colours of a foreign mask that has no ids."""
+    if plan.layout.mask_has_png_ids:
+        data = features[field.key]
+
+        def ids(file: Tensor) -> Tensor:
+            if field.formats == ("png",):
+                return png_ids(file)
+            other = replace(field, dtype="uint8")
+            is_png = tf.strings.substr(file, 1, 3) == "PNG"
+            return tf.cond(is_png, lambda: png_ids(file), lambda: tf.cast(decode_file(file, other, plan), tf.int32))
+
+        shape = [data.shape[0], *(plan.fixed_size(field) or (None, None)), 1]
+        return tf.ensure_shape(tf.cast(_each(ids, data, "int32"), field.dtype), shape)
     if not plan.layout.mask_is_coloured:
         return decode(features, field, plan, image_size)
     rgb = replace(field, channels=3)

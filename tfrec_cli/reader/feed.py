@@ -1,11 +1,15 @@
 """Where serialized records come from: files, or a function that makes them from images. No TensorFlow."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from tfrec_cli.records.compression import Compression
 from tfrec_cli.records.layout import Layout
+
+_GOLDEN, _TURN = 2654435769, 2**32  # their ratio is the golden section, whose multiples never fall into a cycle
 
 
 class FileRun(NamedTuple):
@@ -15,6 +19,15 @@ class FileRun(NamedTuple):
     compression: Compression
     records: int
     skip: int = 0
+    start: int = 0  # the number of the first, counted over all files
+
+
+def dealt_place(group: Any, index: int, count: int) -> Any:
+    """Returns which record of a group of `count` goes to the worker `index`. Works on arrays and on tensors.
+
+    The place changes from group to group. A fixed one would give each worker one class where classes alternate.
+    """
+    return (index + group * _GOLDEN % _TURN * count // _TURN) % count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,19 +39,34 @@ class Feed:
     record: Callable[[int], bytes] | None = None  # in place of files
     labels: Callable[[], Sequence[object]] | None = None  # each record's, without making the records
     class_counts: Sequence[int] | None = None
+    shuffled: bool = False  # the stored order is random, so any stretch of it is a fair share
 
-    def share(self, shard: tuple[int, int] | None) -> range:
-        """A worker's records. Shares differ by one record at most, and each spans as few files as it can."""
+    def deals(self, shard: tuple[int, int] | None) -> bool:
+        """Returns whether a worker takes records from every file, and not one stretch of them."""
+        return shard is not None and shard[1] > 1 and not self.shuffled
+
+    def share(self, shard: tuple[int, int] | None) -> Any:
+        """Returns the numbers of a worker's records, ascending. Shares differ by one record at most."""
         index, count = shard or (0, 1)
-        if self.record:  # images come class by class, and every worker should see all classes
-            return range(index, self.records, count)
-        return range(self.records * index // count, self.records * (index + 1) // count)
+        if not self.deals(shard):
+            return range(self.records * index // count, self.records * (index + 1) // count)
+        groups = np.arange(-(-self.records // count))
+        numbers = groups * count + dealt_place(groups, index, count)
+        return numbers[numbers < self.records]
 
-    def runs(self, share: range) -> list[FileRun]:
+    def runs(self, shard: tuple[int, int] | None) -> list[FileRun]:
+        """Returns the parts of files that a worker reads."""
+        share = self.share(None if self.deals(shard) else shard)
         found, start = [], 0
         for file in self.files:
             first, stop = max(share.start - start, 0), min(share.stop - start, file.records)
             if first < stop:
-                found.append(file._replace(records=stop - first, skip=first))
+                found.append(file._replace(records=stop - first, skip=first, start=start + first))
             start += file.records
         return found
+
+    def mixed(self) -> "Feed":
+        """Returns the same records in one fixed order that mixes the classes."""
+        record, places = self.record, np.random.RandomState(0).permutation(self.records)
+        assert record
+        return replace(self, record=lambda number: record(int(places[number])), labels=None, shuffled=True)

@@ -38,6 +38,7 @@ class Output:
         check_choice("dtype", self.dtype, DTYPES)
         check_choice("normalize", self.normalize, NORMALIZATIONS)
         checks.flag("one_hot", self.one_hot)
+        checks.flag("with_filenames", self.with_filenames)
         if not isinstance(self.augment, Augment):
             raise OptionError(f"augment must be an Augment, such as tfrec.Augment.standard(), not {self.augment!r}")
         if self.fit != "stretch" and self.size is None:
@@ -72,7 +73,7 @@ class Order:
 
     batch_size: int | None = None
     drop_remainder: bool = False
-    shuffle: bool = False
+    shuffle: bool | None = None  # None: by the source and the split
     shuffle_bytes: int = 256_000_000
     seed: int | None = None
     repeat: bool = False
@@ -82,14 +83,16 @@ class Order:
     shard: tuple[int, int] | None = None  # this worker's index, and the number of workers
 
     def __post_init__(self) -> None:
-        for name in ("drop_remainder", "shuffle", "repeat", "cache", "ordered", "balance"):
+        for name in ("drop_remainder", "repeat", "cache", "ordered", "balance"):
             checks.flag(name, getattr(self, name))
+        if self.shuffle is not None:
+            checks.flag("shuffle", self.shuffle)
         checks.whole("shuffle_bytes", self.shuffle_bytes)
         if self.batch_size is not None:
             checks.whole("batch_size", self.batch_size)
         if self.seed is not None:
             checks.whole("seed", self.seed, -math.inf)
-        if self.balance and not self.shuffle:
+        if self.balance and self.shuffle is False:
             raise OptionError("balance=True draws samples at random, so it cannot go with shuffle=False")
         if self.shard is not None:
             if not isinstance(self.shard, tuple | list) or len(self.shard) != 2:

@@ -7,6 +7,8 @@ from typing import Any
 import tensorflow as tf
 
 from tfrec_cli.reader import stream
+from tfrec_cli.reader.decode import check_decodable
+from tfrec_cli.reader.distribute import agreed_order, has_peers
 from tfrec_cli.reader.feed import Feed
 from tfrec_cli.reader.options import Order
 from tfrec_cli.reader.plan import Plan
@@ -16,15 +18,15 @@ from tfrec_cli.reader.xla import Tensor, plain
 
 
 def dataset(feed: Feed, plan: Plan, order: Order) -> Dataset:
-    items = _epochs(feed, plan, order)
-    seeded = tf.data.Dataset.zip(items, stream.random_seeds(order, "augment"))
+    order = agreed_order(order)
+    # The seeds stand first. TensorFlow's automatic sharding gives up on files there, before it has divided them.
+    seeded = tf.data.Dataset.zip(stream.random_seeds(order, "augment"), _epochs(feed, plan, order))
     result = samples(seeded, plan, order)
     if not order.repeat:
         length = order.steps(len(feed.share(order.shard)))
         result = result.apply(tf.data.experimental.assert_cardinality(length))
-    options = tf.data.Options()
-    if order.shard:
-        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
+    options, policies = tf.data.Options(), tf.data.experimental.AutoShardPolicy
+    options.experimental_distribute.auto_shard_policy = policies.OFF if order.shard else policies.DATA
     return result.prefetch(tf.data.AUTOTUNE).with_options(options)
 
 
@@ -64,15 +66,16 @@ def samples(
     pack: Callable[[Sample], Any] = as_tuple,
     most_records: int | None = None,
 ) -> Dataset:
-    """From (record or cached sample, seed) pairs to batches, or to single samples."""
+    """From (seed, record or cached sample) pairs to batches, or to single samples."""
+    check_decodable(plan)
 
     def read(items: Any, seeds: Tensor) -> Any:
         return pack(finished(items if order.cache else decoded(items, seeds, plan), seeds, plan))
 
-    def read_one(item: Any, seed: Tensor) -> Any:
+    def read_one(seed: Tensor, item: Any) -> Any:
         return _first(read(*tf.nest.map_structure(lambda tensor: tensor[None], (item, seed))))
 
-    def read_block(items: Any, seeds: Tensor) -> Any:
+    def read_block(seeds: Tensor, items: Any) -> Any:
         # A short block is filled up, so that XLA has one shape to compile.
         count = tf.size(seeds)
         rows = tf.minimum(tf.range(block), count - 1)
@@ -82,8 +85,11 @@ def samples(
     size, block = order.batch_size, min(plan.block, most_records or plan.block)
     if plan.block > 1:
         blocks = seeded.batch(block).map(plain(read_block), tf.data.AUTOTUNE, deterministic=order.ordered)
-        return blocks.rebatch(size, order.drop_remainder) if size else blocks.unbatch()
-    singles = seeded.map(plain(read_one), tf.data.AUTOTUNE, deterministic=order.ordered)
+        if size and not has_peers():  # a distribution cannot tell the batch size from `rebatch`
+            return blocks.rebatch(size, order.drop_remainder)
+        singles = blocks.unbatch()
+    else:
+        singles = seeded.map(plain(read_one), tf.data.AUTOTUNE, deterministic=order.ordered)
     return singles.batch(size, order.drop_remainder) if size else singles
 
 
@@ -91,7 +97,7 @@ def batch_reader(plan: Plan, order: Order, pack: Callable[[Sample], Any] = as_tu
     """A function from one batch's records and seeds to its numpy arrays."""
 
     def read(records: Tensor, seeds: Tensor) -> Any:
-        seeded = tf.data.Dataset.from_tensor_slices((records, seeds))
+        seeded = tf.data.Dataset.from_tensor_slices((seeds, records))
         return samples(seeded, plan, order, pack, order.batch_size).get_single_element()
 
     specs = tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int64)

@@ -52,8 +52,8 @@ class Plan:
         return 1 if pixels > _SMALL_PIXELS else min(_BLOCK_RECORDS, _BLOCK_PIXELS // pixels)
 
     def has_only_jpegs(self, field: PixelField) -> bool:
-        """Other people's records may hold formats that were not in the sample."""
-        return self.layout.name == "tfrec" and field.formats == ("jpeg",)
+        """A layout from a few records may lack formats that others have."""
+        return not self.layout.sampled and field.formats == ("jpeg",)
 
     def channels(self, field: PixelField) -> int:
         return self.output.channels or field.channels
@@ -73,7 +73,7 @@ def make_plan(layout: Layout, output: Output, batch_size: int | None = None) -> 
         output=output,
         geometry=Geometry(output.augment) if unchanged else Geometry(output.augment, output.size, output.fit),
         mask_fill=_first_given(output.mask_fill, output.augment.mask_fill, layout.ignore_value),
-        num_classes=output.num_classes or (len(layout.classes) if layout.classes else None),
+        num_classes=output.num_classes or (len(layout.classes) if layout.classes else layout.num_classes),
         target_multiple=_target_multiple(image, layout.target),
     )
     for field in filter(None, (image, layout.target)):
@@ -95,6 +95,8 @@ def readable_image(layout: Layout) -> PixelField:
             f"{printable(layout.image.key)} holds raw pixels, and the records do not store their shape. "
             f"Give it with shape (--shape){'. Likely: ' + likely if likely else ''}."
         )
+    if layout.refusal:
+        raise DataError(printable(layout.refusal))
     for field in filter(None, (layout.image, layout.mask, layout.target)):
         if field.storage == "encoded" and not field.formats:
             raise DataError(f"{printable(field.key)} is empty in these records, so they hold no pictures to read.")
@@ -126,8 +128,14 @@ def _check_pixels(field: PixelField, output: Output) -> None:
             f"channels={channels} cannot be made from {field.channels} bands: only grey and RGB, with or "
             "without alpha, convert into each other. Leave channels out, and pick bands in a map."
         )
-    if output.dtype not in FLOAT_DTYPES and not np.can_cast(field.dtype, output.dtype):
+    if output.dtype not in FLOAT_DTYPES and not np.can_cast(field.value_dtype, output.dtype):
         raise OptionError(f"dtype={output.dtype!r} cannot hold the stored {field.dtype} pixels. Use dtype='float32'.")
+    stored_scale = output.dtype not in FLOAT_DTYPES or output.normalize == "none"
+    if field.value_dtype in ("int32", "int64") and not (stored_scale or output.value_range):
+        raise OptionError(
+            f"{printable(field.key)} holds {field.dtype} values past 255, so white is not known. "
+            "Pass value_range=(black, white), or normalize='none'."
+        )
 
 
 def _check_sizes(plan: Plan, batch_size: int | None) -> None:

@@ -72,7 +72,7 @@ def finished(sample: Sample, seeds: Tensor, plan: Plan) -> Sample:
     output, layout = plan.output, plan.layout
     size = plan.fixed_size(plan.image) or tf.unstack(sample["image"].size[0])
     mover = Mover(seeds, size, plan.geometry, plan.most_shrink)
-    tone = tone_for(plan.image.dtype, output.dtype, output.normalize or "none", output.value_range)
+    tone = tone_for(plan.image.value_dtype, output.dtype, output.normalize or "none", output.value_range)
     result = {"image": toned(*mover.image(sample["image"]), seeds, output.augment, tone)}
     if layout.mask:
         mask = mover.mask(sample["mask"], plan.mask_fill, "float32" if "float" in layout.mask.dtype else "int32")
@@ -80,8 +80,8 @@ def finished(sample: Sample, seeds: Tensor, plan: Plan) -> Sample:
     if layout.target:
         # A target is there to be predicted, so it keeps a scale that does not depend on the input.
         normalize = tone.normalize if tone.normalize in ("signed", "none") else "unit"
-        value_range = output.value_range if layout.target.dtype == plan.image.dtype else None
-        target_tone = tone_for(layout.target.dtype, output.dtype, normalize, value_range)
+        value_range = output.value_range if layout.target.value_dtype == plan.image.value_dtype else None
+        target_tone = tone_for(layout.target.value_dtype, output.dtype, normalize, value_range)
         moved = mover.image(sample["target"], plan.target_multiple)
         result["target"] = toned(*moved, seeds, Augment(), target_tone)
     return result | {name: sample[name] for name in ("label", "filename") if name in sample}

@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from tfrec_cli.reader.distribute import agreed_order
 from tfrec_cli.reader.options import Order
 from tfrec_cli.reader.pipeline import batch_reader
 from tfrec_cli.reader.plan import Plan
@@ -20,6 +21,7 @@ class Batches(keras.utils.PyDataset):  # type: ignore[misc]
         self, record: Callable[[int], bytes], records: Sequence[int], plan: Plan, order: Order, **threads: int
     ) -> None:
         super().__init__(**threads)
+        order = agreed_order(order)
         self.classes = None if plan.layout.classes is None else list(plan.layout.classes)
         self._record, self._records, self._order = record, records, order
         self._size = order.batch_size or 1

@@ -9,9 +9,10 @@ import tensorflow as tf
 
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.reader import draws, parse
-from tfrec_cli.reader.feed import Feed, FileRun
+from tfrec_cli.reader.feed import Feed, FileRun, dealt_place
 from tfrec_cli.reader.options import Order
 from tfrec_cli.reader.xla import Tensor, plain
+from tfrec_cli.records.scan import missed_by_tensorflow
 from tfrec_cli.text import printable, some
 
 Dataset: TypeAlias = Any
@@ -46,21 +47,30 @@ def check_readable(runs: Sequence[FileRun]) -> None:
             )
 
 
-def read_files(runs: Sequence[FileRun], order: Order) -> Dataset:
+def read_files(feed: Feed, order: Order) -> Dataset:
+    runs = feed.runs(order.shard)
     check_readable(runs)
     compressions = ["" if run.compression == "none" else run.compression.upper() for run in runs]
     # As bytes, since a file's name need not be valid UTF-8.
     paths = [run.path.encode(errors="surrogateescape") for run in runs]
-    skips, counts = np.array([(run.skip, run.records) for run in runs], np.int64).T
-    files = tf.data.Dataset.from_tensor_slices((paths, compressions, skips, counts))
+    numbers = np.array([(run.skip, run.records, run.start) for run in runs], np.int64).T
+    # TensorFlow stops early in some gzip files of several members, so their last records are supplied as constants.
+    stops, missed = zip(*(missed_by_tensorflow(run.path, run.compression) for run in runs), strict=True)
+    tails = tf.constant([payload for tail in missed for payload in tail], tf.string)
+    bounds = np.cumsum([0, *map(len, missed)])
+    mends = np.column_stack([stops, bounds[:-1], bounds[1:]]).astype(np.int64)
+    files = tf.data.Dataset.from_tensor_slices((paths, compressions, *numbers, mends))
     if order.shuffle:
         files = files.shuffle(len(runs), seed_for(order, "files"))
 
-    def read(path: Tensor, compression: Tensor, skip: Tensor, count: Tensor) -> Dataset:
+    def read(path: Tensor, compression: Tensor, skip: Tensor, count: Tensor, start: Tensor, mend: Tensor) -> Dataset:
         records = tf.data.TFRecordDataset(path, compression)
-        records = records.skip(skip).take(count) if order.shard else records
+        if any(missed):
+            records = records.take(mend[0]).concatenate(tf.data.Dataset.from_tensor_slices(tails[mend[1] : mend[2]]))
+        records = records.skip(skip).take(count) if order.shard and feed.shuffled else records
         # TensorFlow ends silently at a file that was cut between records; the count turns that into an error.
-        return records.apply(tf.data.experimental.assert_cardinality(count))
+        records = records.apply(tf.data.experimental.assert_cardinality(count))
+        return _dealt(records.enumerate(start), *order.shard) if order.shard and feed.deals(order.shard) else records
 
     if order.ordered and not order.shuffle:
         return files.flat_map(plain(read))
@@ -73,12 +83,17 @@ def read_files(runs: Sequence[FileRun], order: Order) -> Dataset:
     )
 
 
+def _dealt(numbered: Dataset, index: int, count: int) -> Dataset:
+    own = numbered.filter(plain(lambda number, _: number % count == dealt_place(number // count, index, count)))
+    return own.map(plain(lambda _, record: record))
+
+
 def read_once(feed: Feed, order: Order) -> Dataset:
     """One pass over this worker's records. If shuffled, files are mixed, and a folder's images wholly."""
-    share = feed.share(order.shard)
     if feed.record is None:
-        return read_files(feed.runs(share), order)
-    indices, record = tf.data.Dataset.range(share.start, share.stop, share.step), feed.record
+        return read_files(feed, order)
+    share = np.asarray(feed.share(order.shard), np.int64)
+    indices, record = tf.data.Dataset.from_tensor_slices(share), feed.record
     if order.shuffle:
         indices = indices.shuffle(len(share), seed_for(order, "files"))
 
@@ -104,7 +119,7 @@ def class_counts(feed: Feed, order: Order) -> Sequence[int]:
     layout = feed.layout
     if not layout.label_key or layout.multilabel or layout.label_width or layout.label_type == "float":
         raise OptionError("balance=True needs one class label in each record, and these records have none")
-    if feed.class_counts is not None:
+    if feed.class_counts is not None and not order.shard:
         return feed.class_counts
     labels = read_once(feed, Order(shard=order.shard)).map(plain(lambda record: label_of(record, feed)))
     ids = np.concatenate(list(labels.batch(4096).as_numpy_iterator()))

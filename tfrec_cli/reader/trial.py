@@ -34,7 +34,7 @@ def _as_data_errors() -> Iterator[None]:
 
 def read_each(records: Sequence[bytes], seeds: Sequence[int], plan: Plan) -> Iterator[dict[str, Any]]:
     """Each record's arrays by name."""
-    seeded = tf.data.Dataset.from_tensor_slices((list(records), tf.constant(seeds, tf.int64)))
+    seeded = tf.data.Dataset.from_tensor_slices((tf.constant(seeds, tf.int64), list(records)))
     with _as_data_errors():
         yield from samples(seeded, plan, Order(), dict).as_numpy_iterator()
 

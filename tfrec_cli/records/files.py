@@ -2,16 +2,19 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from tfrec_cli import storage
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.records.compression import Compression, read_head, record_length
+from tfrec_cli.records.example import parse_example
+from tfrec_cli.records.keys import are_default_keys
 from tfrec_cli.records.manifest import MANIFEST_NAME, Manifest, Shard, find_manifest
-from tfrec_cli.records.names import STAGING_NAME
-from tfrec_cli.records.scan import Damage, read_batches
-from tfrec_cli.records.splits import canonical_split, split_of
+from tfrec_cli.records.names import SHARD_NAME, STAGING_NAME
+from tfrec_cli.records.scan import Batch, Damage, read_batches, scan
+from tfrec_cli.records.splits import canonical_split, splits_of
 from tfrec_cli.text import plural, printable, some
 
 Paths = storage.PathLike | Iterable[storage.PathLike]
@@ -110,20 +113,39 @@ def path_list(paths: Paths) -> list[str]:
     return [storage.as_path(path) for path in named]
 
 
-def find_records(paths: Paths) -> RecordSet:
-    """The record files in folders (at any depth), globs and lists of files, each once."""
-    finder = _Finder()
-    for path in path_list(paths):
+def find_records(paths: Paths, skip: str | None = None) -> RecordSet:
+    """The record files in folders (at any depth), globs and lists of files, each once. `skip` is a folder."""
+    finder, named = _Finder(skip), path_list(paths)
+    for path in named:
         finder.add(path)
     _check_class_tables(finder.manifests)
-    files = list(finder.files.values())
-    unnamed = "other" if any(file.split for file in files) else "train"
-    files = [file if file.split else replace(file, split=unnamed) for file in files]
+    files = _with_splits(list(finder.files.values()), named)
     return RecordSet(tuple(files), finder.manifests, tuple(finder.missing), tuple(finder.unlisted))
 
 
+def _with_splits(files: list[RecordFile], named: list[str]) -> list[RecordFile]:
+    """Gives a split to each file that no manifest lists."""
+    unlisted = [file.path for file in files if not file.split]
+    splits = dict(zip(unlisted, splits_of(unlisted, named), strict=True))
+    series = defaultdict(list)
+    for path in unlisted:
+        if found := SHARD_NAME.fullmatch(storage.base_name(path)):
+            series[storage.parent(path), found[1]].append(path)
+    for (_, name), paths in series.items():
+        if name != splits[paths[0]] and _written_by_tfrec(paths[0]):  # our shards are named for their split
+            splits |= dict.fromkeys(paths, name)
+    unnamed = "other" if any(splits.values()) or len(unlisted) < len(files) else "train"
+    return [file if file.split else replace(file, split=splits[file.path] or unnamed) for file in files]
+
+
+def _written_by_tfrec(path: str) -> bool:
+    first = next(scan(path), None)
+    return isinstance(first, Batch) and are_default_keys(parse_example(first.payloads[0]).features)
+
+
 class _Finder:
-    def __init__(self) -> None:
+    def __init__(self, skip: str | None) -> None:
+        self._skip = skip and storage.resolved(skip) + "/"
         self.files: dict[str, RecordFile] = {}
         self.manifests: dict[str, Manifest] = {}
         self.missing: list[RecordFile] = []
@@ -156,7 +178,9 @@ class _Finder:
         found = 0
         for below, names in storage.walk(root):
             folder = storage.join(root, below)
-            if MANIFEST_NAME in names and (manifest := find_manifest(folder)):
+            if self._skip and (storage.resolved(folder) + "/").startswith(self._skip):
+                found += 1
+            elif MANIFEST_NAME in names and (manifest := find_manifest(folder)):
                 found += self._add_dataset(folder, manifest, set(names))
             elif storage.exists(storage.join(folder, STAGING_NAME)):
                 raise DataError(
@@ -185,7 +209,7 @@ class _Finder:
             raise DataError(f"{printable(path)} is not a regular file. Save its content to a file first.")
         folder = storage.parent(path)
         manifest, listed = self._manifest_beside(folder)
-        split, shard = listed.get(storage.base_name(path), (split_of(path) or "", None))
+        split, shard = listed.get(storage.base_name(path), ("", None))
         if manifest and shard:
             self.manifests[folder] = manifest
         compression = manifest.compression if manifest and shard else read_head(path)[0]

@@ -1,5 +1,6 @@
 """The feature keys of the layouts that tfrec writes."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 
@@ -48,3 +49,9 @@ KEYS = {
         filename="image/filename",
     ),
 }
+
+
+def are_default_keys(keys: Collection[str]) -> bool:
+    """Returns whether a record with these keys is of tfrec's default layout."""
+    default = KEYS["default"]
+    return all(key in keys for key in (*default.image, default.label, default.filename))

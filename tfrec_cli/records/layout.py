@@ -30,6 +30,13 @@ class PixelField:
     planar: bool = False  # stored as [channels, height, width]
     # Where the records store no shape: the likely ones. `size` is the first, if that one stands out.
     likely_shapes: tuple[tuple[int, int, int], ...] = ()
+    holds_bytes: bool = False  # a wider integer type whose values all lie from 0 to 255
+    mixed_depths: str | None = None  # if 8-bit and 16-bit files are mixed: where the first of the rarer kind is
+
+    @property
+    def value_dtype(self) -> str:
+        """The type whose range the values have."""
+        return "uint8" if self.holds_bytes else self.dtype
 
     @property
     def has_shape(self) -> bool:
@@ -48,6 +55,7 @@ class Boxes:
     xmax: str
     label_key: str | None = None
     text_key: str | None = None
+    classes: tuple[str, ...] | None = None  # the boxes' own; an image's label has another table
 
     @property
     def packed(self) -> bool:
@@ -70,11 +78,19 @@ class Layout:
     filename_key: str | None = None
     classes: tuple[str, ...] | None = None  # names in id order
     mask_colours: tuple[Colour, ...] | None = None
-    # Foreign masks may decode to colours. With `mask_is_coloured`, an id is the first place of the colour in
-    # `mask_colours`. Otherwise it is the first channel if `mask.channels` is 1, and if not there are no ids.
+    # With `mask_is_coloured`, an id is the first place of the pixel's colour in `mask_colours`. Otherwise it is the
+    # palette index or the first channel if `mask.channels` is 1, and if not there are no ids.
     mask_is_coloured: bool = False
     ignore_value: int | None = None
+    num_classes: int | None = None  # of a multi-label set with no class table: one more than its largest id
+    refusal: str | None = None  # why TensorFlow would not give the stored values
     sampled: bool = False  # sizes, formats and depths come from some records only; others may differ
+
+    @property
+    def mask_has_png_ids(self) -> bool:
+        """Whether masks may be palette or low-bit PNGs whose stored values are ids. Ours are always plain greys."""
+        holds_ids = self.mask is not None and self.mask.channels == 1 and not self.mask_is_coloured
+        return holds_ids and self.name != "tfrec" and self.mask is not None and "png" in self.mask.formats
 
 
 def manifest_layout(manifest: Manifest, split: str | None = None) -> Layout:

@@ -3,6 +3,7 @@
 import re
 
 STAGING_NAME = ".tfrec-staging"  # inside the output folder while a build or repack is unfinished
+SHARD_NAME = re.compile(r"(.+)-\d{5,}-of-\d{5,}\.tfrecord(\.gz)?")  # the first group is the split
 _SIDE_FILES = ("tfrec", "index", "dataset_info", "features", "labels", "classes")
 
 
@@ -12,6 +13,12 @@ def shard_name(split: str, index: int, count: int, compression: str = "none") ->
 
 def index_name(shard: str) -> str:
     return f"index/{shard}.idx"
+
+
+def is_dataset_file(name: str) -> bool:
+    """Returns whether a build may write `name`, a path relative to its output folder."""
+    side = rf"(tfrec|dataset_info|features)\.json|classes\.csv|labels?\.labels\.txt|(index|{STAGING_NAME})(/.*)?"
+    return bool(SHARD_NAME.fullmatch(name) or re.fullmatch(side, name, re.IGNORECASE))
 
 
 def check_split_name(name: str) -> str | None:

@@ -65,7 +65,7 @@ def report_page(report: Report, views: Iterable[View], title: str) -> str:
 
 def _card(view: View, report: Report) -> Card:
     image, layout = _thumbnail(view.image), report.layout
-    classes = {*view.labels, *(box.label for box in view.boxes if box.label is not None)}
+    classes = set(view.labels) if layout.label_key else {box.label for box in view.boxes if box.label is not None}
     tinted = None
     if view.mask is not None:
         if not classes:

@@ -5,6 +5,7 @@ Every key, name and path enters it through `ascii()`, so that it stays text.
 
 from collections import Counter
 from collections.abc import Iterator
+from importlib.resources import files
 from itertools import groupby
 
 from tfrec_cli import storage
@@ -38,12 +39,14 @@ _COLOURS_TO_IDS = [
 
 def snippet(report: Report) -> str:
     splits = [name for name, split in report.splits.items() if split.records] or list(report.splits)
-    lines = ["import tensorflow as tf", "", "FILES = {  # path and compression"]
+    imports = ["import struct", "import zlib", "from typing import Any", ""] if report.layout.mask_has_png_ids else []
+    lines = [*imports, "import tensorflow as tf", "", "FILES = {  # path and compression"]
     for split in report.splits:
         lines += [f"    {split!a}: [", *(f"        {line}," for line in _files(report, split)), "    ],"]
     lines += [
         "}",
         *_tables(report),
+        *_helpers(report),
         "",
         "",
         "def parse(record):",
@@ -119,6 +122,13 @@ def _tables(report: Report) -> Iterator[str]:
         yield ")"
 
 
+def _helpers(report: Report) -> Iterator[str]:
+    """Yields the reader's own function for PNG masks, as text."""
+    if report.layout.mask_has_png_ids:
+        source = (files("tfrec_cli.reader") / "png_ids.py").read_text("utf-8")
+        yield from ("", "", *source[source.index("def png_ids") :].splitlines())
+
+
 def _parse(report: Report) -> Iterator[str]:
     layout, features = report.layout, _usable(report, sequence=False)
     if report.kind == "sequence_example":
@@ -129,10 +139,13 @@ def _parse(report: Report) -> Iterator[str]:
         return
     yield "example = tf.io.parse_single_example(record, FEATURES)"
     image = layout.image
-    if image is None or not _is_whole(report, "image") or image.key not in features:
+    if image is None or image.key not in features or not all(_is_usable(report, role) for role in report.pictures):
         if image:
-            yield "# The images cannot all be decoded; tfrec inspect says why."
+            yield "# The pictures cannot all be decoded; tfrec inspect says why."
         yield "return example"
+        return
+    if layout.refusal:
+        yield f"raise ValueError({layout.refusal!a})"
         return
     results = []
     for role in ("image", "mask", "target"):
@@ -158,6 +171,14 @@ def _parse(report: Report) -> Iterator[str]:
     yield f"return {', '.join(results)}"
 
 
+def _is_usable(report: Report, role: str) -> bool:
+    """Masks and targets may be absent, as in a test split, but none that is there may be unreadable."""
+    if role == "image":
+        return _is_whole(report, role)
+    present = report.features.get(report.pictures[role].key)
+    return present is None or sum(report.pictures[role].formats.values()) == present.records
+
+
 def _is_whole(report: Report, role: str) -> bool:
     return sum(report.pictures[role].formats.values()) == report.records
 
@@ -169,10 +190,20 @@ def _decode(role: str, field: PixelField, report: Report) -> Iterator[str]:
     coloured = role == "mask" and report.layout.mask_is_coloured
     if field.storage == "encoded":
         channels = 3 if coloured else channels
-        if set(found.formats) == {"jpeg"}:
+        if role == "mask" and report.layout.mask_has_png_ids:
+            other = f"tf.cast(tf.io.decode_image({value}, expand_animations=False)[..., :1], tf.int32)"
+            either = f"tf.cond(tf.strings.substr({value}, 1, 3) == 'PNG', lambda: png_ids({value}), lambda: {other})"
+            yield f"mask = {either}" if len(found.formats) > 1 else f"mask = png_ids({value})"
+        elif set(found.formats) == {"jpeg"}:
             yield f"{role} = tf.io.decode_jpeg({value}, {channels}, dct_method='INTEGER_ACCURATE')"
         elif set(found.formats) == {"png"}:
             yield f"{role} = tf.io.decode_png({value}, {0 if channels == 2 else channels}, tf.{dtype})"
+        elif "jpeg" in found.formats and dtype == "uint8":
+            yield f"{role} = tf.cond("
+            yield f"    tf.io.is_jpeg({value}),"
+            yield f"    lambda: tf.io.decode_jpeg({value}, {channels}, dct_method='INTEGER_ACCURATE'),"
+            yield f"    lambda: tf.io.decode_image({value}, {channels}, expand_animations=False),"
+            yield ")"
         else:
             yield f"{role} = tf.io.decode_image({value}, {channels}, tf.{dtype}, expand_animations=False)"
     elif field.storage == "tensor":
@@ -180,6 +211,8 @@ def _decode(role: str, field: PixelField, report: Report) -> Iterator[str]:
         yield f"{role} = tf.reshape({role}, [tf.shape({role})[0], tf.shape({role})[1], -1])"
     else:
         yield from _reshape(role, field, value, channels if len(found.channels) == 1 else -1)
+    if field.holds_bytes:
+        yield f"{role} = tf.cast({role}, tf.uint8)"
     if role == "mask" and field.channels == 1:
         yield from _COLOURS_TO_IDS if coloured else ["mask = tf.cast(mask[..., :1], tf.int32)"]
     if found.size and found.size.fixed:

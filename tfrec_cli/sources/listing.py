@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from tfrec_cli import storage
 from tfrec_cli.errors import DataError
 from tfrec_cli.records.manifest import Task
+from tfrec_cli.records.names import is_dataset_file
 from tfrec_cli.sources.rows import table_text
 from tfrec_cli.sources.samples import NO_LABEL, Sample
 
@@ -13,8 +14,11 @@ def list_header(task: Task) -> tuple[str, ...]:
     return "path", "target" if task == "image_to_image" else "mask", "label", "split"
 
 
-def check_list_path(path: str, task: Task, inputs: set[str]) -> None:
-    """A list replaces only an earlier list, and none that this build reads."""
+def check_list_path(path: str, task: Task, inputs: set[str], out: str) -> None:
+    """A list replaces only an earlier list, and none that this build reads or writes."""
+    real, real_out = storage.resolved(path), storage.resolved(out)
+    if (real_out + "/").startswith(real + "/") or is_dataset_file(storage.relative(real, real_out)):
+        raise DataError(f"{storage.shown(path)} would be a part of the dataset. Give --list another name.")
     if not storage.exists(path):
         return
     start = ",".join(list_header(task)).encode()

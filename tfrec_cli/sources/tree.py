@@ -80,7 +80,7 @@ def list_tree(source: Source) -> Tree:
     for given in sources:
         path = storage.absolute(given)
         if storage.is_glob(path):
-            tops.add(_above_wildcards(path))
+            tops.add(above_wildcards(path))
             found = _visible_matches(path)
         elif storage.exists(path):
             tops.add(path if storage.is_dir(path) else storage.parent(path))
@@ -105,14 +105,14 @@ def list_tree(source: Source) -> Tree:
     return Tree(root, images, others, tuple(sources))
 
 
-def _above_wildcards(pattern: str) -> str:
+def above_wildcards(pattern: str) -> str:
     while storage.is_glob(pattern):
         pattern = storage.parent(pattern)
     return pattern
 
 
 def _visible_matches(pattern: str) -> list[str]:
-    top = _above_wildcards(pattern)
+    top = above_wildcards(pattern)
     # The fixed part is escaped: the working folder's own name may hold brackets.
     matches = storage.glob(storage.join(storage.escape_glob(top), storage.relative(pattern, top)))
     return [path for path in matches if not any(map(storage.is_hidden, storage.relative(path, top).split("/")))]

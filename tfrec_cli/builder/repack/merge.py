@@ -51,19 +51,12 @@ def merged_split(parts: Sequence[Split], tally: Counter[int]) -> Split:
 def merged_manifest(records: RecordSet) -> Manifest:
     """Of built datasets that store their records alike. It has no splits yet."""
     manifests = list(records.manifests.values())
-    mapping: dict[str, int] = {}
-    for manifest in manifests:
-        for source, number in (manifest.mask_mapping or {}).items():
-            if mapping.setdefault(source, number) != number:
-                raise DataError(
-                    f"{some(records.manifests)} give the mask value {source} different ids. "
-                    "Build one of them again, with the other's folder as --classes."
-                )
-    first = manifests[0]
+    first, mapping = manifests[0], _merged_mapping(records)
     return replace(
         first,
         encoding=first.encoding if all(each.encoding == first.encoding for each in manifests) else "auto",
-        mask_mapping=mapping or None,
+        mask_mapping=mapping,
+        options=first.options | ({"shuffle": False} if len(manifests) > 1 else {}),
         ignore_value=next((each.ignore_value for each in manifests if each.ignore_value is not None), None),
         image=_pixels([each.image for each in manifests]),
         mask=_pixels([each.mask for each in manifests]),
@@ -72,6 +65,35 @@ def merged_manifest(records: RecordSet) -> Manifest:
         conversions=dict(sum((Counter(each.conversions) for each in manifests), Counter())),
         skipped=[skipped for each in manifests for skipped in each.skipped],
     )
+
+
+def _merged_mapping(records: RecordSet) -> dict[str, int] | None:
+    """Returns the id of each source value. Sets that store one value in two ways are refused."""
+    mappings = {folder: _mapping(manifest) for folder, manifest in records.manifests.items() if manifest.mask}
+    sources = {source for mapping in mappings.values() for source in mapping}
+    merged = {}
+    for source in sorted(sources, key=lambda text: (len(text), text)):
+        ids = {}
+        for folder, mapping in mappings.items():
+            if threshold := records.manifests[folder].mask_threshold:
+                ids[folder] = int(max(map(int, source.split(","))) >= threshold)
+            elif source in mapping:
+                ids[folder] = mapping[source]
+        if len(set(ids.values())) > 1:
+            raise DataError(
+                f"The mask value {source} is stored {some(f'as {id_} in {folder}' for folder, id_ in ids.items())}. "
+                "Build one of them again, with the other's folder as --classes and the same --ignore."
+            )
+        merged[source] = min(ids.values())
+    return merged if any(manifest.mask_mapping for manifest in records.manifests.values()) else None
+
+
+def _mapping(manifest: Manifest) -> dict[str, int]:
+    """Returns the ids of source values, also where the manifest lists none because all were kept."""
+    if manifest.mask_mapping or manifest.mask_threshold:
+        return manifest.mask_mapping or {}
+    ignored = [] if manifest.ignore_value is None else [manifest.ignore_value]
+    return {str(value): value for value in (*range(len(manifest.classes or ())), *ignored)}
 
 
 def _size(sizes: Sequence[SizeRange | None]) -> SizeRange | None:

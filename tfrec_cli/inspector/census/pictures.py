@@ -26,6 +26,7 @@ class PictureCensus:
         self.dtypes: Counter[str] = Counter()
         self.size: SizeRange | None = None
         self.sizes: Counter[tuple[int, int]] = Counter()  # the first few thousand distinct ones
+        self.first_with: dict[str, str] = {}  # by dtype, where its first picture is
         self.empty = Faults()
         self.unreadable = Faults()
         self.wrong_size = Faults()  # against the record's own height, width and depth
@@ -38,6 +39,8 @@ class PictureCensus:
         for picture, count in tally(pictures).items():
             if picture:
                 self._count(picture, count)
+                if picture.dtype not in self.first_with:
+                    self.first_with[picture.dtype] = rows.place(pictures.index(picture))
         if images is not None:
             for (own, image), count in Counter(zip(pictures, images, strict=True)).items():
                 if own and image and own[1:3] != image[1:3]:

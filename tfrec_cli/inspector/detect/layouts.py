@@ -6,9 +6,12 @@ from tfrec_cli import storage
 from tfrec_cli.errors import DataError
 from tfrec_cli.inspector.detect.class_tables import class_table
 from tfrec_cli.inspector.detect.keys import Overrides, detect_layout
-from tfrec_cli.inspector.detect.sample import take_sample
-from tfrec_cli.inspector.detect.side_files import is_tfds
+from tfrec_cli.inspector.detect.labels import with_label
+from tfrec_cli.inspector.detect.own import own_ignore_value, own_layout
+from tfrec_cli.inspector.detect.sample import Sample, take_sample
+from tfrec_cli.inspector.detect.side_files import is_tfds, tfds_names
 from tfrec_cli.records.files import RecordSet
+from tfrec_cli.records.keys import KEYS
 from tfrec_cli.records.layout import Layout, PixelField, manifest_layout
 from tfrec_cli.text import printable, some
 
@@ -16,18 +19,43 @@ from tfrec_cli.text import printable, some
 def find_layout(everything: RecordSet, split: str | None, given: Overrides) -> Layout:
     """The layout of one split, or of all. Class ids are those of `everything`, so that splits agree."""
     records = everything.select(split)
-    if given == Overrides() and (built := built_layout(records)):
-        return built
+    known = built_layout(records)
+    if known and given == Overrides():
+        return known
     sample = take_sample(records)
-    layout = detect_layout(sample, given)
-    layout = replace(layout, classes=class_table(records, everything, layout, sample))
-    if not records.manifests and records.files and is_tfds(storage.parent(records.files[0].path)):
+    if known is None and (known := own_layout(sample, everything)):
+        known = replace(known, classes=class_table(records, everything, known, sample))
+        known = replace(known, ignore_value=own_ignore_value(known, everything))
+    layout = _overridden(known, sample, given) if known else detect_layout(sample, given)
+    if known is None or layout.label_key not in (None, known.label_key):
+        layout = replace(layout, classes=class_table(records, everything, layout, sample))
+    folder = storage.parent(records.files[0].path) if records.files else ""
+    if layout.boxes:
+        classes = tfds_names(folder, layout.boxes.label_key) if layout.label_key else layout.classes
+        layout = replace(layout, boxes=replace(layout.boxes, classes=classes))
+    if not known and not records.manifests and folder and is_tfds(folder):
         layout = replace(layout, name="TFDS")
-    if layout.mask:
+    if layout.mask and not (known and layout.mask == known.mask):
         from tfrec_cli.inspector.detect.mask_meaning import with_mask_meaning
 
         layout = with_mask_meaning(layout, sample, everything)
     return layout
+
+
+def _overridden(layout: Layout, sample: Sample, given: Overrides) -> Layout:
+    """Changes only the parts of one of our own layouts that the user names."""
+    given.check_keys(sample)
+    pictures = {field.key: field for field in (layout.image, layout.mask, layout.target) if field}
+    image, mask, target = layout.image, layout.mask, layout.target
+    if given.image_key or given.shape:
+        image = (None if given.shape else pictures.get(given.image_key or "")) or detect_layout(sample, given).image
+    if given.mask_key:
+        mask, target = pictures.get(given.mask_key) or detect_layout(sample, given).mask, None
+    mask, target = (field if field and image and field.key != image.key else None for field in (mask, target))
+    layout = replace(layout, image=image, mask=mask, target=target)
+    if given.label_key in (None, layout.label_key, KEYS["default"].label):
+        return layout
+    return replace(with_label(layout, sample, given.label_key), name="custom", mask=None, target=None)
 
 
 def built_layout(records: RecordSet) -> Layout | None:

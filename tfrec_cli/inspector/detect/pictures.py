@@ -147,8 +147,7 @@ def guessed(sample: Sample, field: PixelField) -> PixelField:
 def _dtype(sample: Sample, field: PixelField, pictures: list[Any], unit: int, depth: int | None) -> str:
     """`unit` is a number of bytes that holds a whole number of values, and `depth` that number if known."""
     if field.storage in NUMBER_LISTS:
-        fits_a_byte = field.storage == "ints" and all(min(each) >= 0 and max(each) < 256 for each in pictures)
-        return "uint8" if fits_a_byte else field.dtype
+        return field.dtype
     named = key_names.companion(field.key, sample.types, ["dtype"])
     stored = as_text(sample.firsts(named)[0]) if named and sample.firsts(named) else ""
     if stored in ITEM_BYTES and unit % ITEM_BYTES[stored] == 0:

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from tfrec_cli.inspector.census.faults import place_text
 from tfrec_cli.records.example import Example, FeatureType, parse_example
 from tfrec_cli.records.files import RecordSet
 from tfrec_cli.records.scan import Batch, scan
@@ -66,6 +67,14 @@ def take_sample(records: RecordSet) -> Sample:
 def every_example(records: RecordSet) -> Iterator[Example]:
     for file in records.files:
         yield from map(parse_example, _intact_payloads(file.path))
+
+
+def placed_examples(records: RecordSet) -> Iterator[tuple[str, Example]]:
+    """Yields each intact record, with where it is in words."""
+    for file in records.files:
+        for batch in scan(file.path):
+            for number, payload in enumerate(batch.payloads, batch.record) if isinstance(batch, Batch) else ():
+                yield place_text(file.path, number), parse_example(payload)
 
 
 def _intact_payloads(path: str) -> Iterator[bytes]:

@@ -33,7 +33,7 @@ def names_in_order(names: Mapping[int, str]) -> tuple[str, ...] | None:
 
 def find_class_names(folder: str, label_key: str | None, stored: Mapping[int, str]) -> tuple[str, ...] | None:
     """The class table for the records in `folder`, which themselves pair some ids with `stored` names."""
-    if from_tfds := _tfds_names(folder, label_key):
+    if from_tfds := tfds_names(folder, label_key):
         return from_tfds
     tables = list(_tables_in(folder))
     if not tables and stored:  # a table from further off is believed only because the records agree with it
@@ -120,7 +120,7 @@ def is_tfds(folder: str) -> bool:
     return storage.exists(storage.join(folder, "dataset_info.json"))
 
 
-def _tfds_names(folder: str, key: str | None) -> tuple[str, ...] | None:
+def tfds_names(folder: str, key: str | None) -> tuple[str, ...] | None:
     if key is None or "\0" in key or not is_tfds(folder):
         return None
     file_name = re.sub(r"[/\\:]", "-", key) + ".labels.txt"

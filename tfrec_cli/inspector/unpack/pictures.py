@@ -24,7 +24,7 @@ def picture_file(example: Example, field: PixelField, image: PixelField | None =
         data, header = encoded_file(example, field)
         if header.orientation == 1:
             return PictureFile(_EXTENSIONS.get(header.format, header.format), data)
-    return _lossless(read_pixels(example, field, image))
+    return _lossless(read_pixels(example, field, image), field.holds_bytes)
 
 
 def mask_file(example: Example, layout: Layout) -> PictureFile:
@@ -42,9 +42,9 @@ def mask_file(example: Example, layout: Layout) -> PictureFile:
     return _lossless(ids[..., None])
 
 
-def _lossless(pixels: Array) -> PictureFile:
+def _lossless(pixels: Array, narrow: bool = False) -> PictureFile:
     """PNG would call a second or a fourth band alpha."""
-    if pixels.dtype == bool:
+    if pixels.dtype == bool or narrow:
         pixels = pixels.astype(np.uint8)
     if pixels.dtype in (np.uint8, np.uint16) and pixels.shape[2] in (1, 3):
         return PictureFile("png", encode_png(pixels))
