@@ -29,6 +29,9 @@ _FILTERS = bytes(range(5))
 _UP = 2
 _NEEDED = (b"IHDR", b"PLTE", b"tRNS")
 _REPACK_BELOW = 2**25  # above it, two more copies cost too much memory
+_END = b"\0\0\0\0IEND\xaeB`\x82"
+_LARGEST_WINDOW = 2**15
+_BLOCK_HEADER_BYTES = 320  # enough for the zlib header and the first block's Huffman tables
 
 
 def _damaged(how: str) -> BadImage:
@@ -49,9 +52,29 @@ def _chunks(data: bytes) -> list[tuple[bytes, int, int]]:
 
 
 def probe(data: bytes) -> Header:
-    extras = {kind: data[start:end] for kind, start, end in _chunks(data) if kind in (b"tRNS", b"acTL", b"eXIf")}
+    chunks = _chunks(data)
+    extras = {kind: data[start:end] for kind, start, end in chunks if kind in (b"tRNS", b"acTL", b"eXIf")}
     orientation = exif_orientation(extras[b"eXIf"]) if b"eXIf" in extras else 1
-    return _header(data[8:29], b"tRNS" in extras, b"acTL" in extras, orientation)
+    header = _header(data[8:29], b"tRNS" in extras, b"acTL" in extras, orientation)
+    return header if _suits_libpng(data, chunks) else header._replace(portable=False)
+
+
+def _suits_libpng(data: bytes, chunks: list[tuple[bytes, int, int]]) -> bool:
+    """Returns False for flaws that harm no pixel and pass `check`, but at which TensorFlow's libpng may stop."""
+    if not data.startswith(_END, chunks[-1][2] + 4):
+        return False
+    head = b""
+    for kind, start, end in chunks:
+        if kind == b"IDAT" and len(head) < _BLOCK_HEADER_BYTES:
+            head += data[start : min(end, start + _BLOCK_HEADER_BYTES)]
+    # libpng holds a stream to the window that it declares. Only inflating would show whether a small one is enough.
+    if not head or 256 << (head[0] >> 4) < min(_passes(data[16:29])[1], _LARGEST_WINDOW):
+        return False
+    try:
+        zlib.decompressobj().decompress(head, 1)  # isal accepts oversized windows and incomplete Huffman tables
+    except zlib.error:
+        return False
+    return True
 
 
 @lru_cache(maxsize=256)
@@ -134,24 +157,31 @@ def check(data: bytes, header: Header) -> bytes:
     return rows
 
 
+def _repacked(data: bytes, header: Header) -> bytes:
+    """Checks the file, and returns one with the same pixels and none of the flaws that decoders stop at."""
+    rows, chunks = check(data, header), _chunks(data)
+    if len(rows) < _REPACK_BELOW:
+        # libpng inflates at half isal's speed, so it is handed the rows that the check has inflated.
+        idat = zlib.compress(rows, 0)
+    elif _suits_libpng(data, chunks):
+        return data
+    else:
+        idat = isal_zlib.compress(rows, 1)
+    needed = [data[start - 8 : end + 4] for kind, start, end in chunks if kind in _NEEDED]
+    return b"".join((SIGNATURE, *needed, *_chunk(b"IDAT", idat), _END))
+
+
 def decode(data: bytes, header: Header) -> Array:
     import imagecodecs
     import numpy as np
 
-    rows = check(data, header)
-    if len(rows) < _REPACK_BELOW:
-        # libpng inflates at half isal's speed, so it is handed the rows that the check has inflated.
-        needed = [data[start - 8 : end + 4] for kind, start, end in _chunks(data) if kind in _NEEDED]
-        data = b"".join((SIGNATURE, *needed, *_chunk(b"IDAT", zlib.compress(rows, 0)), *_chunk(b"IEND", b"")))
-    del rows
-    return np.atleast_3d(imagecodecs.png_decode(data))
+    return np.atleast_3d(imagecodecs.png_decode(_repacked(data, header)))
 
 
 def decode_indexed(data: bytes, header: Header) -> tuple[Array, Array]:
     from tfrec_cli.images import other
 
-    check(data, header)
-    return other.decode_indexed(data, header)
+    return other.decode_indexed(_repacked(data, header), header)
 
 
 def _chunk(kind: bytes, content: bytes) -> tuple[bytes, ...]:
@@ -172,4 +202,4 @@ def encode(pixels: Array) -> bytes:
     np.subtract(plain[1:], plain[:-1], out=rows[1:, 1:])
     ihdr = _IHDR.pack(width, height, 8 * pixels.itemsize, (0, 4, 2, 6)[channels - 1], 0, 0, 0)
     idat = isal_zlib.compress(rows.data, 1)
-    return b"".join((SIGNATURE, *_chunk(b"IHDR", ihdr), *_chunk(b"IDAT", idat), *_chunk(b"IEND", b"")))
+    return b"".join((SIGNATURE, *_chunk(b"IHDR", ihdr), *_chunk(b"IDAT", idat), _END))
