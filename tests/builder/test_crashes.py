@@ -129,6 +129,22 @@ def test_finished_chunks_are_reused_unless_something_changed(cli, tmp_path, sour
     assert sum(path.stat().st_nlink > 1 for path in (tmp_path / "out").glob("train-*")) == (0 if change else 2)
 
 
+@pytest.mark.parametrize("fault", ["emptied", "zeroed", "removed"])
+def test_a_damaged_staged_index_is_written_again(cli, tmp_path, source, fault):
+    words = ["build", source, "--min-shards", 4, "-o"]
+    stopped_at("SIGKILL", 9, *words, tmp_path / "out")
+    indexes = list((tmp_path / "out/.tfrec-staging").glob("*.idx"))
+    assert indexes
+    for index in indexes:
+        if fault == "removed":
+            index.unlink()
+        else:
+            index.write_bytes(bytes(index.stat().st_size if fault == "zeroed" else 0))
+    cli(*words, tmp_path / "out")
+    cli(*words, tmp_path / "fresh")
+    assert snapshot(tmp_path / "out") == snapshot(tmp_path / "fresh")
+
+
 def test_a_second_build_into_one_output_is_refused(cli, tmp_path, source):
     first = paused_at(4, "build", source, "-o", tmp_path / "out")
     try:

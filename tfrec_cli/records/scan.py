@@ -12,7 +12,7 @@ from typing import IO, Literal, NamedTuple
 from tfrec_cli import storage
 from tfrec_cli.errors import DataError
 from tfrec_cli.progress import Advance
-from tfrec_cli.records.compression import Compression, Inflater, open_plain, read_head, record_length
+from tfrec_cli.records.compression import Compression, Inflater, open_plain, read_head, record_length, tensorflow_stop
 from tfrec_cli.records.framing import FOOTER, FRAME_BYTES, HEADER, MAX_RECORD_BYTES, masked_crc
 from tfrec_cli.records.manifest import MANIFEST_NAME, Shard, checksum_text
 from tfrec_cli.records.strangers import name_stranger
@@ -22,13 +22,26 @@ from tfrec_cli.text import plural, printable
 # A compressed file may expand to this many times its size, or to the floor if that is more.
 MAX_EXPANSION = 500
 EXPANSION_FLOOR = 256_000_000
+# Tiny records cost time long before they reach that size. Deflate packs at most 14 Examples with a value into a byte.
+MAX_RECORDS_PER_BYTE = 16
+RECORDS_FLOOR = 1_000_000
 
 _BOMB = f"it expands to over {MAX_EXPANSION} times its size, which is the limit. If you trust it, decompress it first."
+_RECORD_BOMB = (
+    f"it holds over {MAX_RECORDS_PER_BYTE} records for each of its bytes, which is the limit. "
+    "If you trust it, decompress it first."
+)
+_STOPS_EARLY = (
+    "TensorFlow stops reading here, because the file is compressed in several parts and it misses the last ones. "
+    "No record is damaged: rewrite the file with tfrec repack."
+)
 _BATCH_BYTES = 1 << 21
 _BATCH_RECORDS = 4096
 _BUFFER = 1 << 18
 
-DamageKind = Literal["truncated", "corrupt", "not_records", "too_large", "missing", "mismatch", "unreadable"]
+DamageKind = Literal[
+    "truncated", "corrupt", "not_records", "too_large", "missing", "mismatch", "unreadable", "stops_early"
+]
 
 
 class Batch(NamedTuple):
@@ -61,10 +74,13 @@ class Damage:
         return DataError(f"{self} Restore the file, or keep the intact records with tfrec repack --salvage.")
 
 
-def scan(path: str, advance: Advance | None = None, expected: Shard | None = None) -> Iterator[Batch | Damage]:
+def scan(
+    path: str, advance: Advance | None = None, expected: Shard | None = None, *, for_tensorflow: bool = True
+) -> Iterator[Batch | Damage]:
     """A file's intact records and its damage, in order, and then how it differs from what is `expected`.
 
-    `advance` is told of the stored bytes read.
+    `advance` is told of the stored bytes read. With `for_tensorflow`, an intact file of which TensorFlow would read
+    only a part counts as damaged.
     """
     compression, head = read_head(path)
     if record_length(head) is None and (stranger := name_stranger(head)):
@@ -78,6 +94,10 @@ def scan(path: str, advance: Advance | None = None, expected: Shard | None = Non
         for item in frames:
             intact = intact and isinstance(item, Batch)
             yield item
+    if intact and for_tensorflow and frames.inflater and frames.inflater.members > 1:
+        stop = tensorflow_stop(path, compression)
+        if stop is not None and stop < frames.offset:
+            yield Damage(path, None, stop, "stops_early", _STOPS_EARLY)
     if expected is None or not intact:
         return
     counts = f"{plural(frames.record, 'record')}, and {MANIFEST_NAME} says {expected.records:,}."
@@ -101,7 +121,7 @@ def _keep_heap() -> None:
 
 def read_batches(path: str, advance: Advance | None = None, expected: Shard | None = None) -> Iterator[Batch]:
     """A file's records; damage is an error."""
-    for item in scan(path, advance, expected):
+    for item in scan(path, advance, expected, for_tensorflow=False):
         if isinstance(item, Damage):
             raise item.as_error()
         yield item
@@ -110,6 +130,23 @@ def read_batches(path: str, advance: Advance | None = None, expected: Shard | No
 def read_payloads(path: str) -> Iterator[bytes]:
     for batch in read_batches(path):
         yield from batch.payloads
+
+
+def missed_by_tensorflow(path: str, compression: Compression) -> tuple[int, list[bytes]]:
+    """Returns how many records TensorFlow reads of a gzip file in which it stops early, and the rest of them.
+
+    For any other file it returns (-1, []), as `Dataset.take(-1)` takes everything.
+    """
+    if compression != "gzip" or (stop := tensorflow_stop(path, compression)) is None:
+        return -1, []
+    read, end, missed = 0, 0, []
+    for payload in read_payloads(path):
+        end += len(payload) + FRAME_BYTES
+        if end > stop:
+            missed.append(payload)
+        else:
+            read += 1
+    return (read if missed else -1), missed
 
 
 def count_records(path: str) -> int:
@@ -179,13 +216,20 @@ class _Frames:
             if payloads:
                 yield Batch(record, offset, payloads)
             damage = self._pass_damage(*bad_frame) if bad_frame else None
-            if not self.ended and self.offset > max(EXPANSION_FLOOR, MAX_EXPANSION * self.file.tell()):
-                damage, self.ended = self.damage("too_large", _BOMB), True
+            if not self.ended and (excess := self._excess()):
+                damage, self.ended = self.damage("too_large", excess), True
             if damage:
                 yield damage
         if self.inflater and self.inflater.fault and not damage:
             how = "ends early, so later records are lost" if self.inflater.fault == "truncated" else "is damaged"
             yield self.damage(self.inflater.fault, f"{self.inflater.fault}: the compressed stream {how}.")
+
+    def _excess(self) -> str | None:
+        """Returns the limit, if any, that the records so far have passed for the stored bytes read."""
+        stored = self.file.tell()
+        if self.offset > max(EXPANSION_FLOOR, MAX_EXPANSION * stored):
+            return _BOMB
+        return _RECORD_BOMB if self.record > max(RECORDS_FLOOR, MAX_RECORDS_PER_BYTE * stored) else None
 
     def _read_intact(self) -> tuple[list[bytes], tuple[bytes, bytes] | None]:
         """The next records, and the header and body read of the frame that stopped them, if one did."""

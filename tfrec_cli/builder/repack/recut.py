@@ -43,7 +43,7 @@ class Stock:
     def batches(self) -> Iterator[Payloads]:
         digest = 0
         for file in self.files:
-            for item in scan(file.path):
+            for item in scan(file.path, for_tensorflow=False):
                 if isinstance(item, Batch):
                     digest = _digest(item.payloads, digest)
                     yield item.payloads
@@ -62,7 +62,7 @@ def take_stock(files: Sequence[RecordFile], sharding: Sharding, salvage: bool, a
     stock, batches, tried, packed = Stock(files), 0, 0, 0
     for file in files:
         stock.counts.append(0)
-        for item in scan(file.path, advance, file.expected):
+        for item in scan(file.path, advance, file.expected, for_tensorflow=False):
             if isinstance(item, Damage):
                 if not salvage or item.kind == "too_large":
                     raise item.as_error()

@@ -14,13 +14,14 @@ from itertools import accumulate
 from typing import IO, Generic, NamedTuple, TypeVar
 
 import msgspec
-from isal import igzip, isal_zlib
+from isal import isal_zlib
 
 from tfrec_cli import storage
 from tfrec_cli.builder.options import Sharding
 from tfrec_cli.builder.workers import Workers
 from tfrec_cli.errors import DataError
 from tfrec_cli.progress import Advance
+from tfrec_cli.records.compression import GZIP_HEADER, deflate_block, gzip_trailer, inflate_block
 from tfrec_cli.records.framing import FRAME_BYTES, MAX_RECORD_BYTES, Buffer, crc32c, frame
 from tfrec_cli.text import human_bytes
 
@@ -46,7 +47,7 @@ class Chunk(Generic[Batch]):
 
 
 class Piece(msgspec.Struct, frozen=True):
-    """A staged shard. Its index is the file of the same name with `.idx`."""
+    """A staged file."""
 
     name: str
     records: int
@@ -54,9 +55,13 @@ class Piece(msgspec.Struct, frozen=True):
     crc32c: int
 
 
+class StagedShard(Piece, frozen=True):
+    index: Piece  # its name is the shard's with `.idx`
+
+
 class Written(msgspec.Struct):
     split: str
-    pieces: list[Piece]
+    pieces: list[StagedShard]
     tally: dict[int, int]
     failures: list[Failure]
 
@@ -72,9 +77,15 @@ class RecordTooLarge(DataError):
 
 
 class _Block(NamedTuple):
-    data: bytes  # framed records; with gzip, one member, so that workers compress side by side
+    data: bytes  # framed records; with gzip, deflated on their own, so that workers compress side by side
     lengths: list[int]  # of each frame
     names: list[str]
+    crc32: int  # of the frames, for the gzip trailer
+
+    @classmethod
+    def of(cls, frames: bytes, lengths: list[int], names: list[str], compression: str) -> "_Block":
+        crc32 = isal_zlib.crc32(frames) if compression == "gzip" else 0
+        return cls(compressed(frames, compression), lengths, names, crc32)
 
 
 def write_chunks(
@@ -152,7 +163,9 @@ def is_intact(piece: Piece, folder: str) -> bool:
 
 def _finished(marker: str, folder: str) -> Written | None:
     written = read_marker(marker, Written)
-    return written if written and all(is_intact(piece, folder) for piece in written.pieces) else None
+    if written and all(is_intact(piece, folder) and is_intact(piece.index, folder) for piece in written.pieces):
+        return written
+    return None
 
 
 def _make_block(
@@ -160,33 +173,35 @@ def _make_block(
 ) -> tuple[_Block, Counter[int], list[Failure]]:
     made = make(batch)
     lengths = [len(payload) + FRAME_BYTES for payload in made.payloads]
-    return (
-        _Block(compressed(frame(made.payloads), compression), lengths, made.names),
-        made.tally,
-        made.failures,
-    )
+    return _Block.of(frame(made.payloads), lengths, made.names, compression), made.tally, made.failures
 
 
 def compressed(frames: bytes, compression: str) -> bytes:
-    return igzip.compress(frames, 1, mtime=0) if compression == "gzip" else frames
+    return deflate_block(frames) if compression == "gzip" else frames
 
 
 class _ShardWriter(ExitStack):
-    """Appends blocks to a file, and rolls over into a further one before the cap is reached."""
+    """Appends blocks to a file, and rolls over into a further one before the cap is reached.
+
+    A gzip shard is one member, because TensorFlow can stop early in a file of several.
+    """
 
     def __init__(self, folder: str, sharding: Sharding) -> None:
         super().__init__()
         self._folder, self._cap, self._compression = folder, sharding.shard_size, sharding.compression
-        self._pieces: list[Piece] = []
+        self._header = GZIP_HEADER if self._compression == "gzip" else b""
+        self._trailer_bytes = len(gzip_trailer(0, 0)) if self._compression == "gzip" else 0
+        self._pieces: list[StagedShard] = []
         self._file: IO[bytes] | None = None
-        self._name, self._bytes, self._checksum = "", 0, 0
+        self._name, self._bytes, self._checksum, self._crc32 = "", 0, 0, 0
         self._lengths: list[int] = []
 
     def add(self, block: _Block) -> None:
         if not block.lengths:
             return
         too_long = max(block.lengths) > MAX_RECORD_BYTES
-        if self._bytes + len(block.data) < self._cap and not too_long:
+        size = (self._bytes or len(self._header)) + len(block.data) + self._trailer_bytes
+        if size < self._cap and not too_long:
             self._append(block)
         elif len(block.lengths) > 1:
             for half in self._halves(block):
@@ -196,35 +211,45 @@ class _ShardWriter(ExitStack):
             self.add(block)
         else:
             name = storage.shown(block.names[0]) if block.names else "One record"
-            raise RecordTooLarge.of(name, block.lengths[0] if too_long else len(block.data), self._cap)
+            raise RecordTooLarge.of(name, block.lengths[0] if too_long else size, self._cap)
 
-    def finish(self) -> list[Piece]:
+    def finish(self) -> list[StagedShard]:
         self._close_piece()
         return self._pieces
 
     def _halves(self, block: _Block) -> Iterator[_Block]:
-        frames = isal_zlib.decompress(block.data, 31) if self._compression == "gzip" else block.data
+        frames = inflate_block(block.data) if self._compression == "gzip" else block.data
         middle = len(block.lengths) // 2
         cut = sum(block.lengths[:middle])
-        yield _Block(compressed(frames[:cut], self._compression), block.lengths[:middle], block.names[:middle])
-        yield _Block(compressed(frames[cut:], self._compression), block.lengths[middle:], block.names[middle:])
+        yield _Block.of(frames[:cut], block.lengths[:middle], block.names[:middle], self._compression)
+        yield _Block.of(frames[cut:], block.lengths[middle:], block.names[middle:], self._compression)
 
     def _append(self, block: _Block) -> None:
         if self._file is None:
             self._name = scratch_name()
             self._file = self.enter_context(storage.open_file(storage.join(self._folder, self._name), "wb"))
-        self._file.write(block.data)
-        self._bytes += len(block.data)
-        self._checksum = crc32c(block.data, self._checksum)
+            self._write(self._header)
+        self._write(block.data)
+        self._crc32 = isal_zlib.crc32_combine(self._crc32, block.crc32, sum(block.lengths))
         self._lengths += block.lengths
+
+    def _write(self, data: bytes) -> None:
+        assert self._file
+        self._file.write(data)
+        self._bytes += len(data)
+        self._checksum = crc32c(data, self._checksum)
 
     def _close_piece(self) -> None:
         if self._file is None:
             return
+        if self._compression == "gzip":
+            self._write(gzip_trailer(self._crc32, sum(self._lengths)))
         self.close()
-        storage.write_bytes(storage.join(self._folder, self._name + ".idx"), _index(self._lengths))
-        self._pieces.append(Piece(self._name, len(self._lengths), self._bytes, self._checksum))
-        self._file, self._bytes, self._checksum, self._lengths = None, 0, 0, []
+        records, lines = len(self._lengths), _index(self._lengths)
+        index = Piece(self._name + ".idx", records, len(lines), crc32c(lines))
+        storage.write_bytes(storage.join(self._folder, index.name), lines)
+        self._pieces.append(StagedShard(self._name, records, self._bytes, self._checksum, index))
+        self._file, self._bytes, self._checksum, self._crc32, self._lengths = None, 0, 0, 0, []
 
 
 def _index(lengths: Sequence[int]) -> bytes:
