@@ -13,6 +13,10 @@ class DataError(TfrecError):
     """Bad or ambiguous data, or failed I/O: exit code 1."""
 
 
+class ResumableError(DataError):
+    """The machines failed and the data is not at fault, so staged work is kept for the next run."""
+
+
 class OptionError(TfrecError, ValueError):
     """An option with a value that is not allowed: exit code 2."""
 

@@ -1,30 +1,91 @@
 """Paths that may be local or fsspec URLs.
 
 Paths are plain strings with forward slashes. Reading local files does not go through fsspec, whose
-import and per-call costs would show on small datasets and on tiny images.
+import and per-call costs would show on small datasets and on tiny images. Whatever a disk or a
+store's client raises leaves this module as a StorageError.
 """
 
+import errno
 import glob as local_glob
 import os
 import posixpath
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
 from operator import attrgetter
 from typing import IO, Any, NamedTuple, cast
 
-from tfrec_cli.errors import DataError, missing_extra
+from tfrec_cli.errors import DataError, ResumableError, TfrecError, missing_extra
 from tfrec_cli.text import printable
 
 PathLike = str | os.PathLike[str]
 
 # Opening a named pipe would wait for ever without O_NONBLOCK.
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
-_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
+_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs"}
 
 
-class Unreadable(OSError):
+class StorageError(ResumableError, OSError):
+    """A disk or a store failed. The arguments are OSError's: the errno, the reason and the path."""
+
+    def __str__(self) -> str:
+        if is_url(self.filename):
+            advice = "Check the URL, the endpoint, your credentials and what they may access"
+        elif self.errno in (errno.ENOSPC, errno.EDQUOT):
+            advice = "Free some space"
+        else:
+            advice = "Check the path, its permissions and free space"
+        return f"{shown(self.filename)}: {printable(self.strerror or '')}. {advice}, then try again."
+
+
+class NotFound(StorageError, FileNotFoundError):
+    """Nothing is at a path."""
+
+
+class Unreadable(StorageError):
     """What is at a path is not read."""
+
+
+@contextmanager
+def io_errors(path: str) -> Iterator[None]:
+    """Turns the failure of an operation on `path` into a StorageError."""
+    try:
+        yield
+    except (TfrecError, MemoryError):
+        raise
+    except Exception as error:
+        missing = isinstance(error, FileNotFoundError)
+        if is_url(path):
+            # Clients raise errors of any type. s3fs and gcsfs keep the store's own answer as the cause.
+            reason = str(error.__cause__ or ("not found" if missing else error)) or type(error).__name__
+        elif isinstance(error, OSError):
+            reason = error.strerror or str(error)
+        else:
+            raise
+        code = errno.EEXIST if isinstance(error, FileExistsError) else getattr(error, "errno", None)
+        raise (NotFound if missing else StorageError)(code, " ".join(reason.split()).rstrip("."), path) from None
+
+
+class _Guarded:
+    """Stands for a file system or an open file, and calls each of its methods under `io_errors`."""
+
+    def __init__(self, target: Any, path: str) -> None:
+        self._target, self._path = target, path
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(self._target, name)
+        return io_errors(self._path)(value) if callable(value) else value
+
+    def open(self, *arguments: Any, **options: Any) -> "_Guarded":
+        with io_errors(self._path):
+            return _Guarded(self._target.open(*arguments, **options), self._path)
+
+    def __enter__(self) -> "_Guarded":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
 
 
 class Entry(NamedTuple):
@@ -39,6 +100,8 @@ def is_url(path: str) -> bool:
 def as_path(path: PathLike) -> str:
     """A user's path in the form that the rest of this module expects."""
     text = os.fspath(path).removeprefix("file://")
+    if text.startswith("gcs://"):  # TensorFlow knows this store only as gs://
+        text = "gs://" + text.removeprefix("gcs://")
     if not is_url(text):
         text = os.path.expanduser(text).replace(os.sep, "/")
     return text.rstrip("/") or text[:1]
@@ -98,43 +161,59 @@ def filesystem(path: str) -> Any:
 
     protocol = path.partition("://")[0] if is_url(path) else "file"
     try:
-        # Listings are not cached: other processes write into the folders that we watch.
-        return fsspec.filesystem(protocol, use_listings_cache=False)
+        store = fsspec.get_filesystem_class(protocol)
     except ImportError as error:
         if protocol in _EXTRAS:
             raise missing_extra(path, _EXTRAS[protocol]) from error
         raise DataError(f"{path} cannot be opened: {error}") from error
     except ValueError as error:
         raise DataError(f"{path}: {protocol}:// is not a known kind of URL. Use s3:// or gs://.") from error
+    with io_errors(path):
+        # Listings are not cached: other processes write into the folders that we watch.
+        return _Guarded(store(use_listings_cache=False), path)
 
 
 def open_file(path: str, mode: str = "rb") -> IO[bytes]:
-    return cast(IO[bytes], filesystem(path).open(path, mode) if is_url(path) else open(path, mode))
+    if is_url(path):
+        return cast(IO[bytes], filesystem(path).open(path, mode))
+    with io_errors(path):
+        file = open(path, mode)  # noqa: SIM115
+    # A failed write names no file by itself. Local reads go unguarded: there may be millions of a few bytes.
+    return file if mode == "rb" else cast(IO[bytes], _Guarded(file, path))
 
 
 def read_bytes(path: str, most: int | None = None) -> bytes:
     """With `most`, a local file that is larger, or is no plain file, is refused unread."""
     if is_url(path):
         return cast(bytes, filesystem(path).cat_file(path))
-    descriptor = os.open(path, _READ_FLAGS)  # a third of the cost of `open`, which shows on tiny files
-    try:
-        status = os.fstat(descriptor)
-        if not stat.S_ISREG(status.st_mode) or (most is not None and status.st_size > most):
-            raise Unreadable(0, "it is too large" if stat.S_ISREG(status.st_mode) else "it is not a file", path)
-        data = os.read(descriptor, status.st_size)
-        while len(data) < status.st_size and (more := os.read(descriptor, status.st_size - len(data))):
-            data += more
-        return data
-    finally:
-        os.close(descriptor)
+    with io_errors(path):
+        descriptor = os.open(path, _READ_FLAGS)  # a third of the cost of `open`, which shows on tiny files
+        try:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode) or (most is not None and status.st_size > most):
+                raise Unreadable(0, "it is too large" if stat.S_ISREG(status.st_mode) else "it is not a file", path)
+            data = os.read(descriptor, status.st_size)
+            while len(data) < status.st_size and (more := os.read(descriptor, status.st_size - len(data))):
+                data += more
+            return data
+        finally:
+            os.close(descriptor)
 
 
 def read_range(path: str, start: int, length: int) -> bytes:
-    if is_url(path):
+    """Returns up to `length` bytes, and none from the end of the file on. It costs a store one request."""
+    if not is_url(path):
+        with io_errors(path), open(path, "rb") as file:
+            file.seek(start)
+            return file.read(length)
+    try:
         return cast(bytes, filesystem(path).cat_file(path, start=start, end=start + length))
-    with open(path, "rb") as file:
-        file.seek(start)
-        return file.read(length)
+    except StorageError:
+        # Stores refuse a range that starts at the end, as any range of an empty object does.
+        with suppress(StorageError):
+            if start >= file_size(path):
+                return b""
+        raise
 
 
 def read_start(path: str, length: int) -> bytes:
@@ -146,35 +225,49 @@ def write_bytes(path: str, data: bytes) -> None:
         file.write(data)
 
 
+def _kind(url: str) -> str | None:
+    """Returns "file", "directory" or None. fsspec's `exists` and `isdir` may take a refusal for absence."""
+    try:
+        return str(filesystem(url).info(url)["type"])
+    except NotFound:
+        return None
+
+
 def exists(path: str) -> bool:
-    return bool(filesystem(path).exists(path)) if is_url(path) else os.path.exists(path)
+    return _kind(path) is not None if is_url(path) else os.path.exists(path)
 
 
 def is_dir(path: str) -> bool:
-    return bool(filesystem(path).isdir(path)) if is_url(path) else os.path.isdir(path)
+    if not is_url(path):
+        return os.path.isdir(path)
+    # `isdir` comes first, since on S3 it needs no more than the right to list this prefix.
+    return filesystem(path).isdir(path) or _kind(path) == "directory"
 
 
 def file_size(path: str) -> int:
-    return int(filesystem(path).size(path)) if is_url(path) else os.path.getsize(path)
+    with io_errors(path):
+        return int(filesystem(path).size(path)) if is_url(path) else os.path.getsize(path)
 
 
 def make_dirs(path: str) -> None:
     if not is_url(path):  # object stores have no folders to make
-        os.makedirs(path, exist_ok=True)
+        with io_errors(path):
+            os.makedirs(path, exist_ok=True)
 
 
 def move(source: str, destination: str) -> None:
     """Atomic on a local disk. In an object store it is a copy and a removal, and the copy appears whole."""
     if is_url(source):
-        filesystem(source).cp_file(source, destination)
+        filesystem(destination).cp_file(source, destination)
         filesystem(source).rm_file(source)
     else:
-        os.replace(source, destination)
+        with io_errors(destination):
+            os.replace(source, destination)
 
 
 def remove(path: str) -> None:
     """Removes a file, if it is there."""
-    with suppress(FileNotFoundError):
+    with suppress(NotFound), io_errors(path):
         (filesystem(path).rm_file if is_url(path) else os.unlink)(path)
 
 
@@ -185,7 +278,7 @@ def list_dir(path: str) -> list[Entry]:
         own_name = store._strip_protocol(path)
         rows = [(row["name"].rstrip("/"), row["type"]) for row in store.ls(path, detail=True)]
         return sorted({Entry(base_name(name), kind == "directory") for name, kind in rows if name != own_name})
-    with os.scandir(path) as entries:
+    with io_errors(path), os.scandir(path) as entries:
         return sorted((Entry(entry.name, entry.is_dir()) for entry in entries), key=attrgetter("name"))
 
 
@@ -213,7 +306,11 @@ def walk(root: str) -> Iterator[tuple[str, list[str]]]:
 
 def is_glob(path: str) -> bool:
     """Whether `path` is a pattern. A name such as `photos [2024]` that exists is not."""
-    return any(char in path for char in "*?[") and not exists(path)
+    return _has_wildcard(path) and not exists(path)
+
+
+def _has_wildcard(path: str) -> bool:
+    return any(char in path for char in "*?[")
 
 
 def escape_glob(path: str) -> str:
@@ -221,7 +318,21 @@ def escape_glob(path: str) -> str:
 
 
 def glob(pattern: str) -> list[str]:
-    if is_url(pattern):
+    if not is_url(pattern):
+        return sorted(as_path(name) for name in local_glob.glob(pattern, recursive=True))
+    if _has_wildcard(pattern.split("/")[2]):
+        raise DataError(f"{printable(pattern)} has a wildcard in the bucket's name. Name each bucket in full.")
+    if "**" in pattern:  # one flat listing, which fails as a whole
         protocol = pattern.partition("://")[0]
         return sorted(f"{protocol}://{name}" for name in filesystem(pattern).glob(pattern))
-    return sorted(as_path(name) for name in local_glob.glob(pattern, recursive=True))
+    return sorted(_matches(pattern, only_folders=False))
+
+
+def _matches(pattern: str, only_folders: bool) -> Iterator[str]:
+    """Expands a URL level by level. fsspec's own glob leaves out the folders that it fails to list."""
+    above = parent(pattern)
+    for folder in _matches(above, only_folders=True) if _has_wildcard(above) else [above]:
+        with suppress(NotFound):
+            for entry in list_dir(folder):
+                if fnmatchcase(entry.name, base_name(pattern)) and (entry.is_dir or not only_folders):
+                    yield join(folder, entry.name)

@@ -19,7 +19,7 @@ from tfrec_cli.builder.survey.samples import survey_samples
 from tfrec_cli.builder.workers import Workers, cluster_workers, local_workers
 from tfrec_cli.builder.write.dataset import job_fingerprint, write_dataset
 from tfrec_cli.progress import Progress, no_progress
-from tfrec_cli.records.manifest import Manifest
+from tfrec_cli.records.manifest import Manifest, check_class_counts_fit
 from tfrec_cli.sources.find import find_samples
 from tfrec_cli.sources.listing import check_list_path, write_list
 from tfrec_cli.sources.options import Source
@@ -72,15 +72,23 @@ def decided(
         yield decide(found, survey, settings), workers
 
 
+def _draft(dataset: Dataset) -> tuple[Manifest, bytes]:
+    """Returns the manifest without shards, and its JSON. Refuses one that is already past the size limit."""
+    if dataset.found.task in ("classification", "multilabel"):
+        check_class_counts_fit(len(dataset.classes or ()), len(dataset.splits))
+    draft = describe(dataset)
+    return draft, draft.to_json()
+
+
 def _estimated(dataset: Dataset, workers: Workers) -> Manifest:
-    draft, sizes = describe(dataset), estimate_sizes(dataset, workers, always=True).each
+    draft, sizes = _draft(dataset)[0], estimate_sizes(dataset, workers, always=True).each
     splits = {name: replace(draft.splits[name], bytes=int(np.sum(sizes[own]))) for name, own in dataset.splits.items()}
     return replace(draft, splits=splits)
 
 
 def _written(dataset: Dataset, stage: Stage, workers: Workers, progress: Progress) -> Manifest:
-    draft = describe(dataset)
-    if finished := stage.begin(job_fingerprint(dataset, draft.to_json())):
+    draft, described = _draft(dataset)
+    if finished := stage.begin(job_fingerprint(dataset, described)):
         return finished
     written, mask_pixels = write_dataset(dataset, stage.folder, workers, progress)
     if dataset.masks:

@@ -2,17 +2,19 @@
 
 import logging
 import os
+import platform
 import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
-from tfrec_cli.errors import DataError, missing_extra
+from tfrec_cli.errors import DataError, ResumableError, missing_extra
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -57,7 +59,7 @@ class Workers:
             raise WorkerDied() from error
 
 
-class WorkerDied(DataError):
+class WorkerDied(ResumableError):
     def __str__(self) -> str:
         return "A worker process died, perhaps for lack of memory. Run the same command again to resume."
 
@@ -104,16 +106,71 @@ def _start_process(parent: int) -> None:
 def cluster_workers(address: str) -> Iterator[Workers]:
     try:
         from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError as error:
         raise missing_extra("--scheduler", "dask") from error
-    try:
-        client = Client(address, set_as_default=False, timeout=15)
-        client.wait_for_workers(1, timeout=600)
-    except (OSError, ValueError) as error:
-        raise DataError(f"No Dask scheduler with workers answers at {address} ({error}). Check the address.") from error
-    with client:
+    with ExitStack() as stack:
         try:
+            client = stack.enter_context(Client(address, set_as_default=False, timeout=15))
+            _check_scheduler(client, address)
+            client.wait_for_workers(1, timeout=600)
+            threads = client.nthreads()
+        except (OSError, ValueError) as error:
+            raise DataError(
+                f"No Dask scheduler with workers answers at {address} ({error}). Check the address."
+            ) from error
+        try:
+            for worker, found in client.run(_version, on_error="return").items():
+                if not isinstance(found, OSError):  # a worker that has just left does no harm
+                    _check_version(f"The Dask worker at {worker}", found, _version())
             # Twice the threads of now, for a cluster that is still growing.
-            yield Workers(client.get_executor(pure=False), 2 * sum(client.nthreads().values()), remote=True)
+            yield Workers(_Cluster(client), 2 * sum(threads.values()), remote=True)
         except KilledWorker as error:
             raise WorkerDied() from error
+        except (CancelledError, CommClosedError) as error:
+            raise ResumableError(
+                f"The connection to the Dask scheduler at {address} was lost. "
+                "Start it again, and run the same command to resume."
+            ) from error
+
+
+class _Cluster(Executor):
+    """Each job checks its worker's version, since workers may join at any time."""
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._executor = client, client.get_executor(pure=False)
+
+    def submit(self, function: Callable[..., Result], /, *arguments: Any, **options: Any) -> Future[Result]:
+        if self._client.status != "running":  # it would hold the job back while it tries to reconnect
+            raise CancelledError
+        future: Future[Result] = self._executor.submit(_run_job, _version(), function, *arguments, **options)
+        return future
+
+
+def _run_job(version: str, function: Callable[..., Result], *arguments: Any) -> Result:
+    _check_version(f"A Dask worker on {platform.node()}", _version(), version)
+    return function(*arguments)
+
+
+@cache
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("tfrec-cli")
+
+
+def _check_scheduler(client: Any, address: str) -> None:
+    """The scheduler unpickles the jobs, so it needs tfrec too."""
+    try:
+        found = client.run_on_scheduler(_version)
+    except (ImportError, AttributeError) as error:
+        found = error
+    _check_version(f"The Dask scheduler at {address}", found, _version())
+
+
+def _check_version(who: str, found: str | Exception, wanted: str) -> None:
+    if found != wanted:
+        has = f"has tfrec {found}" if isinstance(found, str) else f"cannot run this tfrec ({found})"
+        raise ResumableError(
+            f"{who} {has}. Install tfrec {wanted} on the scheduler and every worker, and restart them."
+        )

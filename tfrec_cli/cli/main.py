@@ -13,7 +13,6 @@ from tfrec_cli.errors import OptionError, TfrecError
 from tfrec_cli.text import printable
 
 COMMANDS = ("build", "inspect", "preview", "extract", "repack")
-_STORE_CLIENTS = ("botocore", "aiobotocore", "aiohttp", "gcsfs", "google.auth")  # their errors are no OSError
 
 
 class Commands(click.Group):
@@ -32,7 +31,7 @@ class Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may not fit the terminal's encoding
             sys.stdout.reconfigure(errors="backslashreplace")
         gc.set_threshold(50_000)  # the default would search our long lists for cycles over and over
-        logging.getLogger().addHandler(logging.NullHandler())  # codecs log flaws that they pass over
+        logging.disable()  # codecs log flaws that they pass over, and Dask logs tracebacks to a handler of its own
         logging.captureWarnings(True)
         try:
             return super().invoke(ctx)
@@ -49,10 +48,6 @@ class Commands(click.Group):
             _fail("out of memory. Free some, or work on smaller pictures.", 1)
         except KeyboardInterrupt:
             _fail("interrupted.", 130)
-        except Exception as error:
-            if not type(error).__module__.startswith(_STORE_CLIENTS):
-                raise
-            _fail(f"the object store failed: {error}. Check the URL, the endpoint and your credentials.", 1)
 
 
 def _fail(message: str, code: int) -> NoReturn:

@@ -7,11 +7,12 @@ from msgspec import Meta, Struct
 
 from tfrec_cli import storage
 from tfrec_cli.errors import DataError
-from tfrec_cli.text import printable
+from tfrec_cli.text import human_bytes, plural, printable
 
 MANIFEST_NAME = "tfrec.json"
 FORMAT_VERSION = 1
 MAX_MANIFEST_BYTES = 256_000_000
+_COUNT_BYTES = len("    0,\n")  # the least that one class count takes in the file
 
 # "records" is what repack makes of files that have no manifest: payloads of any kind.
 Task = Literal["classification", "multilabel", "segmentation", "image_to_image", "unlabelled", "records"]
@@ -111,7 +112,26 @@ class Manifest(Struct, frozen=True, kw_only=True):
         return [shard.name for split in self.splits.values() for shard in split.shards] + self.side_files
 
     def to_json(self) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
+        """Refuses a manifest that is too large to be read back."""
+        data = msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
+        shards = sum(len(split.shards) for split in self.splits.values())
+        _check_size(len(data), len(self.classes or ()), len(self.splits), shards, len(self.skipped))
+        return data
+
+
+def check_class_counts_fit(classes: int, splits: int) -> None:
+    """Refuses class counts that alone would pass the manifest's limit, before memory is taken for them."""
+    _check_size(classes * splits * _COUNT_BYTES, classes, splits)
+
+
+def _check_size(size: int, classes: int, splits: int, shards: int = 0, skipped: int = 0) -> None:
+    if size > MAX_MANIFEST_BYTES:
+        counts = {"class": classes, "split": splits, "shard": shards, "skipped file": skipped}
+        listed = ", ".join(plural(count, noun) for noun, count in counts.items() if count)
+        raise DataError(
+            f"{MANIFEST_NAME} would take at least {human_bytes(size)}, past its limit of "
+            f"{human_bytes(MAX_MANIFEST_BYTES)}, to list {listed}. Use fewer of those, or make several datasets."
+        )
 
 
 class _Versioned(Struct):

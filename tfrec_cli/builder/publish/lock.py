@@ -1,5 +1,6 @@
 """Keeps a second build out of an output folder, and lets one in at once after the first was killed."""
 
+import errno
 import os
 import socket
 import threading
@@ -16,6 +17,8 @@ from tfrec_cli.errors import DataError
 
 LOCK_NAME = "lock"
 LEASE_SECONDS = 120
+
+_unreleased: set[str] = set()  # leases that this process is done with, and failed to remove
 
 
 class _Holder(msgspec.Struct):
@@ -40,7 +43,7 @@ def _file_lock(path: str) -> Iterator[None]:
     import fcntl
 
     held: AbstractContextManager[None]
-    with open(path, "ab") as file:
+    with storage.open_file(path, "ab") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
@@ -66,19 +69,26 @@ def _lease(path: str) -> Iterator[None]:
 
     def renew() -> None:
         while not done.wait(LEASE_SECONDS / 6):
-            with suppress(OSError):  # the next renewal is still in time
+            with suppress(storage.StorageError):  # the next renewal is still in time
                 write("overwrite")
 
-    if store.exists(path):
+    def has_ended(other: _Holder) -> bool:
+        if other.host != host:
+            return False
+        return path in _unreleased if other.pid == os.getpid() else not _is_running(other.pid)
+
+    if storage.exists(path):
         other = read_marker(path, _Holder)
-        ended = other is None or (other.host == host and not _is_running(other.pid))
-        if other and not ended and time.time() - other.time < LEASE_SECONDS:
+        if other and not has_ended(other) and time.time() - other.time < LEASE_SECONDS:
             raise _busy(path, f" If it was killed, try again in {LEASE_SECONDS} seconds.")
-        store.rm_file(path)
+        storage.remove(path)
+    _unreleased.discard(path)
     try:
         write("create")
-    except FileExistsError as error:
-        raise _busy(path) from error
+    except storage.StorageError as error:
+        if error.errno == errno.EEXIST:
+            raise _busy(path) from error
+        raise
     renewer = threading.Thread(target=renew, daemon=True)
     renewer.start()
     try:
@@ -86,8 +96,10 @@ def _lease(path: str) -> Iterator[None]:
     finally:
         done.set()
         renewer.join()
-        with suppress(OSError):
-            store.rm_file(path)
+        try:
+            storage.remove(path)
+        except storage.StorageError:
+            _unreleased.add(path)
 
 
 def _is_running(pid: int) -> bool:

@@ -20,9 +20,8 @@ from msgspec.structs import replace
 
 from tfrec_cli import storage
 from tfrec_cli.builder.publish.lock import LOCK_NAME, hold_lock
-from tfrec_cli.builder.workers import WorkerDied
 from tfrec_cli.builder.write.shards import Piece, Written, read_marker
-from tfrec_cli.errors import DataError, TfrecError
+from tfrec_cli.errors import DataError, ResumableError, TfrecError
 from tfrec_cli.records.manifest import (
     FORMAT_VERSION,
     MANIFEST_NAME,
@@ -83,8 +82,10 @@ def staging(out: str, *, overwrite: bool, inputs: Iterable[str]) -> Iterator["St
         try:
             stage.recover()
             yield stage
+        except storage.StorageError as error:
+            raise ResumableError(f"{error} Finished work is kept, and the same command resumes it.") from error
         except TfrecError as error:
-            if stage.begun and not isinstance(error, WorkerDied):  # bad input: the next run will differ
+            if stage.begun and not isinstance(error, ResumableError):  # bad input: the next run will differ
                 stage.clear()
             raise
         finally:
@@ -194,7 +195,6 @@ class Stage:
                 "replace them. Move them away and run again, or choose another output."
             )
         commit = _Commit(self._fingerprint, sorted(listed - new), moves)
-        storage.make_dirs(storage.join(self.out, "index"))
         # The old dataset goes only once the new one would outlast a power cut.
         for name, _ in moves if old else ():
             _sync(self.path(name))
@@ -215,6 +215,8 @@ class Stage:
         if commit.moves[-1][0] in staged:
             moves = [(name, final) for name, final in commit.moves if name in staged]
             present = self._present()
+            # Made before the commit was recorded, this folder would make the output look taken to the next run.
+            storage.make_dirs(storage.join(self.out, "index"))
             # Old files are moved aside, not removed: that takes microseconds, whatever their size.
             for name in dict.fromkeys((MANIFEST_NAME, *commit.remove, *(final for _, final in moves))):
                 if name in present:
@@ -229,5 +231,5 @@ def _shard(piece: Piece, name: str) -> Shard:
 
 
 def _sync(path: str) -> None:
-    with open(path, "rb+") as file:
+    with storage.io_errors(path), open(path, "rb+") as file:
         os.fsync(file.fileno())

@@ -1,5 +1,6 @@
 """The size, digest and header of every source file, read on all workers."""
 
+import errno
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from tfrec_cli.images.probe import probe
 from tfrec_cli.progress import Advance
 
 _NO_HEADER = Header("none", 1, 1, 1)
+# On a local disk these are one file's fault. A store's refusal, like any other failure, stops the build instead.
+_BAD_FILE_ERRNOS = (errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR)
 
 
 @dataclass(frozen=True)
@@ -56,14 +59,11 @@ def read_file(path: str, digest: int | None = None) -> bytes:
     """With `digest`, the file must still be the one that was surveyed."""
     try:
         data = storage.read_bytes(path, MAX_DECODED_BYTES)
-    except (
-        FileNotFoundError,
-        PermissionError,
-        IsADirectoryError,
-        NotADirectoryError,
-        storage.Unreadable,
-    ) as error:
-        raise BadImage(f"it cannot be read ({error.strerror or 'not found'})") from error
+    except storage.StorageError as error:
+        local_fault = error.errno in _BAD_FILE_ERRNOS and not storage.is_url(path)
+        if local_fault or isinstance(error, storage.NotFound | storage.Unreadable):
+            raise BadImage(f"it cannot be read ({error.strerror})") from error
+        raise
     if digest is not None and crc64(data) != digest:
         raise BadImage("it changed during the build")
     return data
