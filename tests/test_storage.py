@@ -86,8 +86,8 @@ def store(monkeypatch):
         def rm_file(self, path):
             objects.pop(request("remove", path), None)
 
-        def _open(self, path, mode="rb", block_size=None, **options):
-            return File(self, path, mode, block_size)
+        def _open(self, path, mode="rb", block_size=None, cache_type="none", **options):
+            return File(self, path, mode, block_size, cache_type=cache_type)
 
     for protocol in Store.protocol:
         monkeypatch.setitem(_registry, protocol, Store)

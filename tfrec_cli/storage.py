@@ -64,6 +64,7 @@ def io_errors(path: str) -> Iterator[None]:
         else:
             raise
         code = errno.EEXIST if isinstance(error, FileExistsError) else getattr(error, "errno", None)
+        # The error has no cause, since a manifest's error that has one counts as damage, which may be passed over.
         raise (NotFound if missing else StorageError)(code, " ".join(reason.split()).rstrip("."), path) from None
 
 
@@ -79,7 +80,8 @@ class _Guarded:
 
     def open(self, *arguments: Any, **options: Any) -> "_Guarded":
         with io_errors(self._path):
-            return _Guarded(self._target.open(*arguments, **options), self._path)
+            # Callers count on whole blocks being fetched, which gcsfs does not promise by default.
+            return _Guarded(self._target.open(*arguments, cache_type="readahead", **options), self._path)
 
     def __enter__(self) -> "_Guarded":
         return self

@@ -115,7 +115,7 @@ def test_a_node_without_our_version_is_named(start, command, tmp_path, node, fil
 
 @pytest.mark.parametrize(
     ("event", "cause"),
-    [("scheduler dies", "was lost"), ("older joins", "has tfrec 0.0.1"), ("bare joins", "tfrec")],
+    [("scheduler dies", "was lost"), ("older joins", "has tfrec 0.0.1"), ("bare joins", "No module named")],
 )
 def test_a_cluster_that_fails_midway_gives_one_line_and_the_build_resumes(start, command, tmp_path, event, cause):
     for number in range(120):

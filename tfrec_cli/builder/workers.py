@@ -2,6 +2,7 @@
 
 import logging
 import os
+import pickle
 import platform
 import signal
 import threading
@@ -11,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from tfrec_cli.errors import DataError, ResumableError, missing_extra
@@ -121,12 +122,14 @@ def cluster_workers(address: str) -> Iterator[Workers]:
             ) from error
         try:
             for worker, found in client.run(_version, on_error="return").items():
-                if not isinstance(found, OSError):  # a worker that has just left does no harm
-                    _check_version(f"The Dask worker at {worker}", found, _version())
+                if found != _version() and not isinstance(found, OSError):  # one that has just left does no harm
+                    raise _wrong_version(f"The Dask worker at {worker}", found, _version())
             # Twice the threads of now, for a cluster that is still growing.
             yield Workers(_Cluster(client), 2 * sum(threads.values()), remote=True)
         except KilledWorker as error:
             raise WorkerDied() from error
+        except pickle.UnpicklingError as error:
+            raise _wrong_version("A Dask worker that joined later", error, _version()) from error
         except (CancelledError, CommClosedError) as error:
             raise ResumableError(
                 f"The connection to the Dask scheduler at {address} was lost. "
@@ -143,13 +146,25 @@ class _Cluster(Executor):
     def submit(self, function: Callable[..., Result], /, *arguments: Any, **options: Any) -> Future[Result]:
         if self._client.status != "running":  # it would hold the job back while it tries to reconnect
             raise CancelledError
-        future: Future[Result] = self._executor.submit(_run_job, _version(), function, *arguments, **options)
+
+        # A worker that fails to unpickle its task dies without a word, so the task unpickles the job itself.
+        # Dask sends a nested function by value, and so this one runs without tfrec.
+        def run(pickled: bytes) -> Any:
+            try:
+                job = pickle.loads(pickled)
+            except (ImportError, AttributeError) as error:
+                raise pickle.UnpicklingError(f"{error} on {platform.node()}") from error
+            return job()
+
+        job = partial(_run_job, _version(), partial(function, *arguments, **options))
+        future: Future[Result] = self._executor.submit(run, pickle.dumps(job))
         return future
 
 
-def _run_job(version: str, function: Callable[..., Result], *arguments: Any) -> Result:
-    _check_version(f"A Dask worker on {platform.node()}", _version(), version)
-    return function(*arguments)
+def _run_job(version: str, job: Callable[[], Result]) -> Result:
+    if _version() != version:
+        raise _wrong_version(f"A Dask worker on {platform.node()}", _version(), version)
+    return job()
 
 
 @cache
@@ -160,17 +175,14 @@ def _version() -> str:
 
 
 def _check_scheduler(client: Any, address: str) -> None:
-    """The scheduler unpickles the jobs, so it needs tfrec too."""
     try:
         found = client.run_on_scheduler(_version)
     except (ImportError, AttributeError) as error:
         found = error
-    _check_version(f"The Dask scheduler at {address}", found, _version())
+    if found != _version():
+        raise _wrong_version(f"The Dask scheduler at {address}", found, _version())
 
 
-def _check_version(who: str, found: str | Exception, wanted: str) -> None:
-    if found != wanted:
-        has = f"has tfrec {found}" if isinstance(found, str) else f"cannot run this tfrec ({found})"
-        raise ResumableError(
-            f"{who} {has}. Install tfrec {wanted} on the scheduler and every worker, and restart them."
-        )
+def _wrong_version(who: str, found: str | Exception, wanted: str) -> ResumableError:
+    has = f"has tfrec {found}" if isinstance(found, str) else f"cannot run this tfrec ({found})"
+    return ResumableError(f"{who} {has}. Install tfrec {wanted} on the scheduler and every worker, and restart them.")
