@@ -1,6 +1,7 @@
 """The one family of errors. Each message says where, what, and what to do next."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 from tfrec_cli.text import printable
 
@@ -19,6 +20,17 @@ class ResumableError(DataError):
 
 class OptionError(TfrecError, ValueError):
     """An option with a value that is not allowed: exit code 2."""
+
+
+@contextmanager
+def suppress_bad_data() -> Iterator[None]:
+    """Passes over an optional file that makes no sense. One that could not be fetched is still an error."""
+    try:
+        yield
+    except ResumableError:
+        raise
+    except DataError:
+        pass
 
 
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:

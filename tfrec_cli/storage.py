@@ -64,8 +64,7 @@ def io_errors(path: str) -> Iterator[None]:
         else:
             raise
         code = errno.EEXIST if isinstance(error, FileExistsError) else getattr(error, "errno", None)
-        # The error has no cause, since a manifest's error that has one counts as damage, which may be passed over.
-        raise (NotFound if missing else StorageError)(code, " ".join(reason.split()).rstrip("."), path) from None
+        raise (NotFound if missing else StorageError)(code, " ".join(reason.split()).rstrip("."), path) from error
 
 
 class _Guarded:

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 import tfrec_cli as tfrec
 from tests.folders import noise, put, snapshot
-from tests.foreign import example, write
+from tests.foreign import encode, example, write
 from tfrec_cli.records.framing import frame
 from tfrec_cli.records.scan import missed_by_tensorflow
 
@@ -145,3 +145,12 @@ def test_millions_of_the_smallest_examples_are_no_bomb(tmp_path):
     path = put(tmp_path / "train.tfrecord.gz", gzip.compress(frame([example({"y": 1})]) * 2_500_000))
     report = tfrec.inspect(path, quick=True)
     assert (report.ok, report.records) == (True, 2_500_000)
+
+
+def test_load_reads_all_of_a_file_in_which_tensorflow_stops(tmp_path):
+    rows = [example({"image": encode(noise(0)), "label": label}) for label in range(6)]
+    first, rest = (gzip.compress(frame(part), mtime=0) for part in (rows[:4], rows[4:]))
+    path = put(tmp_path / "train.tfrecord.gz", first + gzip.compress(b"") + rest)
+    assert read_by_tensorflow(path) == rows[:4]
+    assert [int(label) for _, label in tfrec.load(path)] == list(range(6))
+    assert sorted(int(label) for at in (0, 1) for _, label in tfrec.load(path, shard=(at, 2))) == list(range(6))

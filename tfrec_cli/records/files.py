@@ -11,7 +11,7 @@ from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.records.compression import Compression, read_head, record_length
 from tfrec_cli.records.example import parse_example
 from tfrec_cli.records.keys import are_default_keys
-from tfrec_cli.records.manifest import MANIFEST_NAME, Manifest, Shard, find_manifest
+from tfrec_cli.records.manifest import MANIFEST_NAME, DamagedManifest, Manifest, Shard, find_manifest
 from tfrec_cli.records.names import SHARD_NAME, STAGING_NAME
 from tfrec_cli.records.scan import Batch, Damage, read_batches, scan
 from tfrec_cli.records.splits import canonical_split, splits_of
@@ -196,7 +196,7 @@ class _Finder:
         self.manifests[folder] = manifest
         for split, shard in _shards(manifest):
             path = storage.join(folder, shard.name)
-            if shard.name in names and storage.exists(path):
+            if shard.name in names and (storage.is_url(path) or storage.exists(path)):
                 self._keep(RecordFile(path, manifest.compression, split, storage.file_size(path), shard))
             else:
                 self.missing.append(RecordFile(path, manifest.compression, split, 0, shard))
@@ -223,9 +223,7 @@ class _Finder:
         if folder not in self._beside:
             try:
                 manifest = find_manifest(folder)
-            except DataError as error:
-                if error.__cause__ is None:  # it parses, and is of a newer format
-                    raise
+            except DamagedManifest:
                 manifest = None  # naming the shards is the way past a damaged one
             listed = {shard.name: (split, shard) for split, shard in _shards(manifest)} if manifest else {}
             self._beside[folder] = manifest, listed

@@ -134,6 +134,10 @@ def _check_size(size: int, classes: int, splits: int, shards: int = 0, skipped: 
         )
 
 
+class DamagedManifest(DataError):
+    """The file cannot be parsed. Its shards may still be read without it."""
+
+
 class _Versioned(Struct):
     format_version: Annotated[int, Meta(ge=1)]
 
@@ -148,7 +152,7 @@ def parse_manifest(data: bytes, path: str) -> Manifest:
             )
         return msgspec.json.decode(data, type=Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise DataError(
+        raise DamagedManifest(
             f"{printable(path)} is damaged: {printable(str(error))}. Restore it from a copy or build again; "
             "the shards can still be read by naming them instead of their folder."
         ) from error

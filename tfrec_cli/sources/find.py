@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter
-from contextlib import suppress
 from typing import cast
 
 from tfrec_cli import storage
-from tfrec_cli.errors import DataError, OptionError
+from tfrec_cli.errors import DataError, OptionError, suppress_bad_data
 from tfrec_cli.sources.class_files import read_classes
 from tfrec_cli.sources.class_folders import find_class_folders
 from tfrec_cli.sources.classes import ClassTable
@@ -84,7 +83,7 @@ def _read_labelled(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> Fo
 
     found = None
     if beside := None if classes else _class_file(_LABEL_CLASS_FILE, tree.root, tree.root):
-        with suppress(DataError):  # it may be about something else
+        with suppress_bad_data():  # it may be about something else
             found = from_tables(read_classes(beside))
     found = _using(beside, found) if found else from_tables(classes)
     if found is None and (inputs.label_column is not None or inputs.path_column is not None):

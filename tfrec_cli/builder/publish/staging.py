@@ -11,7 +11,6 @@ The commit is recorded before anything is replaced, and any later run finishes a
 
 import hashlib
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
@@ -32,12 +31,11 @@ from tfrec_cli.records.manifest import (
     checksum_text,
     find_manifest,
 )
-from tfrec_cli.records.names import STAGING_NAME, index_name, shard_name
+from tfrec_cli.records.names import SHARD_NAME, STAGING_NAME, index_name, shard_name
 from tfrec_cli.records.tfds import tfds_files
 from tfrec_cli.text import some
 
 _JOB, _COMMIT = "job", "commit.json"
-_SHARD_NAME = re.compile(r"(.+)-\d{5,}-of-\d{5,}\.tfrecord(\.gz)?")
 
 
 class _Commit(msgspec.Struct):
@@ -187,7 +185,7 @@ class Stage:
         listed, new = set(old.files if old else ()), set(manifest.files)
         present = self._present()
         # A stray shard of one of our splits would be read along with ours by any glob.
-        strays = {name for name in present if (found := _SHARD_NAME.fullmatch(name)) and found[1] in manifest.splits}
+        strays = {name for name in present if (found := SHARD_NAME.fullmatch(name)) and found[1] in manifest.splits}
         if in_the_way := sorted((present & new | strays) - listed):
             self.begun = False  # the staged work stays for the next run
             raise DataError(

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from tfrec_cli import storage
-from tfrec_cli.errors import DataError
+from tfrec_cli.errors import suppress_bad_data
 from tfrec_cli.records.splits import canonical_split
 from tfrec_cli.sources.classes import MAX_CLASSES
 from tfrec_cli.sources.rows import read_text
@@ -51,10 +50,9 @@ def _same(listed: str | None, stored: str) -> bool:
 
 def _read(path: str) -> str:
     """Empty if the file is absent or of no use: these files only add to what the records say."""
-    try:
+    with suppress_bad_data():
         return read_text(path, _MAX_BYTES)
-    except (OSError, DataError):
-        return ""
+    return ""
 
 
 def class_files(folder: str) -> list[str]:
@@ -73,7 +71,7 @@ def _tables_in(folder: str) -> Iterator[Names]:
         elif text and not _LISTS_IMAGES.search(text):
             from tfrec_cli.sources.class_files import read_classes
 
-            with suppress(DataError):
+            with suppress_bad_data():
                 yield dict(enumerate(read_classes(path).names))
 
 
