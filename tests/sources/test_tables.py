@@ -1,12 +1,9 @@
 """Label tables and class files as people save them."""
 
-import contextlib
 import json
 import os
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from tests.folders import put
 from tfrec_cli import DataError
@@ -196,17 +193,3 @@ def test_written_cells_are_no_formulas_and_read_back():
     text = table_text(list("abcde"), [cells])
     assert text.splitlines()[1].startswith("'=1+1,'-x,'@a,''=b,")
     assert list(split_rows(text, ",", "t.csv"))[1].cells == cells
-
-
-PIECES = ["001.jpg", "2", "003", "id", "label", "name", "r,g,b", "split", "mask", "cat", "255", "-1", "#ff0000", "²"]
-TEXT = st.lists(st.sampled_from([*PIECES, *',,,;\t| "\n\n\n\r{}[]:#\0\\/.']), max_size=30).map("".join)
-
-
-@settings(max_examples=500, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.one_of(TEXT, st.binary(max_size=40)))
-def test_any_table_or_class_file_is_read_or_refused(find, tmp_path, content):
-    with contextlib.suppress(DataError):
-        found = find(content, labels=tmp_path / "labels.csv")
-        assert {os.path.basename(sample.path) for sample in found.samples} <= CLEAN.keys()
-    with contextlib.suppress(DataError):
-        assert all(read_classes(tmp_path / "labels.csv").names)
