@@ -1,6 +1,7 @@
 # Each target makes the virtual environment that it needs.
 PYTHON ?= python3
 VENV ?= .venv
+OLDEST ?= .venv-oldest
 PINS ?=
 BIN = $(VENV)/bin
 
@@ -38,10 +39,15 @@ test: lint
 test-heavy: $(VENV)/.heavy
 	$(BIN)/pytest -m heavy
 
-# The suite on the oldest TensorFlow that tfrec supports.
-test-oldest:
-	$(MAKE) .venv-oldest/.dev VENV=.venv-oldest PINS="'tensorflow==2.19.*'"
-	.venv-oldest/bin/pytest
+# The suite on the lowest versions that pyproject.toml allows. Each "name>=version" there becomes a pin, so a bound
+# that names no release, or conflicts with another, fails the install.
+test-oldest: $(OLDEST)/pins.txt
+	$(MAKE) $(OLDEST)/.dev VENV=$(OLDEST) PINS="--constraint $<"
+	$(OLDEST)/bin/pytest
+
+$(OLDEST)/pins.txt: pyproject.toml
+	mkdir -p $(@D)
+	grep -oE '"[a-z0-9-]+>=[0-9.]+' $< | sed 's/"//; s/>=/==/' > $@
 
 # make bench INPUTS="--photos DIR --images DIR --masks DIR" uses real pictures.
 bench: $(VENV)/.heavy
