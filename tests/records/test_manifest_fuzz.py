@@ -94,7 +94,6 @@ def test_any_changed_value_gives_a_true_report_or_is_refused(dataset, cli):
     assert sum(reported) >= MIN_SHARE_REPORTED * len(reported)
 
 
-@pytest.mark.xfail(raises=IndexError, strict=True, reason="the script needs a split, and there is none")
 def test_code_for_a_manifest_with_no_shards_is_refused(dataset):
     folder, text = dataset
     (folder / "tfrec.json").write_text(json.dumps(json.loads(text) | {"splits": {}}))

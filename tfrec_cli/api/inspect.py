@@ -65,6 +65,8 @@ def inspect(
     if deep:
         report = _with_deep(report, chosen, aug, progress)
     report = replace(report, ok=not (report.problems or (strict and report.warnings)))
+    if code and not report.splits:
+        raise DataError(f"{some(named)} lists no shards, so there is nothing to read. Build it again.")
     if code:
         from tfrec_cli.render.snippet import snippet
 
