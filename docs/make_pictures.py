@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 import tfrec_cli as tfrec
-from tfrec_cli.render.cell import thumbnail
+from tfrec_cli.draw.cell import thumbnail
 
 DOCS = Path(__file__).parent
 PAIRS = DOCS.parent / "sample_data" / "pairs"

@@ -9,26 +9,25 @@ from typing import TYPE_CHECKING, Any
 from tfrec_cli.errors import DataError, OptionError, TfrecError
 
 if TYPE_CHECKING:
-    from tfrec_cli.api.batches import batches
-    from tfrec_cli.api.build import build
-    from tfrec_cli.api.extract import extract
-    from tfrec_cli.api.info import info
-    from tfrec_cli.api.inspect import inspect
-    from tfrec_cli.api.load import load
-    from tfrec_cli.api.preview import preview
-    from tfrec_cli.api.repack import repack
-    from tfrec_cli.reader.augment import Augment
+    from tfrec_cli.augment.options import Augment
+    from tfrec_cli.builder.run import build
+    from tfrec_cli.dataset.open import info
+    from tfrec_cli.extractor.run import extract
+    from tfrec_cli.inspector.run import inspect
+    from tfrec_cli.previewer.run import preview
+    from tfrec_cli.reader.run import batches, load
+    from tfrec_cli.repacker.run import repack
 
 _HOMES = {
-    "Augment": "reader.augment",
-    "batches": "api.batches",
-    "build": "api.build",
-    "extract": "api.extract",
-    "info": "api.info",
-    "inspect": "api.inspect",
-    "load": "api.load",
-    "preview": "api.preview",
-    "repack": "api.repack",
+    "Augment": "augment.options",
+    "batches": "reader.run",
+    "build": "builder.run",
+    "extract": "extractor.run",
+    "info": "dataset.open",
+    "inspect": "inspector.run",
+    "load": "reader.run",
+    "preview": "previewer.run",
+    "repack": "repacker.run",
 }
 
 __all__ = [

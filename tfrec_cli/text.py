@@ -31,7 +31,7 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
-def some(items: Iterable[object], most: int = 8) -> str:
+def format_list(items: Iterable[object], most: int = 8) -> str:
     """The first few items, comma-separated, and how many more there are."""
     shown = [printable(str(item)) for item in items]
     more = f" and {len(shown) - most:,} more" if len(shown) > most else ""

@@ -5,7 +5,7 @@ import pytest
 import tfrec_cli as tfrec
 from tests.folders import lay_out, put, snapshot
 
-LIMIT = "tfrec_cli.records.manifest.MAX_MANIFEST_BYTES"
+LIMIT = "tfrec_cli.dataset.manifest.MAX_MANIFEST_BYTES"
 
 
 @pytest.mark.parametrize("dry_run", [False, True])

@@ -10,9 +10,9 @@ import pytest
 import tfrec_cli as tfrec
 from tests import foreign
 from tests.foreign import class_folders, flip, write, write_layout
-from tfrec_cli import storage
-from tfrec_cli.records.framing import frame
-from tfrec_cli.records.scan import read_payloads
+from tfrec_cli.schema import storage
+from tfrec_cli.tfrecord.framing import frame
+from tfrec_cli.tfrecord.scan import read_payloads
 
 SHARD = "train-00001-of-00002.tfrecord"
 

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from tests.folders import encoded, noise, picture, png_file
 from tfrec_cli.images.decode import check, decode
-from tfrec_cli.images.encode import encode_png
 from tfrec_cli.images.header import BadImage
+from tfrec_cli.images.png import encode as encode_png
 from tfrec_cli.images.probe import probe
 
 PHOTO = (picture(size=(160, 200)) * 0.8 + noise(size=(160, 200)) * 0.2).astype(np.uint8)

@@ -6,8 +6,7 @@ import pytest
 import tfrec_cli as tfrec
 from tests import foreign
 from tests.foreign import encode, ids, photo, write
-from tfrec_cli.inspector import findings
-from tfrec_cli.inspector.census import leaks
+from tfrec_cli.inspector import findings, leaks
 
 
 def warnings(path):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import tfrec_cli as tfrec
 from tests.foreign import LAYOUTS, encode, ids, photo, shapeless_pair, write
-from tfrec_cli.render.terminal import report_text
+from tfrec_cli.inspector.terminal import report_text
 
 USUAL = [layout(0).features for layout in LAYOUTS if layout is not shapeless_pair]
 EXTRA_KEYS = ["height", "width", "depth", "shape", "dtype", "label", "label_text", "mask", "target", "filename", ""]

@@ -7,10 +7,10 @@ import pytest
 
 from tests.folders import put
 from tfrec_cli import DataError
-from tfrec_cli.sources.class_files import read_classes
+from tfrec_cli.classes.read import read_classes
+from tfrec_cli.csv_text import split_rows, table_text
 from tfrec_cli.sources.find import find_samples
 from tfrec_cli.sources.options import Inputs
-from tfrec_cli.sources.rows import split_rows, table_text
 
 CLEAN = {"001.jpg": "cat", "002.jpg": "big dog", "003.jpg": "cat"}
 

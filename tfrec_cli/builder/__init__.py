@@ -1,1 +1,1 @@
-"""Samples to shards: survey, plan, write, publish."""
+"""The build command: survey, plan, encode and write."""

@@ -7,8 +7,8 @@ from numbers import Real
 from typing import Any, Literal
 
 from tfrec_cli import checks
+from tfrec_cli.dataset.names import check_split_name
 from tfrec_cli.errors import OptionError, check_choice
-from tfrec_cli.records.names import check_split_name
 from tfrec_cli.sources.options import Inputs
 
 ENCODINGS = ("auto", "png", "raw", "jpeg")
@@ -148,7 +148,7 @@ class Sharding(_Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Running(_Options):
+class RunOptions(_Options):
     """These never change the bytes of a dataset that has no bad files."""
 
     skip_bad: bool = False
@@ -175,7 +175,7 @@ class BuildOptions:
     pixels: PixelOptions = field(default_factory=PixelOptions)
     ordering: Ordering = field(default_factory=Ordering)
     sharding: Sharding = field(default_factory=Sharding)
-    running: Running = field(default_factory=Running)
+    running: RunOptions = field(default_factory=RunOptions)
 
     @classmethod
     def from_keywords(cls, **keywords: Any) -> "BuildOptions":

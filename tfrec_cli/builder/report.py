@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from tfrec_cli import storage
-from tfrec_cli.builder.plan.dataset import Dataset
-from tfrec_cli.records.manifest import Manifest, Split
+from tfrec_cli import fs
+from tfrec_cli.builder.plan import BuildPlan
+from tfrec_cli.dataset.manifest import Manifest, Split
 from tfrec_cli.text import human_bytes, plural, printable
 
 _MUCH_LARGER = 2
@@ -60,7 +60,7 @@ class BuildReport:
         }
 
 
-def report_on(dataset: Dataset, manifest: Manifest, out: str) -> BuildReport:
+def report_on(dataset: BuildPlan, manifest: Manifest, out: str) -> BuildReport:
     survey = dataset.survey
     source_bytes = int(survey.images.sizes.sum() + (survey.partners.sizes.sum() if survey.partners else 0))
     return BuildReport(
@@ -70,13 +70,13 @@ def report_on(dataset: Dataset, manifest: Manifest, out: str) -> BuildReport:
         layout=dataset.found.layout,
         mask_decision=dataset.masks.decision if dataset.masks else None,
         source_bytes=source_bytes,
-        unused={storage.shown(folder): count for folder, count in dataset.found.unused.items()},
+        unused={fs.display_path(folder): count for folder, count in dataset.found.unused.items()},
         duplicates=_duplicates(dataset),
         notes=[*dataset.found.notes, *_advice(dataset, manifest, source_bytes)],
     )
 
 
-def _duplicates(dataset: Dataset) -> list[Duplicates]:
+def _duplicates(dataset: BuildPlan) -> list[Duplicates]:
     """Those that leak across splits or disagree on their label come first."""
     samples, partners = dataset.survey.samples, dataset.survey.partners
     split_of = np.empty(len(samples), object)
@@ -84,7 +84,7 @@ def _duplicates(dataset: Dataset) -> list[Duplicates]:
         split_of[indices] = name
     found = [
         Duplicates(
-            [printable(storage.relative(samples[index].path, dataset.found.root)) for index in same],
+            [printable(fs.relative(samples[index].path, dataset.found.root)) for index in same],
             sorted(set(split_of[same])),
             len(set(partners.digests[same]) if partners else {samples[index].label for index in same}) > 1,
         )
@@ -93,7 +93,7 @@ def _duplicates(dataset: Dataset) -> list[Duplicates]:
     return sorted(found, key=lambda same: (len(same.splits) == 1, not same.labels_differ))
 
 
-def _advice(dataset: Dataset, manifest: Manifest, source_bytes: int) -> list[str]:
+def _advice(dataset: BuildPlan, manifest: Manifest, source_bytes: int) -> list[str]:
     notes, pixels = [], dataset.options.pixels
     stored = sum(split.bytes for split in manifest.splits.values())
     if stored > _MUCH_LARGER * source_bytes:
@@ -101,7 +101,7 @@ def _advice(dataset: Dataset, manifest: Manifest, source_bytes: int) -> list[str
             f"The shards take {stored / source_bytes:.1f}× the source's {human_bytes(source_bytes)}: "
             f"{_why_larger(dataset, stored)}"
         )
-    if pixels.layout == "tf-models" and dataset.recipe.label_names:
+    if pixels.layout == "tf-models" and dataset.encoder.label_names:
         if pixels.encoding == "png":
             notes.append("Model Garden's classification input reads these with decode_jpeg_only=False.")
         elif manifest.conversions.get("jpeg_compressed") and pixels.encoding == "auto":
@@ -112,8 +112,8 @@ def _advice(dataset: Dataset, manifest: Manifest, source_bytes: int) -> list[str
     return notes
 
 
-def _why_larger(dataset: Dataset, stored: int) -> str:
-    pixels, image = dataset.options.pixels, dataset.recipe.image
+def _why_larger(dataset: BuildPlan, stored: int) -> str:
+    pixels, image = dataset.options.pixels, dataset.encoder.image
     if stored < 1000 * dataset.records_each.sum():
         return "the pictures are tiny, and each record also holds its keys."
     if image.encoding == "raw":

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
+from tfrec_cli.augment.options import FILLS, INTERPOLATIONS, Augment
 from tfrec_cli.cli.decorators import together
-from tfrec_cli.reader.augment import FILLS, INTERPOLATIONS, Augment
 
 
 class Numbers(click.ParamType):  # type: ignore[type-arg]

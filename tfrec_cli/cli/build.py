@@ -66,8 +66,8 @@ def command(sources: tuple[str, ...], out: str, as_json: bool, quiet: bool, **op
       tfrec build photos -o shards --split-ratio train=0.8,val=0.2
       tfrec build data/images --masks data/masks --encoding raw
     """
-    from tfrec_cli.api.build import build
-    from tfrec_cli.render.build_summary import build_summary
+    from tfrec_cli.builder.run import build
+    from tfrec_cli.builder.summary import build_summary
 
     report = build(sources, out, progress=no_progress if quiet else progress_bar, **options)
     if as_json:

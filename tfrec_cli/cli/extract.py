@@ -26,7 +26,7 @@ def command(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
       tfrec extract shards -o photos
       tfrec extract old.tfrecord --shape 512x512x3
     """
-    from tfrec_cli.api.extract import extract
+    from tfrec_cli.extractor.run import extract
 
     report = extract(paths, progress=progress_bar, **options)
     if as_json:

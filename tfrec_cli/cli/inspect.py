@@ -38,8 +38,8 @@ def command(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
       tfrec inspect shards --html report.html
       tfrec inspect old.tfrecord --code > read_old.py
     """
-    from tfrec_cli.api.inspect import inspect
-    from tfrec_cli.render.terminal import report_text
+    from tfrec_cli.inspector.run import inspect
+    from tfrec_cli.inspector.terminal import report_text
 
     with ExitStack() as stack:
         if options["deep"]:

@@ -36,7 +36,7 @@ def command(paths: tuple[str, ...], out: str, **options: Any) -> None:
       tfrec preview --aug shards --rotation 30 --count 8
       tfrec preview images --masks masks --only-class road -o roads.png
     """
-    from tfrec_cli.api.preview import preview
+    from tfrec_cli.previewer.run import preview
 
     augment = pop_augment(options)
     given = {name: value for name, value in options.items() if value not in (None, ())}

@@ -32,7 +32,7 @@ def command(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
       tfrec repack huge.tfrecord --shard-size 100MB
       tfrec repack damaged --salvage -o rescued
     """
-    from tfrec_cli.api.repack import repack
+    from tfrec_cli.repacker.run import repack
 
     report = repack(paths, progress=progress_bar, **options)
     if as_json:

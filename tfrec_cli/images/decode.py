@@ -1,7 +1,7 @@
 """A file's bytes to upright pixels."""
 
 from tfrec_cli.images.header import Array, BadImage, Header, Size
-from tfrec_cli.images.orientation import turn
+from tfrec_cli.images.orientation import orient
 from tfrec_cli.images.probe import probe, through_codec
 
 
@@ -13,11 +13,11 @@ def decode(data: bytes, header: Header | None = None, at_least: Size | None = No
     header = header or probe(data)
     if at_least and header.format == "jpeg":
         stored = at_least[::-1] if header.orientation > 4 else at_least
-        return turn(through_codec("decode", "jpeg", data, header, stored), header.orientation)
+        return orient(through_codec("decode", "jpeg", data, header, stored), header.orientation)
     pixels = through_codec("decode", header.format, data, header)
     if pixels.shape != (header.height, header.width, header.channels):
         raise BadImage("its pixels do not have the shape that its header gives")
-    return turn(pixels, header.orientation)
+    return orient(pixels, header.orientation)
 
 
 def check(data: bytes, header: Header) -> None:

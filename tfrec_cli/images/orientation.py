@@ -15,11 +15,11 @@ _TURNS = {
 }
 
 
-def turn(pixels: Array, orientation: int) -> Array:
+def orient(pixels: Array, orientation: int) -> Array:
     """Stored pixels to the upright picture, as a view."""
     swap, down, across = _TURNS[orientation]
     return (pixels.swapaxes(0, 1) if swap else pixels)[::down, ::across]
 
 
-def unturn(pixels: Array, orientation: int) -> Array:
-    return turn(pixels, {6: 8, 8: 6}.get(orientation, orientation))
+def unorient(pixels: Array, orientation: int) -> Array:
+    return orient(pixels, {6: 8, 8: 6}.get(orientation, orientation))

@@ -96,11 +96,11 @@ def decode_indexed(data: bytes, header: Header) -> tuple[Array, Array]:
 def _decode_by_pillow(data: bytes, header: Header) -> Array:
     from PIL.TiffImagePlugin import TiffImageFile
 
-    from tfrec_cli.images.orientation import unturn
+    from tfrec_cli.images.orientation import unorient
 
     image = TiffImageFile(io.BytesIO(data))
     # Pillow turns a TIFF upright as it loads it, and a codec here gives pixels as stored.
-    return unturn(np.asarray(image.convert("RGB")), header.orientation)
+    return unorient(np.asarray(image.convert("RGB")), header.orientation)
 
 
 def _undo_premultiplication(pixels: Array) -> None:

@@ -1,1 +1,1 @@
-"""What is in a set of record files, and what is wrong with it."""
+"""The inspect command."""

@@ -6,11 +6,11 @@ from itertools import islice
 from math import isfinite
 from typing import Any
 
-from tfrec_cli.inspector.headers import read_header
-from tfrec_cli.records.example import parse_example
-from tfrec_cli.records.files import RecordSet
-from tfrec_cli.records.scan import Batch, scan
+from tfrec_cli.dataset.files import RecordSet
+from tfrec_cli.schema.headers import read_header
 from tfrec_cli.text import plural
+from tfrec_cli.tfrecord.example import parse_example
+from tfrec_cli.tfrecord.scan import RecordBatch, scan
 
 _MOST_VALUES = 12
 _LONGEST_TEXT = 200
@@ -30,7 +30,7 @@ def list_records(records: RecordSet, count: int) -> list[ListedRecord]:
 
 def _listed(records: RecordSet) -> Iterator[ListedRecord]:
     for file in records.files:
-        for batch in (item for item in scan(file.path) if isinstance(item, Batch)):
+        for batch in (item for item in scan(file.path) if isinstance(item, RecordBatch)):
             for record, payload in enumerate(batch.payloads, batch.record):
                 example = parse_example(payload)
                 features = {key: _cut(feature.values) for key, feature in example.features.items()}

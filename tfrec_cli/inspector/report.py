@@ -6,15 +6,15 @@ from typing import Any
 
 import msgspec
 
-from tfrec_cli.inspector.census.census import Census
-from tfrec_cli.inspector.census.pictures import PictureCensus
-from tfrec_cli.inspector.census.schema import FeatureStats, Range
+from tfrec_cli.dataset.image_stats import ImageStats
+from tfrec_cli.dataset.manifest import SizeRange
+from tfrec_cli.inspector.feature_stats import FeatureStats, Range
 from tfrec_cli.inspector.findings import Finding
 from tfrec_cli.inspector.listing import ListedRecord, list_name, shown_value
-from tfrec_cli.records.example import FeatureType, Kind
-from tfrec_cli.records.layout import Layout
-from tfrec_cli.records.manifest import SizeRange
-from tfrec_cli.records.scan import Damage
+from tfrec_cli.inspector.stats import DatasetStats
+from tfrec_cli.schema.schema import Layout
+from tfrec_cli.tfrecord.example import FeatureType, Kind
+from tfrec_cli.tfrecord.scan import Damage
 
 
 @dataclass(frozen=True)
@@ -90,33 +90,33 @@ class Report:
         return whole
 
 
-def make_report(census: Census, warnings: list[Finding], *, verified: bool) -> Report:
-    records, layout = census.records, census.layout
+def make_report(stats: DatasetStats, warnings: list[Finding], *, verified: bool) -> Report:
+    records, layout = stats.records, stats.layout
     files = [
-        FileReport(file.path, file.split, census.counts[file.path], file.bytes, file.compression)
+        FileReport(file.path, file.split, stats.counts[file.path], file.bytes, file.compression)
         for file in records.files
     ]
-    total, classes = sum(file.records for file in files), census.labels.classes()
+    total, classes = sum(file.records for file in files), stats.labels.classes()
     return Report(
-        ok=not census.problems,
+        ok=not stats.problems,
         records=total,
         bytes=records.bytes,
         verified=verified,
-        kind=census.kind or ("example" if layout.name == "tfrec" else None),
+        kind=stats.kind or ("example" if layout.name == "tfrec" else None),
         image_key=layout.image.key if layout.image else None,
         mask_key=layout.mask.key if layout.mask else None,
         label_key=layout.label_key,
         classes=None if classes is None else list(classes),
         splits={name: _split([file for file in files if file.split == name]) for name in records.splits},
         files=files,
-        features={} if census.kind == "other" else _features(census.schema.features(), total),
+        features={} if stats.kind == "other" else _features(stats.schema.features(), total),
         layout=layout,
-        pictures={role: _pictures(each) for role, each in census.pictures.items() if verified},
-        class_counts=_ordered(census.labels.counts) if census.labels.are_classes else {},
-        mask_pixels=_ordered(census.masks.counts),
-        masks_sampled=census.masks.decoded if census.masks.passed_over else None,
-        problems=census.problems,
-        more_problems=census.more_problems,
+        pictures={role: _pictures(each) for role, each in stats.pictures.items() if verified},
+        class_counts=_ordered(stats.labels.counts) if stats.labels.are_classes else {},
+        mask_pixels=_ordered(stats.masks.counts),
+        masks_sampled=stats.masks.decoded if stats.masks.passed_over else None,
+        problems=stats.problems,
+        more_problems=stats.more_problems,
         warnings=warnings,
     )
 
@@ -152,12 +152,12 @@ def _features(features: list[FeatureStats], total: int) -> dict[str, FeatureRepo
     return reports
 
 
-def _pictures(census: PictureCensus) -> PictureReport:
+def _pictures(stats: ImageStats) -> PictureReport:
     return PictureReport(
-        key=census.field.key,
-        formats=dict(census.formats.most_common()),
-        channels=dict(census.channels.most_common()),
-        dtypes=dict(census.dtypes.most_common()),
-        size=census.size,
-        commonest_sizes=[(*size, count) for size, count in census.sizes.most_common(500)],
+        key=stats.field.key,
+        formats=dict(stats.formats.most_common()),
+        channels=dict(stats.channels.most_common()),
+        dtypes=dict(stats.dtypes.most_common()),
+        size=stats.size,
+        commonest_sizes=[(*size, count) for size, count in stats.sizes.most_common(500)],
     )

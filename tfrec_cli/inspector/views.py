@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tfrec_cli.dataset.faults import place_text
+from tfrec_cli.dataset.pick import Picks
 from tfrec_cli.images.header import Array, BadImage
-from tfrec_cli.inspector.annotations import Box, LabelReader, read_boxes, stored_name
-from tfrec_cli.inspector.census.faults import place_text
-from tfrec_cli.inspector.census.picks import Picks
-from tfrec_cli.inspector.headers import picture_size
-from tfrec_cli.inspector.pixels import read_mask, read_pixels
-from tfrec_cli.records.layout import Layout
+from tfrec_cli.schema.annotations import Box, LabelReader, read_boxes, stored_name
+from tfrec_cli.schema.headers import picture_size
+from tfrec_cli.schema.pixels import read_mask, read_pixels
+from tfrec_cli.schema.schema import Layout
 
 VIEW_SIDE = 256
 

@@ -1,1 +1,1 @@
-"""Records to tensors in tf.data: the only code that imports TensorFlow."""
+"""load and batches: records to tensors in tf.data."""

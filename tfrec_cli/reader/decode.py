@@ -6,19 +6,20 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfrec_cli.augment import xla
+from tfrec_cli.augment.xla import Tensor
 from tfrec_cli.errors import DataError
-from tfrec_cli.reader import jpeg, xla
+from tfrec_cli.reader import jpeg
 from tfrec_cli.reader.parse import Features
-from tfrec_cli.reader.plan import Plan
+from tfrec_cli.reader.plan import ReadPlan
 from tfrec_cli.reader.png_ids import png_ids
-from tfrec_cli.reader.xla import Tensor
-from tfrec_cli.records.layout import PixelField
+from tfrec_cli.schema.schema import PixelField
 from tfrec_cli.text import printable
 
 _LUMA = (0.299, 0.587, 0.114)
 
 
-def decode(features: Features, field: PixelField, plan: Plan, image_size: Tensor | None = None) -> Tensor:
+def decode(features: Features, field: PixelField, plan: ReadPlan, image_size: Tensor | None = None) -> Tensor:
     """With `field.channels` channels. `image_size` serves raw masks and targets that store no size."""
     data, fixed = features[field.key], plan.fixed_size(field)
     if field.storage == "encoded":
@@ -34,7 +35,7 @@ def decode(features: Features, field: PixelField, plan: Plan, image_size: Tensor
     )
 
 
-def check_decodable(plan: Plan) -> None:
+def check_decodable(plan: ReadPlan) -> None:
     for field in filter(None, (plan.image, plan.layout.mask, plan.layout.target)):
         if "webp" in field.formats and not hasattr(tf.io, "decode_webp"):
             raise DataError(
@@ -49,7 +50,7 @@ def _each(function: Any, data: Tensor, dtype: str, unroll: bool = False) -> Tens
     return tf.map_fn(function, data, fn_output_signature=tf.as_dtype(dtype))
 
 
-def decode_file(data: Tensor, field: PixelField, plan: Plan) -> Tensor:
+def decode_file(data: Tensor, field: PixelField, plan: ReadPlan) -> Tensor:
     """One image file, [H, W, C]."""
     # Colour is decoded as colour, since libpng's own conversion to grey depends on the file's gamma.
     # No decoder gives grey with alpha.
@@ -127,7 +128,7 @@ def to_channels(pixels: Tensor, channels: int) -> Tensor:
     return tf.concat(planes, -1)
 
 
-def decode_mask(features: Features, field: PixelField, plan: Plan, image_size: Tensor) -> Tensor:
+def decode_mask(features: Features, field: PixelField, plan: ReadPlan, image_size: Tensor) -> Tensor:
     """Class ids in one channel, or the colours of a foreign mask that has no ids."""
     if plan.layout.mask_has_png_ids:
         data = features[field.key]

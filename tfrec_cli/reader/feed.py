@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfrec_cli.records.compression import Compression
-from tfrec_cli.records.layout import Layout
+from tfrec_cli.schema.schema import Layout
+from tfrec_cli.tfrecord.compression import Compression
 
 _GOLDEN, _TURN = 2654435769, 2**32  # their ratio is the golden section, whose multiples never fall into a cycle
 

@@ -4,10 +4,10 @@ import functools
 
 import tensorflow as tf
 
-from tfrec_cli.reader import geometry as geometries
-from tfrec_cli.reader import xla
+from tfrec_cli.augment import matrices as geometries
+from tfrec_cli.augment import xla
+from tfrec_cli.augment.xla import Tensor
 from tfrec_cli.reader.options import Geometry
-from tfrec_cli.reader.xla import Tensor
 
 _METHOD = "INTEGER_ACCURATE"  # as fast as the default, and gives the pixels that Pillow does
 _MARGIN = 4  # pixels, for the warp's taps and libjpeg's colour upsampling
@@ -33,7 +33,7 @@ def shown_part(
 ) -> Tensor:
     """The part of a picture of `size` that the one sample drawn from `seeds` shows."""
     matrix = geometries.rescaled(geometries.draw_matrices(seeds, image_size, geometry), image_size, size)
-    ratio = _ratio(tf.reduce_min(geometries.shrink(geometries.denser(matrix, multiple))), geometry)
+    ratio = _ratio(tf.reduce_min(geometries.shrink(geometries.upscaled(matrix, multiple))), geometry)
     output = tf.cast(geometry.output_size or image_size, tf.float32)
     edges = matrix[0, :, :2] * output
     first = matrix[0, :, 2] + tf.reduce_sum(tf.minimum(edges, 0.0), 1)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfrec_cli import checks
+from tfrec_cli.augment.options import Augment
 from tfrec_cli.errors import OptionError, check_choice
-from tfrec_cli.reader.augment import Augment
 
 FITS = ("stretch", "crop", "pad")
 FLOAT_DTYPES = ("float32", "float16", "bfloat16")
@@ -114,8 +114,8 @@ class Geometry:
     fit: str = "stretch"
 
     @property
-    def moves(self) -> bool:
-        return self.size is not None or self.augment.moves
+    def warps(self) -> bool:
+        return self.size is not None or self.augment.warps
 
     @property
     def interpolates(self) -> bool:
@@ -123,10 +123,10 @@ class Geometry:
         return resamples and self.augment.interpolation == "bilinear"
 
     @property
-    def blanks(self) -> bool:
+    def has_fill(self) -> bool:
         """Whether parts of the output can be left empty."""
         pads = self.fit == "pad" and not self.augment.resized_crop
-        return pads or (self.augment.fill == "constant" and self.augment.uncovers)
+        return pads or (self.augment.fill == "constant" and self.augment.needs_fill)
 
     @property
     def output_size(self) -> tuple[int, int] | None:

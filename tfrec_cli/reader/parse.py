@@ -4,16 +4,16 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfrec_cli.reader.plan import Plan
-from tfrec_cli.reader.xla import Tensor
-from tfrec_cli.records.layout import Layout, PixelField
+from tfrec_cli.augment.xla import Tensor
+from tfrec_cli.reader.plan import ReadPlan
+from tfrec_cli.schema.schema import Layout, PixelField
 
 Features = dict[str, Tensor]
 
 _TYPES = {"int64": tf.int64, "float": tf.float32, "bytes": tf.string, "floats": tf.float32, "ints": tf.int64}
 
 
-def parse(records: Tensor, plan: Plan) -> Features:
+def parse(records: Tensor, plan: ReadPlan) -> Features:
     layout = plan.layout
     wanted = label_feature(layout)
     for field in filter(None, (layout.image, layout.mask, layout.target)):
@@ -65,7 +65,7 @@ def stored_labels(features: Features, layout: Layout) -> Tensor:
     return tf.ragged.map_flat_values(ids, labels)
 
 
-def labels(features: Features, plan: Plan) -> Tensor:
+def labels(features: Features, plan: ReadPlan) -> Tensor:
     """The labels as a model gets them."""
     ids = stored_labels(features, plan.layout)
     if plan.layout.multilabel:
@@ -74,7 +74,7 @@ def labels(features: Features, plan: Plan) -> Tensor:
     return one_hot(ids, plan) if plan.output.one_hot and not plan.layout.label_width else ids
 
 
-def one_hot(ids: Tensor, plan: Plan) -> Tensor:
+def one_hot(ids: Tensor, plan: ReadPlan) -> Tensor:
     """float32, with a new last axis. Ignored and filled mask pixels are all zeros."""
     ids = tf.cast(ids, tf.int64)
     for value in {plan.layout.ignore_value, plan.mask_fill} - {None}:

@@ -6,18 +6,18 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfrec_cli.augment.xla import Tensor, no_autograph
 from tfrec_cli.reader import stream
 from tfrec_cli.reader.decode import check_decodable
 from tfrec_cli.reader.distribute import agreed_order, has_peers
 from tfrec_cli.reader.feed import Feed
 from tfrec_cli.reader.options import Order
-from tfrec_cli.reader.plan import Plan
-from tfrec_cli.reader.sample import Sample, decoded, finished
+from tfrec_cli.reader.plan import ReadPlan
 from tfrec_cli.reader.stream import Dataset
-from tfrec_cli.reader.xla import Tensor, plain
+from tfrec_cli.reader.transform import Sample, decoded, finished
 
 
-def dataset(feed: Feed, plan: Plan, order: Order) -> Dataset:
+def dataset(feed: Feed, plan: ReadPlan, order: Order) -> Dataset:
     order = agreed_order(order)
     # The seeds stand first. TensorFlow's automatic sharding gives up on files there, before it has divided them.
     seeded = tf.data.Dataset.zip(stream.random_seeds(order, "augment"), _epochs(feed, plan, order))
@@ -30,7 +30,7 @@ def dataset(feed: Feed, plan: Plan, order: Order) -> Dataset:
     return result.prefetch(tf.data.AUTOTUNE).with_options(options)
 
 
-def _epochs(feed: Feed, plan: Plan, order: Order) -> Dataset:
+def _epochs(feed: Feed, plan: ReadPlan, order: Order) -> Dataset:
     """Serialized records, or cached samples, in their final order."""
     count = len(feed.share(order.shard))
     counts = stream.class_counts(feed, order) if order.balance else None
@@ -41,9 +41,9 @@ def _epochs(feed: Feed, plan: Plan, order: Order) -> Dataset:
         return item if counts is None else (item, stream.label_of(record, feed))
 
     if order.cache:
-        items = items.map(plain(kept), tf.data.AUTOTUNE, deterministic=order.ordered).cache()
+        items = items.map(no_autograph(kept), tf.data.AUTOTUNE, deterministic=order.ordered).cache()
     elif counts is not None:
-        items = items.map(plain(kept))
+        items = items.map(no_autograph(kept))
     # A buffer of cached samples holds only references to them.
     buffer = count if order.cache else min(count, stream.buffer_records(feed, order))
     if order.shuffle and (order.cache or feed.files):
@@ -61,7 +61,7 @@ def as_tuple(sample: Sample) -> Any:
 
 def samples(
     seeded: Dataset,
-    plan: Plan,
+    plan: ReadPlan,
     order: Order,
     pack: Callable[[Sample], Any] = as_tuple,
     most_records: int | None = None,
@@ -84,16 +84,16 @@ def samples(
 
     size, block = order.batch_size, min(plan.block, most_records or plan.block)
     if plan.block > 1:
-        blocks = seeded.batch(block).map(plain(read_block), tf.data.AUTOTUNE, deterministic=order.ordered)
+        blocks = seeded.batch(block).map(no_autograph(read_block), tf.data.AUTOTUNE, deterministic=order.ordered)
         if size and not has_peers():  # a distribution cannot tell the batch size from `rebatch`
             return blocks.rebatch(size, order.drop_remainder)
         singles = blocks.unbatch()
     else:
-        singles = seeded.map(plain(read_one), tf.data.AUTOTUNE, deterministic=order.ordered)
+        singles = seeded.map(no_autograph(read_one), tf.data.AUTOTUNE, deterministic=order.ordered)
     return singles.batch(size, order.drop_remainder) if size else singles
 
 
-def batch_reader(plan: Plan, order: Order, pack: Callable[[Sample], Any] = as_tuple) -> Callable[..., Any]:
+def batch_reader(plan: ReadPlan, order: Order, pack: Callable[[Sample], Any] = as_tuple) -> Callable[..., Any]:
     """A function from one batch's records and seeds to its numpy arrays."""
 
     def read(records: Tensor, seeds: Tensor) -> Any:

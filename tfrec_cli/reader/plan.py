@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfrec_cli.dataset.manifest import SizeRange
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.reader.options import BOX_FROM, FLOAT_DTYPES, Geometry, Output
-from tfrec_cli.records.layout import Layout, PixelField
-from tfrec_cli.records.manifest import SizeRange
-from tfrec_cli.text import printable, some
+from tfrec_cli.schema.schema import Layout, PixelField
+from tfrec_cli.text import format_list, printable
 
 _SMALL_PIXELS = 128 * 128
 _BLOCK_PIXELS = 1 << 17
@@ -17,7 +17,7 @@ _DECODABLE = {"jpeg", "png", "gif", "bmp", "webp"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class ReadPlan:
     layout: Layout
     image: PixelField
     output: Output
@@ -63,11 +63,11 @@ def stores_size(field: PixelField) -> bool:
     return bool(field.storage in ("encoded", "tensor") or field.height_key or field.shape_key)
 
 
-def make_plan(layout: Layout, output: Output, batch_size: int | None = None) -> Plan:
+def plan_reading(layout: Layout, output: Output, batch_size: int | None = None) -> ReadPlan:
     image = readable_image(layout)
     sizes = None if layout.sampled else image.size
     unchanged = sizes is not None and sizes.fixed is not None and sizes.fixed == output.size
-    plan = Plan(
+    plan = ReadPlan(
         layout=layout,
         image=image,
         output=output,
@@ -102,7 +102,7 @@ def readable_image(layout: Layout) -> PixelField:
             raise DataError(f"{printable(field.key)} is empty in these records, so they hold no pictures to read.")
         if others := sorted(set(field.formats) - _DECODABLE):
             raise DataError(
-                f"{printable(field.key)} holds {some(others)} files, which TensorFlow cannot decode. "
+                f"{printable(field.key)} holds {format_list(others)} files, which TensorFlow cannot decode. "
                 "Run tfrec extract, and build from what it writes."
             )
     return layout.image
@@ -138,7 +138,7 @@ def _check_pixels(field: PixelField, output: Output) -> None:
         )
 
 
-def _check_sizes(plan: Plan, batch_size: int | None) -> None:
+def _check_sizes(plan: ReadPlan, batch_size: int | None) -> None:
     output, sizes = plan.output, plan.image.size
     if output.normalize == "imagenet" and plan.channels(plan.image) != 3:
         raise OptionError(f"normalize='imagenet' needs 3 channels, not {plan.channels(plan.image)}. Pass channels=3.")
@@ -151,9 +151,9 @@ def _check_sizes(plan: Plan, batch_size: int | None) -> None:
         output.augment.check_crop(*smallest)
 
 
-def _check_annotations(plan: Plan) -> None:
+def _check_annotations(plan: ReadPlan) -> None:
     layout, output = plan.layout, plan.output
-    if layout.mask and plan.geometry.blanks and plan.mask_fill is None:
+    if layout.mask and plan.geometry.has_fill and plan.mask_fill is None:
         raise OptionError(
             "padding and constant fill need a mask value for the empty area, and these masks have no ignore "
             "value. Pass mask_fill (--mask-fill): a class id, or a value that your loss ignores."

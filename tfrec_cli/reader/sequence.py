@@ -10,7 +10,7 @@ import numpy as np
 from tfrec_cli.reader.distribute import agreed_order
 from tfrec_cli.reader.options import Order
 from tfrec_cli.reader.pipeline import batch_reader
-from tfrec_cli.reader.plan import Plan
+from tfrec_cli.reader.plan import ReadPlan
 from tfrec_cli.reader.stream import seed_for
 
 
@@ -18,7 +18,7 @@ class Batches(keras.utils.PyDataset):  # type: ignore[misc]
     """Batches of numpy arrays by number. Within an epoch, a number always gives the same batch."""
 
     def __init__(
-        self, record: Callable[[int], bytes], records: Sequence[int], plan: Plan, order: Order, **threads: int
+        self, record: Callable[[int], bytes], records: Sequence[int], plan: ReadPlan, order: Order, **threads: int
     ) -> None:
         super().__init__(**threads)
         order = agreed_order(order)

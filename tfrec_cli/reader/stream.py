@@ -7,13 +7,14 @@ from typing import Any, TypeAlias
 import numpy as np
 import tensorflow as tf
 
+from tfrec_cli.augment import draws
+from tfrec_cli.augment.xla import Tensor, no_autograph
 from tfrec_cli.errors import DataError, OptionError
-from tfrec_cli.reader import draws, parse
+from tfrec_cli.reader import parse
 from tfrec_cli.reader.feed import Feed, FileRun, dealt_place
 from tfrec_cli.reader.options import Order
-from tfrec_cli.reader.xla import Tensor, plain
-from tfrec_cli.records.scan import missed_by_tensorflow
-from tfrec_cli.text import printable, some
+from tfrec_cli.text import format_list, printable
+from tfrec_cli.tfrecord.scan import missed_by_tensorflow
 
 Dataset: TypeAlias = Any
 
@@ -42,7 +43,7 @@ def check_readable(runs: Sequence[FileRun]) -> None:
         if is_url and scheme not in schemes:
             raise DataError(
                 f"{printable(run.path)}: this TensorFlow cannot open {scheme}:// (it has "
-                f"{some(f'{known}://' for known in schemes) or 'no remote file system'}). Copy the shards to a "
+                f"{format_list(f'{known}://' for known in schemes) or 'no remote file system'}). Copy the shards to a "
                 "disk or mount the store, or use tfrec.batches, which reads through fsspec."
             )
 
@@ -73,10 +74,10 @@ def read_files(feed: Feed, order: Order) -> Dataset:
         return _dealt(records.enumerate(start), *order.shard) if order.shard and feed.deals(order.shard) else records
 
     if order.ordered and not order.shuffle:
-        return files.flat_map(plain(read))
+        return files.flat_map(no_autograph(read))
     parallel = not order.ordered or any(run.compression != "none" or "://" in run.path for run in runs)
     return files.interleave(
-        plain(read),
+        no_autograph(read),
         cycle_length=min(len(runs), _FILES_AT_ONCE),
         num_parallel_calls=tf.data.AUTOTUNE if parallel else None,
         deterministic=order.ordered if parallel else None,
@@ -84,8 +85,8 @@ def read_files(feed: Feed, order: Order) -> Dataset:
 
 
 def _dealt(numbered: Dataset, index: int, count: int) -> Dataset:
-    own = numbered.filter(plain(lambda number, _: number % count == dealt_place(number // count, index, count)))
-    return own.map(plain(lambda _, record: record))
+    own = numbered.filter(no_autograph(lambda number, _: number % count == dealt_place(number // count, index, count)))
+    return own.map(no_autograph(lambda _, record: record))
 
 
 def read_once(feed: Feed, order: Order) -> Dataset:
@@ -102,7 +103,7 @@ def read_once(feed: Feed, order: Order) -> Dataset:
         data = tf.numpy_function(lambda at: np.array(record(int(at)), object), [index], tf.string, stateful=False)
         return tf.ensure_shape(data, [])
 
-    return indices.map(plain(made), tf.data.AUTOTUNE, deterministic=order.ordered)
+    return indices.map(no_autograph(made), tf.data.AUTOTUNE, deterministic=order.ordered)
 
 
 def buffer_records(feed: Feed, order: Order) -> int:
@@ -121,7 +122,7 @@ def class_counts(feed: Feed, order: Order) -> Sequence[int]:
         raise OptionError("balance=True needs one class label in each record, and these records have none")
     if feed.class_counts is not None and not order.shard:
         return feed.class_counts
-    labels = read_once(feed, Order(shard=order.shard)).map(plain(lambda record: label_of(record, feed)))
+    labels = read_once(feed, Order(shard=order.shard)).map(no_autograph(lambda record: label_of(record, feed)))
     ids = np.concatenate(list(labels.batch(4096).as_numpy_iterator()))
     if ids.max() < 0:
         raise OptionError("balance=True needs class labels, and every record's label is negative")
@@ -138,4 +139,4 @@ def balanced(items: Dataset, counts: Sequence[int], order: Order) -> Dataset:
         mean = tf.gather([0.0, *copies], tf.maximum(label + 1, 0))
         return tf.data.Dataset.from_tensors(item).repeat(tf.cast(mean + draws.uniform(seed, "copies"), tf.int64))
 
-    return tf.data.Dataset.zip(items, random_seeds(order, "balance")).flat_map(plain(copied))
+    return tf.data.Dataset.zip(items, random_seeds(order, "balance")).flat_map(no_autograph(copied))

@@ -3,26 +3,26 @@
 import shlex
 from collections import Counter, defaultdict
 
+from tfrec_cli.classes.table import ClassTable, class_name, number_classes
 from tfrec_cli.errors import DataError
-from tfrec_cli.sources.classes import ClassTable, class_name, number_classes
-from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Found, Sample
+from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Sample, SourceListing
 from tfrec_cli.sources.tree import Tree
 from tfrec_cli.sources.words import Place, is_role_word, places, split_in, without_digits
-from tfrec_cli.text import plural, some
+from tfrec_cli.text import format_list, plural
 
 Parts = tuple[str, ...]
 
 
-def find_class_folders(tree: Tree, classes: ClassTable | None) -> Found:
+def find_class_folders(tree: Tree, classes: ClassTable | None) -> SourceListing:
     where = _inside_splits(tree, places(tree.images))
     names = _class_names(tree, where, classes)
     if not names:
         samples = [Sample(path, where[f].split or DEFAULT_SPLIT) for f in where for path in tree.paths(f)]
-        return Found(root=tree.root, task="unlabelled", layout="images with no labels", samples=samples)
+        return SourceListing(root=tree.root, task="unlabelled", layout="images with no labels", samples=samples)
     if classes is None:
         _refuse_respelled(tree, names, where)
     table, ids = number_classes(set(names.values()), classes)
-    found = Found(root=tree.root, task="classification", layout="class folders", samples=[], classes=table)
+    found = SourceListing(root=tree.root, task="classification", layout="class folders", samples=[], classes=table)
     labelled_splits = {where[folder].split for folder in names}
     left_out = 0
     for folder, (split, _) in where.items():
@@ -45,7 +45,7 @@ def _inside_splits(tree: Tree, where: dict[str, Place]) -> dict[str, Place]:
     if inside and outside and not any(place.parts for place in inside.values()):
         first = min(inside)
         raise DataError(
-            f"In {tree.shown()}, {some(sorted(inside))} may be splits or, like {some(outside)}, classes. "
+            f"In {tree.shown()}, {format_list(sorted(inside))} may be splits or, like {format_list(outside)}, classes. "
             f"For splits, run\n  {shlex.join(['tfrec', 'build', *map(tree.shown, inside)])}\n"
             f"For classes, rename {first}, or put all the class folders into a folder named train."
         )
@@ -88,7 +88,7 @@ def _without_strays(tree: Tree, folders: dict[str, Parts]) -> dict[str, Parts]:
     if loose > max(2, below / 10) or loose >= below:
         here = tree.shown(top)
         raise DataError(
-            f"{here} holds images both directly and in subfolders ({some(rest)}). Choose one:\n"
+            f"{here} holds images both directly and in subfolders ({format_list(rest)}). Choose one:\n"
             f"  {plural(loose, 'image')}, no labels:  {tree.command(source=f'{here}/*.*')}\n"
             f"  {plural(below, 'image')} in subfolders:  {tree.command(source=f'{here}/*/*')}"
         )
@@ -116,8 +116,8 @@ def _class_depth(tree: Tree, folders: dict[str, Parts], classes: ClassTable | No
         tops["/".join(pieces[: pieces.index(parts[upper]) + 1])] += len(tree.images[folder])
     lines = [f"  {plural(count, 'image')}:  {tree.command(source=tree.shown(top))}" for top, count in tops.items()]
     raise DataError(
-        f"{tree.shown()} has two levels of folders that may be classes:\n  {some(sorted(levels[upper]))}\n"
-        f"  {some(sorted(levels[lower]))}\nList one level's names in a file, one on each line, and run\n"
+        f"{tree.shown()} has two levels of folders that may be classes:\n  {format_list(sorted(levels[upper]))}\n"
+        f"  {format_list(sorted(levels[lower]))}\nList one level's names in a file, one on each line, and run\n"
         f"  {tree.command('--classes', 'classes.txt')}\nIf these are separate datasets, build one:\n"
         + "\n".join(lines[:8])
     )

@@ -4,18 +4,18 @@ import re
 from collections import Counter
 from typing import cast
 
-from tfrec_cli import storage
+from tfrec_cli import fs
+from tfrec_cli.classes.read import read_classes
+from tfrec_cli.classes.table import ClassTable
 from tfrec_cli.errors import DataError, OptionError, suppress_bad_data
-from tfrec_cli.sources.class_files import read_classes
 from tfrec_cli.sources.class_folders import find_class_folders
-from tfrec_cli.sources.classes import ClassTable
-from tfrec_cli.sources.find_tables import given_table, nearby_tables
 from tfrec_cli.sources.options import Inputs, Source
 from tfrec_cli.sources.pairs import find_pairs
 from tfrec_cli.sources.path_lists import is_list, list_samples
-from tfrec_cli.sources.samples import Found
+from tfrec_cli.sources.samples import SourceListing
+from tfrec_cli.sources.tables.find import given_table, nearby_tables
 from tfrec_cli.sources.tree import IMAGE_EXTENSIONS, Tree, extension, list_tree
-from tfrec_cli.text import plural, some
+from tfrec_cli.text import format_list, plural
 
 _MASK_CLASS_FILE = re.compile(
     r"_?(class(es)?|labels?|colou?rs?|palette|categories)[-_ ]?(names?|list|dict|map|index|colou?rs?|colou?rmap)?"
@@ -26,7 +26,7 @@ _LABEL_CLASS_FILE = re.compile(r"(classes|class[-_ ]?names)\.txt", re.IGNORECASE
 _UNREAD_PICTURES = ("dcm", "nii", "jp2", "jxl", "svg", "psd", "exr", "tga", "svs", "npy", "mp4", "raf", "cr3")
 
 
-def find_samples(source: Source, inputs: Inputs) -> Found:
+def find_samples(source: Source, inputs: Inputs) -> SourceListing:
     """Lists samples from names and tables. No image is read."""
     classes = None if inputs.classes is None else read_classes(inputs.classes)
     tree = None
@@ -36,50 +36,52 @@ def find_samples(source: Source, inputs: Inputs) -> Found:
         tree = list_tree(source)
         if not tree.images:
             kinds = Counter(extension(name) or "no extension" for names in tree.others.values() for name in names)
-            others = f" It holds {some(f'{count:,} {kind}' for kind, count in kinds.most_common())}." * bool(kinds)
+            others = f" It holds {format_list(f'{count:,} {kind}' for kind, count in kinds.most_common())}." * bool(
+                kinds
+            )
             raise DataError(f"{tree.shown()} has no images.{others} Check the path, and unpack any archives.")
         found = _read_tree(tree, inputs, classes)
         found.inputs.add(tree.root)
     if not found.samples and not found.bad:
-        raise DataError(f"{storage.shown(found.root)} has no usable samples. {' '.join(found.notes)}".strip())
+        raise DataError(f"{fs.display_path(found.root)} has no usable samples. {' '.join(found.notes)}".strip())
     if classes and found.task in ("unlabelled", "image_to_image"):
         raise DataError(f"--classes was given, but the source was read as {found.layout}. Add --labels or --masks.")
     if inputs.classes is not None and not is_list(inputs.classes):
-        found.inputs.add(storage.absolute(storage.as_path(cast(str, inputs.classes))))
-    used = Counter(map(storage.parent, [sample.path for sample in found.samples]))
-    used.update(map(storage.parent, {sample.partner for sample in found.samples if sample.partner}))
+        found.inputs.add(fs.absolute(fs.as_path(cast(str, inputs.classes))))
+    used = Counter(map(fs.parent, [sample.path for sample in found.samples]))
+    used.update(map(fs.parent, {sample.partner for sample in found.samples if sample.partner}))
     found.inputs.update(used)
     if tree:
         _count_unused(tree, found, used)
     return found
 
 
-def _read_tree(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> Found:
+def _read_tree(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> SourceListing:
     found = None
     if inputs.labels is not None and (inputs.masks is not None or inputs.targets is not None):
         raise OptionError("labels excludes masks and targets; a table can name them in a mask or target column")
     # Class folders may have role words for names; a class file that lists them all says so.
-    are_classes = classes and {storage.base_name(folder) for folder in tree.images} <= set(classes.names)
+    are_classes = classes and {fs.base_name(folder) for folder in tree.images} <= set(classes.names)
     if inputs.labels is None and inputs.label_column is None and not (are_classes and inputs.masks is None):
         found = None if inputs.targets is not None else find_pairs(tree, inputs, "mask")
         found = found or find_pairs(tree, inputs, "target")
     found = found or _read_labelled(tree, inputs, classes)
     if found.task == "segmentation" and found.samples:
-        masks = storage.parent(cast(str, found.samples[0].partner))
+        masks = fs.parent(cast(str, found.samples[0].partner))
         beside = None if classes else _class_file(_MASK_CLASS_FILE, masks, tree.root, found.inputs)
         found.classes = read_classes(beside) if beside else classes
         return _using(beside, found)
     return found
 
 
-def _read_labelled(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> Found:
+def _read_labelled(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> SourceListing:
     notes: list[str] = []
 
-    def from_tables(classes: ClassTable | None) -> Found | None:
+    def from_tables(classes: ClassTable | None) -> SourceListing | None:
         notes.clear()
         if inputs.labels is None:
             return nearby_tables(tree, inputs, classes, notes)
-        return given_table(tree, storage.absolute(storage.as_path(cast(str, inputs.labels))), inputs, classes)
+        return given_table(tree, fs.absolute(fs.as_path(cast(str, inputs.labels))), inputs, classes)
 
     found = None
     if beside := None if classes else _class_file(_LABEL_CLASS_FILE, tree.root, tree.root):
@@ -90,15 +92,15 @@ def _read_labelled(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> Fo
         raise DataError(f"No table in {tree.shown()} names its images. Give the table with --labels.")
     found = found or find_class_folders(tree, classes)
     if beside and beside not in found.inputs and found.task in ("classification", "multilabel"):
-        notes.append(f"{storage.shown(beside)} is not used. To take class ids from it, pass it as --classes.")
+        notes.append(f"{fs.display_path(beside)} is not used. To take class ids from it, pass it as --classes.")
     found.notes += notes
     return found
 
 
-def _using(class_file: str | None, found: Found) -> Found:
+def _using(class_file: str | None, found: SourceListing) -> SourceListing:
     if class_file and found.classes:
         found.inputs.add(class_file)
-        found.notes.append(f"Classes come from {storage.shown(class_file)}.")
+        found.notes.append(f"Classes come from {fs.display_path(class_file)}.")
     return found
 
 
@@ -106,28 +108,26 @@ def _class_file(
     pattern: re.Pattern[str], start: str, root: str, tables: frozenset[str] | set[str] = frozenset()
 ) -> str | None:
     """The nearest one, from `start` up to the folder that also holds the images."""
-    top, folder = storage.common_folder([start, root]), start
+    top, folder = fs.common_folder([start, root]), start
     for _ in range(5):
-        paths = [
-            storage.join(folder, entry.name) for entry in storage.list_dir(folder) if pattern.fullmatch(entry.name)
-        ]
+        paths = [fs.join(folder, entry.name) for entry in fs.list_dir(folder) if pattern.fullmatch(entry.name)]
         paths = [path for path in paths if path not in tables and not _lists_images(path)]
         if len(paths) > 1 and len({(table.names, table.colours) for table in map(read_classes, paths)}) > 1:
-            choices = "\n".join(f"  --classes {storage.shown(path)}" for path in paths)
-            raise DataError(f"{storage.shown(folder)} has several class files that differ. Add one of:\n{choices}")
+            choices = "\n".join(f"  --classes {fs.display_path(path)}" for path in paths)
+            raise DataError(f"{fs.display_path(folder)} has several class files that differ. Add one of:\n{choices}")
         if paths or folder == top:
             return paths[0] if paths else None
-        folder = storage.parent(folder)
+        folder = fs.parent(folder)
     return None
 
 
 def _lists_images(path: str) -> bool:
-    start = b"" if storage.is_dir(path) else storage.read_start(path, 2000).lower()
+    start = b"" if fs.is_dir(path) else fs.read_start(path, 2000).lower()
     return not start or any(f".{ending}".encode() in start for ending in IMAGE_EXTENSIONS)
 
 
-def _count_unused(tree: Tree, found: Found, used: Counter[str]) -> None:
-    used.update(storage.parent(bad.path) for bad in found.bad if extension(bad.path) in IMAGE_EXTENSIONS)
+def _count_unused(tree: Tree, found: SourceListing, used: Counter[str]) -> None:
+    used.update(fs.parent(bad.path) for bad in found.bad if extension(bad.path) in IMAGE_EXTENSIONS)
     found.unused = Counter({tree.folder(folder): len(names) for folder, names in tree.images.items()}) - used
     kinds = Counter(extension(name) for names in tree.others.values() for name in names)
     many = [kind for kind, count in kinds.items() if count >= max(2, len(found.samples) / 2)]
@@ -141,4 +141,4 @@ def _count_unused(tree: Tree, found: Found, used: Counter[str]) -> None:
     ):
         found.notes.append("The JSON annotations are not read: boxes and polygons are not stored.")
     if pictures := [f"{count:,} .{kind}" for kind, count in kinds.items() if kind in _UNREAD_PICTURES]:
-        found.notes.append(f"Files in formats that tfrec does not read are left out: {some(pictures)}.")
+        found.notes.append(f"Files in formats that tfrec does not read are left out: {format_list(pictures)}.")

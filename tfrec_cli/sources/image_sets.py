@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterator
 
-from tfrec_cli import storage
+from tfrec_cli import fs
+from tfrec_cli.csv_text import read_text
+from tfrec_cli.dataset.splits import SPLITS
 from tfrec_cli.errors import DataError
-from tfrec_cli.records.splits import SPLITS
-from tfrec_cli.sources.rows import read_text
 from tfrec_cli.sources.samples import BadFile
 from tfrec_cli.sources.tree import IMAGE_EXTENSIONS, Tree, extension, stem
 from tfrec_cli.sources.words import nfc
@@ -16,7 +16,7 @@ def listed_splits(tree: Tree, parent: tuple[str, ...], stems: Collection[str], b
     sets = "/".join((*parent, "ImageSets"))
     for folder in (f"{sets}/Segmentation", sets):
         names = [name for name in tree.others.get(folder, ()) if extension(name) == "txt"]
-        paths = {stem(name).lower(): storage.join(tree.folder(folder), name) for name in names}
+        paths = {stem(name).lower(): fs.join(tree.folder(folder), name) for name in names}
         lists = [(path, SPLITS[word]) for word, path in paths.items() if word in SPLITS]
         both = paths.get("trainval") if all(split != "train" for _, split in lists) else None
         listed: dict[str, str] = {}
@@ -24,7 +24,7 @@ def listed_splits(tree: Tree, parent: tuple[str, ...], stems: Collection[str], b
             for line, name in _names(path):
                 if listed.setdefault(name, split) != split and path != both:
                     raise DataError(
-                        f"{storage.shown(path)}, line {line}: {name} is also listed for {listed[name]}. "
+                        f"{fs.display_path(path)}, line {line}: {name} is also listed for {listed[name]}. "
                         "Keep it in one split."
                     )
                 if name not in stems and split != "test":  # test images are a download of their own

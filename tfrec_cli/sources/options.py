@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfrec_cli.errors import OptionError
-from tfrec_cli.storage import PathLike
+from tfrec_cli.fs import PathLike
 
 Source = PathLike | Sequence[PathLike]
 

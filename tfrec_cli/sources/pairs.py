@@ -2,19 +2,19 @@
 
 from collections import Counter
 
-from tfrec_cli import storage
+from tfrec_cli import fs
 from tfrec_cli.errors import DataError
 from tfrec_cli.sources.image_sets import listed_splits
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.pairing import Fit, with_suffix
 from tfrec_cli.sources.role_folders import Match, RoleFolders
-from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Found, Sample
+from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Sample, SourceListing
 from tfrec_cli.sources.tree import Tree
 from tfrec_cli.sources.words import Role, is_role_word, places, role_of, without_digits
-from tfrec_cli.text import plural, some
+from tfrec_cli.text import format_list, plural
 
 
-def find_pairs(tree: Tree, inputs: Inputs, role: Role) -> Found | None:
+def find_pairs(tree: Tree, inputs: Inputs, role: Role) -> SourceListing | None:
     """None if no folder holds partners for the images and no option says that one does."""
     given = inputs.masks if role == "mask" else inputs.targets
     folders = RoleFolders(tree, role, given, inputs.mask_suffix)
@@ -26,11 +26,11 @@ def find_pairs(tree: Tree, inputs: Inputs, role: Role) -> Found | None:
     first = matches[0]
     more = f", and {plural(len(matches) - 1, 'more such folder')}" if len(matches) > 1 else ""
     more += ", and likewise in the other splits" * (sum(map(bool, first.fits.values())) > 1)
-    found = Found(
+    found = SourceListing(
         root=tree.root,
         task="segmentation" if role == "mask" else "image_to_image",
-        layout=f"images in {storage.shown(first.images.folder)} with {role}s in "
-        f"{storage.shown(first.partners.folder)}{more}",
+        layout=f"images in {fs.display_path(first.images.folder)} with {role}s in "
+        f"{fs.display_path(first.partners.folder)}{more}",
         samples=[],
     )
     for match in matches:
@@ -52,12 +52,12 @@ def _refuse_unpaired(folders: RoleFolders, required: bool) -> None:
     if not (required or (named and image_folders)):
         return
     theirs = [file.path for group in named for files in group.files.values() for file in files[:3]]
-    taken = {storage.parent(path) for path in theirs}
+    taken = {fs.parent(path) for path in theirs}
     ours = [name for f in image_folders or tree.images if tree.folder(f) not in taken for name in tree.images[f][:3]]
     raise DataError(
         f"No image in {tree.shown()} pairs with a {role} by name.\n"
-        f"  images: {some(ours[:3]) or 'none'}\n"
-        f"  {role}s: {some(map(storage.shown, theirs[:3])) or 'none found'}\n"
+        f"  images: {format_list(ours[:3]) or 'none'}\n"
+        f"  {role}s: {format_list(map(fs.display_path, theirs[:3])) or 'none found'}\n"
         f"A {role} needs its image's name, with at most one common prefix or suffix. Rename the files, check "
         f"--{role}s and --mask-suffix, or list the pairs in a table with the columns path,{role} for --labels."
     )
@@ -65,14 +65,12 @@ def _refuse_unpaired(folders: RoleFolders, required: bool) -> None:
 
 def _refuse_ambiguity(tree: Tree, matches: list[Match], role: Role, merge: bool) -> None:
     if not merge and len({tuple(map(without_digits, match.images.parent)) for match in matches}) > 1:
-        parents = {storage.shown(storage.parent(match.images.folder)): match.pairs for match in matches}
+        parents = {fs.display_path(fs.parent(match.images.folder)): match.pairs for match in matches}
         choices = {tree.command(source=parent): pairs for parent, pairs in parents.items()}
         choices[tree.command(f"--{role}s", matches[0].partners.name)] = sum(match.pairs for match in matches)
         raise _choose(f"{tree.shown()} holds several datasets; the last command merges them.", choices)
     if not merge and (others := _other_datasets(tree, matches)).total() >= (pairs := sum(m.pairs for m in matches)):
-        own = storage.shown(
-            storage.common_folder(storage.parent(g.folder) for m in matches for g in (m.images, m.partners))
-        )
+        own = fs.display_path(fs.common_folder(fs.parent(g.folder) for m in matches for g in (m.images, m.partners)))
         choices = {tree.command(source=tree.shown(folder)): count for folder, count in others.most_common(10)}
         raise _choose(f"{tree.shown()} holds several datasets.", {tree.command(source=own): pairs} | choices)
     images = Counter((match.images.parent, match.images.name) for match in matches)
@@ -81,7 +79,7 @@ def _refuse_ambiguity(tree: Tree, matches: list[Match], role: Role, merge: bool)
         choices = {}
         for match in rivals:
             unique = len({other.partners.parent for other in rivals if other.images.parent == match.images.parent}) == 1
-            name = match.partners.name if unique else storage.shown(match.partners.folder)
+            name = match.partners.name if unique else fs.display_path(match.partners.folder)
             choices[tree.command(f"--{role}s", name)] = match.pairs
         raise _choose(f"Several {role} folders fit the same images.", choices)
     for match in matches:
@@ -89,7 +87,7 @@ def _refuse_ambiguity(tree: Tree, matches: list[Match], role: Role, merge: bool)
             if len(fits) > 1:
                 options = [f"--{role}s", match.partners.name] if merge and match.partners.name else []
                 choices = {_suffix_command(tree, match, fit, role, options): len(fit.pairs) for fit in fits}
-                where = storage.shown(match.partners.folder)
+                where = fs.display_path(match.partners.folder)
                 raise _choose(f"Each image has {len(fits)} {role}s in {where}.", choices)
 
 
@@ -107,7 +105,7 @@ def _suffix_command(tree: Tree, match: Match, fit: Fit, role: Role, options: lis
     if fit.cut.suffix:
         return tree.command(*options, f"--mask-suffix={fit.cut.suffix}")
     if fit.cut.prefix:
-        return tree.command(f"--{role}s", f"{storage.shown(match.partners.folder)}/**/{fit.cut.prefix}*")
+        return tree.command(f"--{role}s", f"{fs.display_path(match.partners.folder)}/**/{fit.cut.prefix}*")
     return tree.command(*options, "--mask-suffix=")
 
 
@@ -116,7 +114,7 @@ def _choose(cause: str, commands: dict[str, int]) -> DataError:
     return DataError(f"{cause} Choose one:\n" + "\n".join(lines[:19] + lines[19:][-1:]))
 
 
-def _add_samples(found: Found, tree: Tree, match: Match, role: Role, suffix: str | None) -> None:
+def _add_samples(found: SourceListing, tree: Tree, match: Match, role: Role, suffix: str | None) -> None:
     stems = {file.stem for files in match.images.files.values() for file in files}
     listed = listed_splits(tree, match.images.parent, stems, found.bad)
     paired: set[str] = set()
@@ -139,7 +137,7 @@ def _add_samples(found: Found, tree: Tree, match: Match, role: Role, suffix: str
             if len(images) == len(partners) == 1:
                 found.samples.append(Sample(file.path, own_split, partner=partners[0]))
             elif partners:
-                names = some(map(storage.base_name, images + partners))
+                names = format_list(map(fs.base_name, images + partners))
                 found.bad.append(BadFile(file.path, f"its name pairs in more than one way ({names})"))
             else:
                 found.bad.append(BadFile(file.path, f"it has no {role}"))

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from tfrec_cli import storage
+from tfrec_cli import fs
+from tfrec_cli.classes.table import ClassTable, class_name
 from tfrec_cli.errors import OptionError
-from tfrec_cli.sources.classes import ClassTable, class_name
-from tfrec_cli.sources.label_cells import number_labels
 from tfrec_cli.sources.options import Inputs, Source
-from tfrec_cli.sources.samples import Found, Label, Sample
+from tfrec_cli.sources.samples import Label, Sample, SourceListing
+from tfrec_cli.sources.tables.labels import number_labels
 from tfrec_cli.sources.tree import as_paths
 
 
@@ -17,9 +17,9 @@ def is_list(value: object) -> bool:
     return value is not None and not isinstance(value, str | os.PathLike)
 
 
-def list_samples(source: Source, inputs: Inputs, classes: ClassTable | None) -> Found:
+def list_samples(source: Source, inputs: Inputs, classes: ClassTable | None) -> SourceListing:
     """Samples in the lists' own order."""
-    paths = [storage.absolute(path) for path in as_paths(source)]
+    paths = [fs.absolute(path) for path in as_paths(source)]
     given: dict[str, Any] = {"labels": inputs.labels, "masks": inputs.masks, "targets": inputs.targets}
     given = {name: value for name, value in given.items() if value is not None}
     if len(given) > 1:
@@ -28,19 +28,21 @@ def list_samples(source: Source, inputs: Inputs, classes: ClassTable | None) -> 
     values = values.tolist() if hasattr(values, "tolist") else list(values)
     if len(values) != len(paths) or not paths:
         raise OptionError(f"{name} must have one item for each path, but has {len(values)} for {len(paths)}")
-    root = storage.common_folder(set(map(storage.parent, paths)))
-    found = Found(root=root, task="classification", layout=f"a list of paths with {name}", samples=[], classes=classes)
+    root = fs.common_folder(set(map(fs.parent, paths)))
+    found = SourceListing(
+        root=root, task="classification", layout=f"a list of paths with {name}", samples=[], classes=classes
+    )
     if name == "labels":
         labels = _number(values, found)
         found.samples = [Sample(path, label=label) for path, label in zip(paths, labels, strict=True)]
     else:
         found.task = "segmentation" if name == "masks" else "image_to_image"
-        partners = map(storage.absolute, as_paths(values))
+        partners = map(fs.absolute, as_paths(values))
         found.samples = [Sample(path, partner=partner) for path, partner in zip(paths, partners, strict=True)]
     return found
 
 
-def _number(values: list[Any], found: Found) -> list[Label]:
+def _number(values: list[Any], found: SourceListing) -> list[Label]:
     several = [isinstance(value, Iterable) and not isinstance(value, str) for value in values]
     rows = [
         [_name(label) for label in (value if many else [value])] for value, many in zip(values, several, strict=True)

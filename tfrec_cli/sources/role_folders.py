@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tfrec_cli import storage
+from tfrec_cli import fs
 from tfrec_cli.errors import DataError
 from tfrec_cli.sources.options import Source
 from tfrec_cli.sources.pairing import File, Fit, as_files, find_fits, with_suffix
@@ -31,7 +31,7 @@ class Group:
     def folder(self) -> str:
         """One of its role folders, the train split's if there is one, as an absolute path."""
         file = next(file for files in (self.files.get("train", []), *self.files.values()) for file in files)
-        return storage.parent(file.path).removesuffix("/" + file.below)
+        return fs.parent(file.path).removesuffix("/" + file.below)
 
 
 class Match(NamedTuple):
@@ -98,18 +98,18 @@ class RoleFolders:
 
     def _given(self, given: Source) -> list[Group]:
         (path,) = as_paths(given)
-        if "/" not in path and not storage.exists(path) and not storage.is_glob(path):
+        if "/" not in path and not fs.exists(path) and not fs.is_glob(path):
             return self._named(path)
         theirs = list_tree(path)
         if not theirs.images:
             raise DataError(f"{theirs.shown()} holds no images. Check --{self.role}s.")
-        inside = storage.relative(theirs.root, self.tree.root)
-        if inside != "." and all(storage.join(inside, folder) in self.places for folder in theirs.images):
+        inside = fs.relative(theirs.root, self.tree.root)
+        if inside != "." and all(fs.join(inside, folder) in self.places for folder in theirs.images):
             depth = len(places([inside, *self.places])[inside].parts) - 1
             if depth >= 0:
                 only = {path for folder in theirs.images for path in theirs.paths(folder)}
-                return self._groups({storage.join(inside, folder): depth for folder in theirs.images}, only)
-        group = Group((), storage.base_name(theirs.root))
+                return self._groups({fs.join(inside, folder): depth for folder in theirs.images}, only)
+        group = Group((), fs.base_name(theirs.root))
         for folder, (split, parts) in places(theirs.images).items():
             files = as_files("/".join(parts), theirs.paths(folder))
             group.files[split] += with_suffix(files, self.suffix) if self.suffix and inside == "." else files
@@ -178,10 +178,10 @@ class RoleFolders:
         return Match(images, partners, fits)
 
     def _several_image_folders(self, matches: list[Match]) -> DataError:
-        folder = storage.shown(matches[0].partners.folder)
+        folder = fs.display_path(matches[0].partners.folder)
         lines = [
             f"  {plural(match.pairs, 'pair')}:  "
-            + self.tree.command(f"--{self.role}s", folder, source=storage.shown(match.images.folder))
+            + self.tree.command(f"--{self.role}s", folder, source=fs.display_path(match.images.folder))
             for match in matches[:20]
         ]
         return DataError(

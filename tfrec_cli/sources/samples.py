@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tfrec_cli.records.manifest import Task
-from tfrec_cli.sources.classes import ClassTable
+from tfrec_cli.classes.table import ClassTable
+from tfrec_cli.dataset.manifest import Task
 
 NO_LABEL = -1
 DEFAULT_SPLIT = "train"
@@ -27,7 +27,7 @@ class BadFile(NamedTuple):
 
 
 @dataclass(kw_only=True)
-class Found:
+class SourceListing:
     root: str  # records name their files relative to this
     task: Task
     layout: str  # how the source was read, in words

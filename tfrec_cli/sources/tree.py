@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from tfrec_cli import storage
+from tfrec_cli import fs
+from tfrec_cli.dataset.manifest import MANIFEST_NAME
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.images.probe import SNIFF_BYTES, sniff
-from tfrec_cli.records.manifest import MANIFEST_NAME
 from tfrec_cli.sources.options import Source
 
 # A file with one of these endings is meant to be an image, so it is a bad file if it is none.
@@ -33,10 +33,10 @@ def is_image(folder: str, name: str) -> bool:
     ending = extension(name)
     if ending in IMAGE_EXTENSIONS or ending in _ANNOTATION_EXTENSIONS:
         return ending in IMAGE_EXTENSIONS
-    path = storage.join(folder, name)
-    if not storage.is_url(path) and not os.path.isfile(path):  # a pipe would block, a dead link fail
+    path = fs.join(folder, name)
+    if not fs.is_url(path) and not os.path.isfile(path):  # a pipe would block, a dead link fail
         return False
-    return sniff(storage.read_start(path, SNIFF_BYTES)) is not None
+    return sniff(fs.read_start(path, SNIFF_BYTES)) is not None
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,14 @@ class Tree:
     sources: tuple[str, ...]  # as the user gave them
 
     def folder(self, folder: str) -> str:
-        return storage.join(self.root, folder)
+        return fs.join(self.root, folder)
 
     def paths(self, folder: str) -> list[str]:
         prefix = self.folder(folder).rstrip("/") + "/"
         return [prefix + name for name in self.images[folder]]
 
     def shown(self, folder: str = "") -> str:
-        return storage.shown(self.folder(folder))
+        return fs.display_path(self.folder(folder))
 
     def command(self, *options: str, source: str | None = None) -> str:
         """A build command to suggest, for these sources or another."""
@@ -66,7 +66,7 @@ class Tree:
 
 def as_paths(source: Source) -> list[str]:
     try:
-        return [storage.as_path(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)]
+        return [fs.as_path(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)]
     except TypeError as error:
         raise OptionError(f"expected a path or a list of paths ({error})") from error
 
@@ -78,23 +78,23 @@ def list_tree(source: Source) -> Tree:
         raise OptionError("give at least one folder, file or glob of images")
     tops, files = set(), defaultdict[str, dict[str, None]](dict)  # in listing order, which sorts quickest
     for given in sources:
-        path = storage.absolute(given)
-        if storage.is_glob(path):
+        path = fs.absolute(given)
+        if fs.is_glob(path):
             tops.add(above_wildcards(path))
             found = _visible_matches(path)
-        elif storage.exists(path):
-            tops.add(path if storage.is_dir(path) else storage.parent(path))
+        elif fs.exists(path):
+            tops.add(path if fs.is_dir(path) else fs.parent(path))
             found = [path]
         else:
             found = []
         if not found:
-            raise DataError(f"Nothing is at {storage.shown(path)}. Check the path.")
+            raise DataError(f"Nothing is at {fs.display_path(path)}. Check the path.")
         for folder, names in _files(found):
             files[folder].update(dict.fromkeys(names))
-    root = storage.common_folder(tops)
+    root = fs.common_folder(tops)
     images, others = {}, {}
     for folder in sorted(files):
-        key = "" if folder == root else storage.relative(folder, root)
+        key = "" if folder == root else fs.relative(folder, root)
         kinds: tuple[list[str], list[str]] = ([], [])
         for name in sorted(files.pop(folder)):
             kinds[is_image(folder, name)].append(name)
@@ -106,23 +106,23 @@ def list_tree(source: Source) -> Tree:
 
 
 def above_wildcards(pattern: str) -> str:
-    while storage.is_glob(pattern):
-        pattern = storage.parent(pattern)
+    while fs.is_glob(pattern):
+        pattern = fs.parent(pattern)
     return pattern
 
 
 def _visible_matches(pattern: str) -> list[str]:
     top = above_wildcards(pattern)
     # The fixed part is escaped: the working folder's own name may hold brackets.
-    matches = storage.glob(storage.join(storage.escape_glob(top), storage.relative(pattern, top)))
-    return [path for path in matches if not any(map(storage.is_hidden, storage.relative(path, top).split("/")))]
+    matches = fs.glob(fs.join(fs.escape_glob(top), fs.relative(pattern, top)))
+    return [path for path in matches if not any(map(fs.is_hidden, fs.relative(path, top).split("/")))]
 
 
 def _files(paths: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
     for path in paths:
-        if not storage.is_dir(path):
-            yield storage.parent(path), [storage.base_name(path)]
+        if not fs.is_dir(path):
+            yield fs.parent(path), [fs.base_name(path)]
             continue
-        for folder, names in storage.walk(path):
+        for folder, names in fs.walk(path):
             if MANIFEST_NAME not in names:  # an earlier build's output
-                yield storage.join(path, folder), names
+                yield fs.join(path, folder), names

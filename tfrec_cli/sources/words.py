@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from tfrec_cli.records.splits import SPLITS
+from tfrec_cli.dataset.splits import SPLITS
 
 Role = Literal["image", "mask", "target"]
 

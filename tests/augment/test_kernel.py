@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.reading import difference, noise
+from tfrec_cli.augment import kernel, xla
+from tfrec_cli.augment.warp import warp
+
+OUTPUT = (20, 28)
+
+
+def random_matrices(count=24):
+    """They turn, flip and shear, and reach several mirror images away."""
+    rng = np.random.default_rng(0)
+    return np.dstack([rng.uniform(-0.9, 0.9, (count, 2, 2)), rng.uniform(-70, 70, (count, 2))]).astype(np.float32)
+
+
+def by_tensorflow(images, matrices, interpolation, size=OUTPUT):
+    """TensorFlow's op counts from pixel centres, with x first."""
+    starts = matrices @ [0.5, 0.5, 1] - 0.5
+    rows = [[x[1], x[0], at[1], y[1], y[0], at[0], 0, 0] for (y, x), at in zip(matrices, starts, strict=True)]
+    return tf.raw_ops.ImageProjectiveTransformV3(
+        images=images.astype(np.float32),
+        transforms=np.float32(rows),
+        output_shape=size,
+        fill_value=0.0,
+        interpolation=interpolation,
+        fill_mode="REFLECT",
+    ).numpy()
+
+
+def images_of(shape, count=24):
+    return np.stack([noise(seed, *shape) for seed in range(count)])
+
+
+@pytest.mark.parametrize("shape", [(24, 32, 3), (24, 32, 4), (1, 9, 1), (9, 1, 2), (1, 1, 3)])
+def test_bilinear_is_within_two_levels_of_tensorflow(shape):
+    images, matrices = images_of(shape), random_matrices()
+    ours = kernel.bilinear(tf.constant(images), tf.constant(matrices), OUTPUT)
+    theirs = by_tensorflow(images, matrices, "BILINEAR")
+    assert difference(ours, theirs).max() <= 2
+    assert abs(np.mean(ours.numpy() - theirs)) < 0.2
+
+
+def test_three_taps_leave_samples_that_do_not_shrink_as_two_do():
+    images, matrices = tf.constant(images_of((24, 32, 3))), tf.constant(random_matrices())
+    two = kernel.bilinear(images, matrices, OUTPUT)
+    for softens in ([True, False], [False, True], [True, True]):
+        assert np.array_equal(kernel.bilinear(images, matrices, OUTPUT, tf.constant(softens)), two)
+
+
+def test_nearest_picks_the_pixels_that_tensorflow_does():
+    images, matrices = images_of((24, 32, 3)), random_matrices()
+    ours = kernel.nearest(tf.constant(images), tf.constant(matrices), OUTPUT)
+    assert (difference(ours, by_tensorflow(images, matrices, "NEAREST")) > 0).mean() < 0.001  # ties
+
+
+def test_an_output_of_unknown_size_is_tiled_without_seams():
+    images, matrices = images_of((24, 32, 3), 2), random_matrices(2)
+    ours = kernel.bilinear(tf.constant(images), tf.constant(matrices), tf.unstack(tf.constant([130, 300])))
+    assert difference(ours, by_tensorflow(images, matrices, "BILINEAR", (130, 300))).max() <= 2
+
+
+def test_floats_get_the_same_warp_as_bytes():
+    images, matrices = images_of((24, 32, 3)), tf.constant(random_matrices())
+    of_bytes, of_floats = (warp(tf.constant(images, dtype), matrices, OUTPUT, 1) for dtype in (tf.uint8, tf.float32))
+    assert difference(of_bytes, of_floats).max() <= 2
+
+
+def test_a_tensorflow_that_cannot_compile_is_noticed(monkeypatch):
+    def refuse(*arguments):
+        raise tf.errors.UnimplementedError(None, None, "Could not find compiler for platform Host")
+
+    assert xla.available.__wrapped__()
+    monkeypatch.setattr(xla, "_trace", refuse)
+    assert not xla.available.__wrapped__()
+
+
+def test_images_of_many_sizes_come_to_few_shapes():
+    flatten = tf.function(xla.flattened, input_signature=[tf.TensorSpec([1, None, None, 1])])
+    shapes = {tuple(flatten(tf.ones([1, side, 2 * side, 1])).shape) for side in range(10, 700, 7)}
+    assert len(shapes) == 5

@@ -1,1 +1,0 @@
-"""The public calls, each composed from the layers below."""

@@ -1,0 +1,1 @@
+"""Geometry, colour and normalization of tensors, for the reader and for direct calls."""

@@ -1,0 +1,107 @@
+"""The size, digest and header of every source file, read on all workers."""
+
+import errno
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from fastcrc.crc64 import xz as crc64
+
+from tfrec_cli import fs
+from tfrec_cli.images.header import MAX_DECODED_BYTES, Array, BadImage, Header
+from tfrec_cli.images.probe import probe
+from tfrec_cli.progress import Advance
+from tfrec_cli.workers import Workers
+from tfrec_cli.writer.chunks import cut_batches
+
+_NO_HEADER = Header("none", 1, 1, 1)
+# On a local disk these are one file's fault. A store's refusal, like any other failure, stops the build instead.
+_BAD_FILE_ERRNOS = (errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR)
+
+
+@dataclass(frozen=True)
+class Files:
+    """Columns, not objects, so that a million files take some megabytes."""
+
+    sizes: Array
+    digests: Array
+    kinds: Array  # each file's place in `headers`
+    headers: list[Header]  # the distinct ones
+
+    def header(self, index: int) -> Header:
+        return self.headers[int(self.kinds[index])]
+
+    def digests_and_headers(self, indices: Array) -> tuple[list[int], list[Header]]:
+        return self.digests[indices].tolist(), [self.headers[kind] for kind in self.kinds[indices].tolist()]
+
+    def each(self, function: Callable[[Header], object]) -> Array:
+        """`function` of each file's header, computed once for each distinct header."""
+        return np.array([function(header) for header in self.headers])[self.kinds]
+
+    def counts(self) -> list[tuple[Header, int]]:
+        return list(zip(self.headers, np.bincount(self.kinds).tolist(), strict=True))
+
+    def only(self, keep: Array) -> "Files":
+        used, kinds = np.unique(self.kinds[keep], return_inverse=True)
+        return Files(self.sizes[keep], self.digests[keep], kinds, [self.headers[kind] for kind in used.tolist()])
+
+
+class _Read(NamedTuple):
+    sizes: list[int]
+    digests: list[int]
+    kinds: list[int]
+    headers: list[Header]
+    failures: dict[int, str]
+
+
+def read_file(path: str, digest: int | None = None) -> bytes:
+    """With `digest`, the file must still be the one that was surveyed."""
+    try:
+        data = fs.read_bytes(path, MAX_DECODED_BYTES)
+    except fs.StorageError as error:
+        local_fault = error.errno in _BAD_FILE_ERRNOS and not fs.is_url(path)
+        if local_fault or isinstance(error, fs.NotFound | fs.Unreadable):
+            raise BadImage(f"it cannot be read ({error.strerror})") from error
+        raise
+    if digest is not None and crc64(data) != digest:
+        raise BadImage("it changed during the build")
+    return data
+
+
+def typical_size(paths: Sequence[str]) -> int:
+    some = [path for path in paths[:: len(paths) // 15 + 1] if fs.exists(path)]
+    return sum(map(fs.file_size, some)) // max(len(some), 1)
+
+
+def read_headers(paths: Sequence[str], workers: Workers, advance: Advance) -> tuple[Files, dict[int, str]]:
+    """Also why each file that has no valid header has none, by its place in `paths`."""
+    typical = typical_size(paths)
+    # Reading is far cheaper than decoding, so these batches are longer than the bytes would make them.
+    batches = list(cut_batches(np.full(len(paths), typical // 4)))
+    sizes, digests, kinds = (np.zeros(len(paths), dtype) for dtype in (np.int64, np.uint64, np.int32))
+    known: dict[Header, int] = {}
+    failures = {}
+    results = workers.map(_read_batch, (paths[batch] for batch in batches), lambda batch: 2 * typical)
+    for batch, read in zip(batches, results, strict=True):
+        sizes[batch], digests[batch] = read.sizes, read.digests
+        kinds[batch] = np.array([known.setdefault(header, len(known)) for header in read.headers])[read.kinds]
+        failures.update({batch.start + index: reason for index, reason in read.failures.items()})
+        advance(len(read.sizes))
+    return Files(sizes, digests, kinds, list(known)), failures
+
+
+def _read_batch(paths: Sequence[str]) -> _Read:
+    read = _Read([], [], [], [], {})
+    known: dict[Header, int] = {}
+    for index, path in enumerate(paths):
+        try:
+            data = read_file(path)
+            header = probe(data)
+        except BadImage as error:
+            data, header, read.failures[index] = b"", _NO_HEADER, str(error)
+        read.sizes.append(len(data))
+        read.digests.append(crc64(data))
+        read.kinds.append(known.setdefault(header, len(known)))
+    read.headers.extend(known)
+    return read

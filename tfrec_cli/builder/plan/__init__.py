@@ -1,1 +1,0 @@
-"""Every dataset-wide decision: channels, mask meaning, splits and chunks."""

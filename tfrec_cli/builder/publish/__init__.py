@@ -1,1 +1,0 @@
-"""The manifest, and the commit that makes staged shards a dataset."""

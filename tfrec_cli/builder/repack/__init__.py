@@ -1,1 +1,0 @@
-"""What repack adds to build's writer: records that already exist."""

@@ -1,0 +1,126 @@
+"""The text that follows a build."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from tfrec_cli.dataset.manifest import MANIFEST_NAME, ImageSummary, Manifest
+from tfrec_cli.text import format_list, human_bytes, plural, printable
+
+if TYPE_CHECKING:
+    from tfrec_cli.builder.report import BuildReport
+
+_MOST_CLASSES = 40
+_MOST_LINES = 10
+
+
+def build_summary(report: "BuildReport") -> str:
+    manifest = report.manifest
+    facts = [("SourceListing", report.layout), ("Images", _pixels(manifest.image))]
+    if manifest.mask:
+        facts.append(("Masks", f"{report.mask_decision} ({manifest.mask.formats[0]}, {manifest.mask.dtype})"))
+    if manifest.target:
+        facts.append(("Targets", _pixels(manifest.target)))
+    if manifest.conversions:
+        facts.append(
+            (
+                "Converted",
+                ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in manifest.conversions.items()),
+            )
+        )
+    blocks = [
+        [f"{title:<10} {text}" for title, text in facts],
+        _splits(report),
+        _classes(manifest),
+        list(_remarks(report)),
+        _next_steps(report),
+    ]
+    return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
+
+
+def _pixels(pixels: ImageSummary | None) -> str:
+    assert pixels
+    return f"{pixels.size}, {plural(pixels.channels, 'channel')}, {pixels.dtype}, as {' and '.join(pixels.formats)}"
+
+
+def _columns(rows: list[list[str]], text_column: int) -> list[str]:
+    """Numbers to the right and one column of text to the left."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            cell.ljust(width) if place == text_column else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def _splits(report: "BuildReport") -> list[str]:
+    rows = [
+        [
+            "split",
+            "records",
+            "estimated size" if report.dry_run else "size",
+            "" if report.dry_run else "shards",
+        ]
+    ]
+    for name, split in report.splits.items():
+        rows.append([name, f"{split.records:,}", human_bytes(split.bytes), f"{len(split.shards) or ''}"])
+    return _columns(rows, 0)
+
+
+def _classes(manifest: Manifest) -> list[str]:
+    """The name stands last, where wide letters cannot push a column aside."""
+    if not manifest.classes:
+        return []
+    counts = {
+        name: dict(enumerate(split.class_counts)) for name, split in manifest.splits.items() if split.class_counts
+    }
+    pixels = sum((Counter(split.mask_pixels) for split in manifest.splits.values()), Counter[int]())
+    counts |= {"pixels": pixels} if pixels else {}
+    names = dict(enumerate(manifest.classes[:_MOST_CLASSES]))
+    names |= {} if manifest.ignore_value is None else {manifest.ignore_value: "(ignored)"}
+    rows = [[str(id_), *(f"{own.get(id_, 0):,}" for own in counts.values()), name] for id_, name in names.items()]
+    more = len(manifest.classes) - _MOST_CLASSES
+    lines = _columns([["id", *counts, "class"], *rows], len(counts) + 1)
+    return lines + [f"and {more:,} more; --json and {MANIFEST_NAME} list all"] * (more > 0)
+
+
+def _first(lines: list[str]) -> list[str]:
+    more = len(lines) - _MOST_LINES
+    return [f"  {line}" for line in lines[:_MOST_LINES]] + [f"  and {more:,} more; --json lists all"] * (more > 0)
+
+
+def _remarks(report: "BuildReport") -> Iterator[str]:
+    manifest = report.manifest
+    yield from report.notes
+    if "classes.csv" in manifest.side_files:
+        yield f"To name the colours, edit a copy of {report.out}/classes.csv and build again with it as --classes."
+    if manifest.skipped:
+        yield f"Skipped {plural(len(manifest.skipped), 'bad file')}:"
+        yield from _first([f"{bad.path}: {bad.reason}" for bad in manifest.skipped])
+    if report.unused:
+        yield f"{plural(sum(report.unused.values()), 'image')} not used:"
+        yield from _first([f"{count:,} in {folder}" for folder, count in report.unused.items()])
+    if report.duplicates:
+        yield f"Duplicates: {plural(len(report.duplicates), 'set')} of identical images, all kept:"
+        lines = []
+        for same in report.duplicates:
+            faults = [f"across {' and '.join(same.splits)}"] * (len(same.splits) > 1)
+            faults += ["with different labels"] * same.labels_differ
+            lines.append(format_list(same.files, 3) + f" ({', '.join(faults)})" * bool(faults))
+        yield from _first(lines)
+
+
+def _next_steps(report: "BuildReport") -> list[str]:
+    ignore, out = report.manifest.ignore_value, shlex.quote(report.out)
+    lines = [f"Give the loss ignore_class={ignore}."] * (ignore is not None)
+    if report.dry_run:
+        return [*lines, "Dry run: no shards were written. Run it again without --dry-run."]
+    return [
+        *lines,
+        f"Wrote {plural(report.records, 'record')} to {report.out}. Next:",
+        f"  tfrec inspect {out}",
+        f"  tfrec preview --aug {out}",
+    ]

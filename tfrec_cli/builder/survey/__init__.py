@@ -1,1 +1,0 @@
-"""Looks at every file: headers, digests and mask values."""

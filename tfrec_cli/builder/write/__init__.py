@@ -1,1 +1,0 @@
-"""Samples to records, and records to staged shards."""

@@ -1,0 +1,1 @@
+"""Class tables: how names become ids, and the files that list them."""

@@ -1,0 +1,82 @@
+"""Text tables as people save them, and as we write them."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from tfrec_cli import fs
+from tfrec_cli.errors import DataError
+from tfrec_cli.text import human_bytes
+
+DELIMITERS = (",", "\t", ";", "|")
+MAX_TABLE_BYTES = 4_000_000_000
+
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")  # what a spreadsheet would run; a leading ' makes it text
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def read_text(path: str, most_bytes: int = MAX_TABLE_BYTES) -> str:
+    """UTF-8, or UTF-16 or 32. Other bytes survive as in file names; `check_text` refuses them in class names."""
+    if not fs.exists(path) or fs.is_dir(path):
+        raise DataError(f"{fs.display_path(path)} is not a file. Check the path.")
+    if fs.file_size(path) > most_bytes:
+        raise DataError(f"{fs.display_path(path)} is past the limit of {human_bytes(most_bytes)} for such a file.")
+    data = fs.read_bytes(path)
+    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        raise DataError(f"{fs.display_path(path)} is a workbook or an archive. Save the table as CSV UTF-8.")
+    try:
+        return data.decode(json.detect_encoding(data), "surrogateescape")
+    except UnicodeDecodeError as error:
+        raise DataError(f"{fs.display_path(path)} is not a text file. Save it as UTF-8.") from error
+
+
+def check_text(text: str, path: str, line: int) -> None:
+    if not text.isascii() and re.search("[\udc80-\udcff]", text):
+        raise DataError(f"{fs.display_path(path)}, line {line}: the text is not UTF-8. Save the file as UTF-8.")
+
+
+def split_rows(text: str, delimiter: str, path: str) -> Iterator[Row]:
+    """The rows that hold anything, with cells trimmed."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            cells = [_unguard(cell.strip()) for cell in cells]
+            if any(cells):
+                yield Row(reader.line_num, cells)
+    except csv.Error as error:
+        raise DataError(f"{fs.display_path(path)}, line {reader.line_num}: {error}. Check its quotes.") from error
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
+
+
+def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """CSV in which no cell is a formula to a spreadsheet. `split_rows` gives the cells back."""
+    out = io.StringIO()
+    writer = csv.writer(out)
+    writer.writerow(header)
+    for row in rows:
+        writer.writerow(["'" + cell if _FORMULA.match(cell) else cell for cell in map(str, row)])
+    return out.getvalue()
+
+
+def heading(cell: str) -> str:
+    """A column's name without case, spaces or punctuation."""
+    return re.sub(r"[\W_]+", "", cell).casefold()
+
+
+def whole_number(cell: str) -> int | None:
+    """Also as spreadsheets and data frames write one: `3.0`, `3,00`, `1.2E+01`."""
+    if found := re.fullmatch(r"\+?(\d{1,18})(?:[.,]0{1,2}|\.0{4,})?", cell):
+        return int(found[1])
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+0\d", cell) and float(cell).is_integer():
+        return int(float(cell))
+    return None

@@ -1,0 +1,37 @@
+"""Counting faults of one kind, and remembering where the first one is."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tfrec_cli import fs
+from tfrec_cli.dataset.files import RecordFile
+from tfrec_cli.tfrecord.columns import ColumnBatch
+from tfrec_cli.tfrecord.scan import RecordBatch
+
+
+class ScannedBatch(NamedTuple):
+    """A batch of records, as every stats takes it."""
+
+    file: RecordFile
+    batch: RecordBatch
+    table: ColumnBatch
+
+    def place(self, row: int) -> str:
+        return place_text(self.file.path, self.batch.record + row)
+
+
+def place_text(path: str, record: int) -> str:
+    return f"record {record:,} of {fs.base_name(path)}"
+
+
+@dataclass
+class Faults:
+    count: int = 0
+    first: str = ""
+
+    def add(self, place: str, detail: str = "", count: int = 1) -> None:
+        self.first = self.first or (f"{place}: {detail}" if detail else place)
+        self.count += count
+
+    def __bool__(self) -> bool:
+        return self.count > 0

@@ -1,0 +1,130 @@
+"""The sizes and formats of all images, masks or targets, from their headers and lengths."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import repeat
+
+from tfrec_cli.dataset.faults import Faults, ScannedBatch
+from tfrec_cli.dataset.manifest import SizeRange
+from tfrec_cli.inspector.feature_stats import tally
+from tfrec_cli.schema.headers import SELF_DESCRIBED, ImageInfo, read_header
+from tfrec_cli.schema.schema import PixelField
+from tfrec_cli.schema.storage import NUMBER_LISTS, fitting_depth
+from tfrec_cli.tfrecord.columns import ColumnBatch
+
+_MOST_SIZES = 5000
+
+Pictures = Sequence[ImageInfo | None]
+Sizes = Sequence[tuple[int | None, int | None]]
+
+
+class ImageStats:
+    def __init__(self, field: PixelField) -> None:
+        self.field = field
+        self.formats: Counter[str] = Counter()
+        self.channels: Counter[int] = Counter()
+        self.dtypes: Counter[str] = Counter()
+        self.size: SizeRange | None = None
+        self.sizes: Counter[tuple[int, int]] = Counter()  # the first few thousand distinct ones
+        self.first_with: dict[str, str] = {}  # by dtype, where its first picture is
+        self.empty = Faults()
+        self.unreadable = Faults()
+        self.wrong_size = Faults()  # against the record's own height, width and depth
+        self.unlike_image = Faults()
+
+    def add(self, rows: ScannedBatch, images: Pictures | None = None) -> Pictures:
+        """Gives each record's picture. `images` are those that a mask must match."""
+        described = self.field.storage in SELF_DESCRIBED
+        pictures = self._described(rows) if described else self._bare(rows, images)
+        for picture, count in tally(pictures).items():
+            if picture:
+                self._count(picture, count)
+                if picture.dtype not in self.first_with:
+                    self.first_with[picture.dtype] = rows.place(pictures.index(picture))
+        if images is not None:
+            for (own, image), count in Counter(zip(pictures, images, strict=True)).items():
+                if own and image and own[1:3] != image[1:3]:
+                    row = list(zip(pictures, images, strict=True)).index((own, image))
+                    detail = f"{own.height}×{own.width} against {image.height}×{image.width}"
+                    self.unlike_image.add(rows.place(row), detail, count)
+        return pictures
+
+    def _count(self, picture: ImageInfo, count: int) -> None:
+        form, height, width, channels, dtype = picture
+        self.formats[form] += count
+        self.channels[channels] += count
+        self.dtypes[dtype] += count
+        if (height, width) not in self.sizes:
+            size = SizeRange(height, height, width, width)
+            self.size = self.size | size if self.size else size
+            if len(self.sizes) >= _MOST_SIZES:
+                return
+        self.sizes[height, width] += count
+
+    def _described(self, rows: ScannedBatch) -> Pictures:
+        field, table = self.field, rows.table
+        values = table.firsts(field.key, "bytes")
+        pictures = [read_header(value, field.storage) if value else None for value in values]
+        if not all(pictures):
+            for row, (value, picture) in enumerate(zip(values, pictures, strict=True)):
+                if value is not None and picture is None:
+                    (self.unreadable if value else self.empty).add(rows.place(row))
+        if field.height_key or field.shape_key:
+            claims = list(zip(pictures, self._stored_sizes(table), table.firsts(field.depth_key, "int64"), strict=True))
+            for claim, count in tally(claims).items():
+                picture, size, depth = claim
+                if picture and None not in size and (size != picture[1:3] or not _decodes_to(picture, depth)):
+                    said = "×".join(str(number) for number in (*size, depth) if number is not None)
+                    detail = f"it says {said}, and is {picture.height}×{picture.width}×{picture.channels}"
+                    self.wrong_size.add(rows.place(claims.index(claim)), detail, count)
+        return pictures
+
+    def _bare(self, rows: ScannedBatch, images: Pictures | None) -> Pictures:
+        field = self.field
+        sizes = self._stored_sizes(rows.table)
+        if not field.has_shape and images:
+            sizes = [(image.height, image.width) if image else (None, None) for image in images]
+        claims = list(zip(self._lengths(rows.table), sizes, strict=True))
+        known: dict[object, ImageInfo | None] = {}
+        for claim, count in tally(claims).items():
+            length, size = claim
+            depth = fitting_depth(length, size, field) if length and None not in size else None
+            known[claim] = ImageInfo(field.storage, size[0], size[1], depth, field.dtype) if depth else None
+            if length == 0:
+                self.empty.add(rows.place(claims.index(claim)), count=count)
+            elif length and None not in size and not depth:
+                detail = f"a length of {length:,} does not fit {size[0]}×{size[1]}×{field.channels} {field.dtype}"
+                self.wrong_size.add(rows.place(claims.index(claim)), detail, count)
+        return list(map(known.__getitem__, claims))
+
+    def _lengths(self, table: ColumnBatch) -> list[int | None]:
+        """In bytes after unwrapping, or in numbers."""
+        field = self.field
+        if field.storage in NUMBER_LISTS:
+            column = table.column(field.key, "float" if field.storage == "floats" else "int64")
+            lengths = dict(zip(column.rows, column.lengths or repeat(1), strict=False)) if column else {}
+            return list(map(lengths.get, range(table.size)))
+        values = table.firsts(field.key, "bytes")
+        if field.storage == "base64-raw":
+            return [None if each is None else len(each) // 4 * 3 - each[-2:].count(b"=") for each in values]
+        return [None if each is None else len(each) for each in values]
+
+    def _stored_sizes(self, table: ColumnBatch) -> Sizes:
+        field = self.field
+        if field.height_key:
+            return list(
+                zip(
+                    table.firsts(field.height_key, "int64"),
+                    table.firsts(field.width_key, "int64"),
+                    strict=True,
+                )
+            )
+        if field.shape_key:
+            shapes = table.lists(field.shape_key, "int64")
+            return [(shape[0], shape[1]) if len(shape) > 1 else (None, None) for shape in shapes]
+        return [(field.size and field.size.fixed) or (None, None)] * table.size
+
+
+def _decodes_to(picture: ImageInfo, depth: int | None) -> bool:
+    """Writers often store 3 for every file, and readers then ask the decoder for 3."""
+    return depth in (None, picture.channels) or (depth == 3 and picture.format != "tensor")

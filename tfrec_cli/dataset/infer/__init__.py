@@ -1,0 +1,1 @@
+"""Infers the schema of records that no manifest describes."""

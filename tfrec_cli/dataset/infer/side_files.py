@@ -1,0 +1,142 @@
+"""Class names and record counts from the files beside other people's records."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from tfrec_cli import fs
+from tfrec_cli.classes.table import MAX_CLASSES
+from tfrec_cli.csv_text import read_text
+from tfrec_cli.dataset.splits import canonical_split
+from tfrec_cli.errors import suppress_bad_data
+
+_MAX_BYTES = 64_000_000
+
+_CLASS_FILE = re.compile(
+    r".*\.(pbtxt|names)|labels?\.txt|(classes|class_?names|label_?names|label_?map)\.(txt|csv|json)", re.IGNORECASE
+)
+_LISTS_IMAGES = re.compile(r"\.(jpe?g|png|tiff?|bmp)\b", re.IGNORECASE)
+_TOKEN = re.compile(r"""#[^\n]*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|[{}]|[\w.-]+""")
+
+Names = dict[int, str]
+
+
+def names_in_order(names: Mapping[int, str]) -> tuple[str, ...] | None:
+    """An id without a name, such as the 0 that detection label maps leave out, is named by its number."""
+    if not names or min(names) < 0 or max(names) >= MAX_CLASSES:
+        return None
+    return tuple(names.get(number, str(number)) for number in range(max(names) + 1))
+
+
+def find_class_names(folder: str, label_key: str | None, stored: Mapping[int, str]) -> tuple[str, ...] | None:
+    """The class table for the records in `folder`, which themselves pair some ids with `stored` names."""
+    if from_tfds := tfds_names(folder, label_key):
+        return from_tfds
+    tables = list(_tables_in(folder))
+    if not tables and stored:  # a table from further off is believed only because the records agree with it
+        above = fs.parent(fs.absolute(folder))
+        nearby = (above, fs.join(above, "data"), fs.join(above, "annotations"))
+        tables = [table for place in nearby for table in _tables_in(place)]
+    agreeing = [table for table in tables if all(_same(table.get(number), name) for number, name in stored.items())]
+    distinct = {names_in_order(table) for table in agreeing}
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+def _same(listed: str | None, stored: str) -> bool:
+    return listed is not None and (not stored or listed.casefold() == stored.casefold())
+
+
+def _read(path: str) -> str:
+    """Empty if the file is absent or of no use: these files only add to what the records say."""
+    with suppress_bad_data():
+        return read_text(path, _MAX_BYTES)
+    return ""
+
+
+def class_files(folder: str) -> list[str]:
+    try:
+        names = [entry.name for entry in fs.list_dir(folder) if not fs.is_hidden(entry.name)]
+    except OSError:
+        return []
+    return [fs.join(folder, name) for name in names if _CLASS_FILE.fullmatch(name)]
+
+
+def _tables_in(folder: str) -> Iterator[Names]:
+    for path in class_files(folder):
+        text = _read(path)
+        if path.lower().endswith(".pbtxt") or re.search(r"\bitem ?:? ?\{", text):
+            yield from filter(None, [parse_label_map(text)])
+        elif text and not _LISTS_IMAGES.search(text):
+            from tfrec_cli.classes.read import read_classes
+
+            with suppress_bad_data():
+                yield dict(enumerate(read_classes(path).names))
+
+
+def parse_label_map(text: str) -> Names:
+    """The Object Detection API's `item { id: 1 name: "cat" }`, preferring `display_name`."""
+    from google.protobuf.text_encoding import CUnescape
+
+    names: Names = {}
+    item: dict[str, str] = {}
+    depth, previous = 0, ""
+    for token in _TOKEN.findall(text):
+        if token[0] == "#":
+            continue
+        depth += (token == "{") - (token == "}")
+        if depth == 1 and previous in ("id", "name", "display_name"):
+            item[previous] = token
+        elif depth == 0 and token == "}":
+            name = item.get("display_name") or item.get("name", "")
+            if not name.startswith(("'", '"')):
+                return {}
+            try:
+                names[int(item["id"])] = CUnescape(name[1:-1]).decode()
+            except (KeyError, ValueError):
+                return {}
+            item = {}
+        previous = token
+    return {} if depth else names
+
+
+def _json(folder: str, name: str) -> Any:
+    try:
+        return msgspec.json.decode(_read(fs.join(folder, name)))
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def _at(value: Any, *path: str) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def is_tfds(folder: str) -> bool:
+    return fs.exists(fs.join(folder, "dataset_info.json"))
+
+
+def tfds_names(folder: str, key: str | None) -> tuple[str, ...] | None:
+    if key is None or "\0" in key or not is_tfds(folder):
+        return None
+    file_name = re.sub(r"[/\\:]", "-", key) + ".labels.txt"
+    if names := [line for line in _read(fs.join(folder, file_name)).splitlines() if line]:
+        return tuple(names)
+    feature = _json(folder, "features.json")
+    for part in key.split("/"):
+        feature = _at(feature, "sequence", "feature") or feature
+        feature = _at(feature, "featuresDict", "features", part) or _at(feature, "content", part)
+    feature = _at(feature, "sequence", "feature") or feature
+    count = str(_at(feature, "classLabel", "numClasses") or _at(feature, "content", "num_classes"))
+    return names_in_order({int(count) - 1: str(int(count) - 1)}) if re.fullmatch(r"[0-9]{1,9}", count) else None
+
+
+def tfds_shard_lengths(folder: str) -> dict[str, list[int]]:
+    """The records in each shard of each split, as dataset_info.json gives them."""
+    splits = _at(_json(folder, "dataset_info.json"), "splits") if is_tfds(folder) else None
+    try:
+        return {canonical_split(split["name"]): list(map(int, split["shardLengths"])) for split in splits or ()}
+    except (KeyError, TypeError, ValueError, AttributeError):
+        return {}

@@ -1,0 +1,62 @@
+"""The split that a record file's name or folder stands for."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+
+from tfrec_cli import fs
+
+# The words for the three usual splits, and the name that each stands for.
+SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_WORDS = "train_?val|train_aug|train_extra|test[-_]dev|training|train|validation|valid|val|eval|testing|test"
+_IN_NAME = re.compile(rf"(?<![a-z])({_WORDS})(?![a-z])")
+# Words that say what a folder holds, and nothing of which data that is.
+_FILLER = re.compile(r"tf_?rec(ord)?s?|records?|shards?|splits?|data|sets?|images|[\W\d_]")
+_TFDS_NAME = re.compile(r"\w+-(\w+)\.tfrecord-\d{5}-of-\d{5}")
+
+
+def canonical_split(name: str) -> str:
+    return SPLITS.get(name.lower(), name.lower())
+
+
+def split_of_folder(name: str) -> str | None:
+    """Returns the split that is all that a folder's name says: `Train` or `val_tfrecords`, not `train_station`."""
+    return None if _FILLER.sub("", _IN_NAME.sub("", name.lower())) else _mentioned(name)
+
+
+def _mentioned(name: str) -> str | None:
+    words = _IN_NAME.findall(name.lower())
+    return canonical_split(words[-1]) if words else None
+
+
+def splits_of(paths: Sequence[str], named: Iterable[str]) -> list[str | None]:
+    """Returns the split of each record file, from its name or else from the folders that it lies in.
+
+    Of the folders that set the files apart the topmost counts, since `val/train` holds trains. Of those that all
+    share the nearest counts, and none above the paths that the user has `named`.
+    """
+    folders = [fs.parent(fs.absolute(path)).split("/") for path in paths]
+    shared = len(os.path.commonprefix(folders))  # noqa: RUF071 (of lists)
+    top = len(os.path.commonprefix([fs.absolute(path).split("/")[:-1] for path in named]))  # noqa: RUF071
+    # `seg_train` is a split beside `seg_test`, and not beside `airport`.
+    several = len({_mentioned(name) for parts in folders for name in parts[shared:]} - {None}) > 1
+
+    def split(path: str, parts: list[str]) -> str | None:
+        own, common = parts[shared:], parts[min(top, len(parts) - 1) : shared][::-1]
+        loose = map(_mentioned, own) if several else ()
+        found = (_of_file(path), *map(split_of_folder, own), *loose, *map(split_of_folder, common))
+        return next(filter(None, found), None)
+
+    return list(map(split, paths, folders))
+
+
+def _of_file(path: str) -> str | None:
+    name = fs.base_name(path)
+    tfds = _TFDS_NAME.fullmatch(name)
+    if tfds and fs.exists(fs.join(fs.parent(path), "dataset_info.json")):
+        return canonical_split(tfds[1])
+    return _mentioned(name)

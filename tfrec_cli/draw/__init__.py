@@ -1,0 +1,1 @@
+"""Draws arrays as thumbnails, overlays and grids."""

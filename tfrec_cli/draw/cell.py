@@ -1,0 +1,66 @@
+"""One sample as a thumbnail: its mask as an overlay, its boxes, and its target beside it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from tfrec_cli.draw.display import Colour, overlay, to_rgb
+from tfrec_cli.draw.fonts import fit_text
+
+_TAG_SIZE = 11
+
+
+class Box(NamedTuple):
+    ymin: float  # fractions of the image
+    xmin: float
+    ymax: float
+    xmax: float
+    name: str
+    colour: Colour
+
+
+def thumbnail(pixels: NDArray[Any], side: int, limits: tuple[float, float] | None = None) -> Image.Image:
+    """With `side` as its longer side. Tiny pictures keep their square pixels."""
+    height, width = pixels.shape[:2]
+    scale = side / max(height, width)
+    step = max(1, int(1 / scale / 4))  # enough to average over, without converting a whole huge picture
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    method = Image.Resampling.NEAREST if scale >= 2 else Image.Resampling.BICUBIC
+    return Image.fromarray(to_rgb(pixels[::step, ::step], limits)).resize(size, method)
+
+
+def with_mask(
+    picture: Image.Image, mask: NDArray[Any], colours: Sequence[Colour] | None, ignore_value: int | None
+) -> Image.Image:
+    rows, columns = (
+        ((np.arange(shown) + 0.5) * stored / shown).astype(int)
+        for shown, stored in zip(picture.size[::-1], mask.shape[:2], strict=True)
+    )
+    return Image.fromarray(overlay(np.asarray(picture), mask[np.ix_(rows, columns)], colours, ignore_value))
+
+
+def draw_boxes(picture: Image.Image, boxes: Sequence[Box]) -> None:
+    draw = ImageDraw.Draw(picture)
+    for box in boxes:
+        (top, bottom), (left, right) = (
+            np.sort(np.nan_to_num(ends).clip(0, 1)) * (side - 1)
+            for ends, side in (((box.ymin, box.ymax), picture.height), ((box.xmin, box.xmax), picture.width))
+        )
+        draw.rectangle((left, top, right, bottom), outline=box.colour, width=2)
+        if box.name:
+            text, font = fit_text(box.name, _TAG_SIZE, picture.width - 4)
+            width, height = font.getlength(text) + 4, _TAG_SIZE + 3
+            left, top = min(left, picture.width - width), max(0, top - height)
+            draw.rectangle((left, top, left + width, top + height), fill=box.colour)
+            is_light = np.dot(box.colour, (0.299, 0.587, 0.114)) > 130
+            draw.text((left + 2, top), text, "black" if is_light else "white", font)
+
+
+def side_by_side(first: Image.Image, second: Image.Image) -> Image.Image:
+    both = Image.new("RGB", (first.width + 2 + second.width, max(first.height, second.height)), "white")
+    both.paste(first)
+    both.paste(second, (first.width + 2, 0))
+    return both

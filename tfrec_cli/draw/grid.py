@@ -1,0 +1,68 @@
+"""Captioned pictures in rows, above a legend."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from PIL import Image, ImageDraw
+
+from tfrec_cli.draw.display import Colour
+from tfrec_cli.draw.fonts import fit_text
+
+_GAP = 8
+_LINE = 17
+_FONT_SIZE = 13
+_NARROWEST = 140  # a caption's room
+_WIDEST_NAME = 260
+_INK, _FAINT = (20, 20, 20), (105, 105, 105)
+
+
+class Cell(NamedTuple):
+    picture: Image.Image
+    caption: Sequence[str] = ()  # lines; all but the first are faint
+
+
+def draw_grid(cells: Sequence[Cell], columns: int, legend: Sequence[tuple[str, Colour]] = ()) -> Image.Image:
+    rows = [cells[start : start + columns] for start in range(0, len(cells), columns)]
+    cell_width = max(_NARROWEST, *(cell.picture.width for cell in cells))
+    width = _GAP + len(rows[0]) * (cell_width + _GAP)
+    picture_heights = [max(cell.picture.height for cell in row) for row in rows]
+    caption_heights = [max(len(cell.caption) for cell in row) * _LINE for row in rows]
+    legend_top = _GAP + sum(picture_heights) + sum(caption_heights) + _GAP * len(rows)
+    places = _legend_places([name for name, _ in legend], width)
+    sheet = Image.new("RGB", (width, legend_top + (places[-1][1] + _LINE + _GAP if places else 0)), "white")
+    draw, top = ImageDraw.Draw(sheet), _GAP
+    for row, picture_height, caption_height in zip(rows, picture_heights, caption_heights, strict=True):
+        for column, cell in enumerate(row):
+            left = _GAP + column * (cell_width + _GAP)
+            sheet.paste(cell.picture, (left, top + picture_height - cell.picture.height))
+            for number, line in enumerate(cell.caption):
+                place = left, top + picture_height + 2 + number * _LINE
+                _write(draw, place, line, cell_width, _FAINT if number else _INK)
+        top += picture_height + caption_height + _GAP
+    for (name, colour), (left, down) in zip(legend, places, strict=True):
+        top = legend_top + down
+        draw.rectangle((left, top + 2, left + _FONT_SIZE, top + 2 + _FONT_SIZE), colour, _FAINT)
+        _write(draw, (left + _LINE + 2, top), name, _name_room(width), _INK)
+    return sheet
+
+
+def _write(draw: ImageDraw.ImageDraw, place: tuple[int, int], text: str, room: int, colour: Colour) -> None:
+    shown, font = fit_text(text, _FONT_SIZE, room)
+    draw.text(place, shown, colour, font)
+
+
+def _name_room(width: int) -> int:
+    return min(_WIDEST_NAME, width - 2 * _GAP - _LINE)
+
+
+def _legend_places(names: Sequence[str], width: int) -> list[tuple[int, int]]:
+    """Entries flow from left to right, and wrap."""
+    places, left, top = [], _GAP, 0
+    for name in names:
+        shown, font = fit_text(name, _FONT_SIZE, _name_room(width))
+        needed = _LINE + 2 + round(font.getlength(shown))
+        if left > _GAP and left + needed > width - _GAP:
+            left, top = _GAP, top + _LINE + 2
+        places.append((left, top))
+        left += needed + 2 * _GAP
+    return places

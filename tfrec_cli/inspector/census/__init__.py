@@ -1,1 +1,0 @@
-"""The one pass that counts everything that a report says."""

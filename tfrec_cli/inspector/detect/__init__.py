@@ -1,1 +1,0 @@
-"""Where the pictures and labels stand in other people's records."""

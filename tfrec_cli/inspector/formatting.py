@@ -1,0 +1,206 @@
+"""The phrases and rows that the terminal report and the HTML report share. All are plain text."""
+
+import json
+from collections import Counter
+from typing import Any, NamedTuple
+
+from tfrec_cli.dataset.infer.roles import shapes_text
+from tfrec_cli.inspector.feature_stats import Range
+from tfrec_cli.inspector.report import FeatureReport, Report
+from tfrec_cli.schema.annotations import class_name
+from tfrec_cli.text import human_bytes, plural
+
+_KINDS = {
+    "example": "tf.train.Example",
+    "sequence_example": "tf.train.SequenceExample",
+    "other": "payloads of another kind, neither Example nor SequenceExample",
+}
+_STORAGE = {
+    "raw": "raw pixels",
+    "base64-raw": "base64 pixels",
+    "floats": "a float list",
+    "ints": "an int list",
+}
+
+
+class Balance(NamedTuple):
+    title: str
+    splits: list[str]
+    rows: list[tuple[int, str, list[int]]]  # id, name, count in each split
+    in_pixels: bool
+
+
+def headline(report: Report) -> str:
+    packing = sorted({file.compression for file in report.files} - {"none"})
+    sizes = ", ".join([human_bytes(report.bytes), *packing])
+    kind = f": {_KINDS[report.kind]}" if report.kind else ""
+    return f"{plural(report.records, 'record')} in {plural(len(report.files), 'file')} ({sizes}){kind}"
+
+
+def verdict(report: Report) -> str:
+    problems = len(report.problems) + report.more_problems
+    if problems:
+        return f"{plural(problems, 'problem')}, {plural(len(report.warnings), 'warning')}."
+    checked = "Every checksum is right." if report.verified else "Counted only; no checksum was verified."
+    return f"{checked} {plural(len(report.warnings), 'warning')}." if report.warnings else checked
+
+
+def layout_rows(report: Report) -> list[tuple[str, str]]:
+    layout = report.layout
+    rows = [(role, f"{pictures.key}: {_picture_text(report, role)}") for role, pictures in report.pictures.items()]
+    if layout.label_key:
+        classes = f", {plural(len(report.classes), 'class')}" if report.classes else ""
+        form = (
+            ", several a record"
+            if layout.multilabel
+            else f", a vector of {layout.label_width}" * bool(layout.label_width)
+        )
+        rows.append(("label", f"{layout.label_key}{form}{classes}"))
+    if layout.boxes:
+        keys = layout.boxes.xmin if layout.boxes.packed else layout.boxes.xmin.removesuffix("xmin") + "*"
+        rows.append(("boxes", keys))
+    if layout.ignore_value is not None:
+        rows.append(("ignore", f"mask value {layout.ignore_value}"))
+    return rows
+
+
+def _picture_text(report: Report, role: str) -> str:
+    pictures, field = report.pictures[role], getattr(report.layout, role)
+    if pictures.size is None:
+        return f"{_STORAGE[field.storage]} of unknown shape" if field.storage in _STORAGE else "nothing readable"
+    formats = _STORAGE.get(field.storage) or " and ".join(
+        f"{count:,} {name}" if len(pictures.formats) > 1 else name for name, count in pictures.formats.items()
+    )
+    channels = " or ".join(map(str, sorted(pictures.channels)))
+    parts = [
+        formats,
+        str(pictures.size),
+        f"{channels} channel{'s' * (channels != '1')}",
+        " or ".join(pictures.dtypes),
+    ]
+    if field.planar:
+        parts.append("channels first")
+    if role == "mask" and report.layout.mask_is_coloured:
+        parts.append("colours stand for ids")
+    text = ", ".join(parts)
+    if field.likely_shapes:
+        others = f"; {shapes_text(field.likely_shapes[1:])} also fit" if field.likely_shapes[1:] else ""
+        text += f" (no shape is stored, so this is a guess{others}; set it with --shape)"
+    return text
+
+
+def span(limits: Range) -> str:
+    low, high = (f"{value:,}" if isinstance(value, int) else f"{value:g}" for value in limits)
+    return low if low == high else f"{low} to {high}"
+
+
+def value_text(value: Any) -> str:
+    """Text is quoted; a description such as <12 bytes> is not."""
+    if isinstance(value, list):
+        return "[" + ", ".join(map(value_text, value)) + "]"
+    if isinstance(value, str) and not (value.startswith("<") and value.endswith(">")):
+        return json.dumps(value, ensure_ascii=False)
+    return str(value)
+
+
+def share_text(share: float, decimals: int = 1) -> str:
+    """Never rounded to nothing or to all."""
+    step = 10.0**-decimals
+    if 0 < 100 * share < step:
+        return f"<{step:g}%"
+    return "100%" if share == 1 else f"{min(100 * share, 100 - step):.{decimals}f}%"
+
+
+def feature_rows(report: Report) -> list[tuple[str, str, str, str, str]]:
+    """Key, type, length, share of the records, values."""
+    return [
+        (
+            name,
+            feature.type + " steps" * feature.sequence,
+            span(feature.length),
+            share_text(feature.share),
+            _values_text(feature),
+        )
+        for name, feature in report.features.items()
+    ]
+
+
+def _values_text(feature: FeatureReport) -> str:
+    if feature.range:
+        return span(feature.range) + (f" ({feature.distinct:,} distinct)" if (feature.distinct or 0) > 1 else "")
+    if feature.sizes is None:
+        return ""
+    if not isinstance(feature.example, str) or feature.example.endswith(" bytes>"):
+        low, high = map(human_bytes, feature.sizes)
+        return low if low == high else f"{low} to {high}"
+    if not feature.commonest or (feature.commonest[0][1] == 1 and feature.distinct != 1):
+        return f"such as {value_text(feature.example)}"
+    if feature.distinct == 1:
+        return value_text(feature.example)
+    listed = ", ".join(f"{value_text(value)} ×{count:,}" for value, count in feature.commonest[:3])
+    return listed + (f" ({feature.distinct:,} distinct)" if (feature.distinct or 0) > 3 else "")
+
+
+def balances(report: Report) -> list[Balance]:
+    found = []
+    if report.class_counts:
+        title = "Records per class" if report.label_key else "Boxes per class"
+        found.append(_balance(title, report.class_counts, report.classes, None, in_pixels=False))
+    if report.mask_pixels:
+        title = "Mask pixels" + (f" (of {plural(report.masks_sampled, 'mask')})" if report.masks_sampled else "")
+        classes = None if report.class_counts else report.classes
+        found.append(_balance(title, report.mask_pixels, classes, report.layout.ignore_value, in_pixels=True))
+    return found
+
+
+def _balance(
+    title: str,
+    counts: dict[str, dict[int, int]],
+    classes: list[str] | None,
+    ignored: int | None,
+    in_pixels: bool,
+) -> Balance:
+    totals: Counter[int] = Counter()
+    for each in counts.values():
+        totals.update(each)
+    special = {-1: "(none)"} if ignored is None else {ignored: "(ignored)"}
+    rows = [
+        (
+            number,
+            special.get(number) or class_name(number, classes),
+            [each.get(number, 0) for each in counts.values()],
+        )
+        for number in sorted(totals)
+    ]
+    return Balance(title, list(counts), rows, in_pixels)
+
+
+def balance_cells(balance: Balance) -> list[list[str]]:
+    """Each row's counts, or for pixels their shares of each split."""
+    totals = [sum(column) for column in zip(*(counts for _, _, counts in balance.rows), strict=True)]
+    return [
+        [
+            share_text(count / total, 2) if balance.in_pixels and count else f"{count:,}"
+            for count, total in zip(counts, totals, strict=True)
+        ]
+        for _, _, counts in balance.rows
+    ]
+
+
+def deep_title(deep: dict[str, Any]) -> str:
+    augmented = f", with {deep['augment']}" if deep["augment"] else ""
+    speed = f"{deep['samples_per_second']:,.0f} a second"
+    return f"Through the reader: {plural(deep['samples'], 'sample')} at {speed}{augmented}"
+
+
+def deep_rows(deep: dict[str, Any]) -> list[tuple[str, str, str, str]]:
+    """Name, shape, dtype, range."""
+    return [
+        (
+            tensor["name"],
+            "[" + ", ".join("any" if size is None else str(size) for size in tensor["shape"]) + "]",
+            tensor["dtype"],
+            "" if tensor["min"] is None else span((tensor["min"], tensor["max"])),
+        )
+        for tensor in deep["tensors"]
+    ]

@@ -1,0 +1,239 @@
+"""A tf.data script that reads the inspected files with TensorFlow alone.
+
+Every key, name and path enters it through `ascii()`, so that it stays text.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from importlib.resources import files
+from itertools import groupby
+
+from tfrec_cli import fs
+from tfrec_cli.inspector.findings import SHARD_NAME
+from tfrec_cli.inspector.report import FeatureReport, FileReport, Report
+from tfrec_cli.schema.schema import PixelField
+
+_TYPES = {"bytes": "tf.string", "int64": "tf.int64", "float": "tf.float32"}
+_DEFAULTS = {"bytes": 'b""', "int64": "-1", "float": 'float("nan")'}
+
+_LOAD = """
+def load(split):
+    paths, compressions = zip(*FILES[split])
+    files = tf.data.Dataset.from_tensor_slices((list(paths), list(compressions)))
+    records = files.flat_map(tf.data.TFRecordDataset)
+    return records.map(parse, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
+
+
+dataset = load({split})
+
+if __name__ == "__main__":
+    print(dataset.element_spec)
+    print(sum(1 for _ in dataset), "records")
+"""
+
+_COLOURS_TO_IDS = [
+    "colours = tf.reduce_sum(tf.cast(mask, tf.int32) * [65536, 256, 1], axis=-1, keepdims=True)",
+    "mask = MASK_IDS.lookup(colours)",
+]
+
+
+def snippet(report: Report) -> str:
+    splits = [name for name, split in report.splits.items() if split.records] or list(report.splits)
+    imports = ["import struct", "import zlib", "from typing import Any", ""] if report.layout.mask_has_png_ids else []
+    lines = [*imports, "import tensorflow as tf", "", "FILES = {  # path and compression"]
+    for split in report.splits:
+        lines += [f"    {split!a}: [", *(f"        {line}," for line in _files(report, split)), "    ],"]
+    lines += [
+        "}",
+        *_tables(report),
+        *_helpers(report),
+        "",
+        "",
+        "def parse(record):",
+        *(f"    {line}" for line in _parse(report)),
+        "",
+    ]
+    return "\n".join(lines) + "\n" + _LOAD.format(split=ascii("train" if "train" in splits else splits[0]))
+
+
+def _files(report: Report, split: str) -> Iterator[str]:
+    def series(file: FileReport) -> tuple[str, str, int, str]:
+        path = fs.absolute(file.path)
+        compression = "" if file.compression == "none" else file.compression.upper()
+        name = SHARD_NAME.fullmatch(fs.base_name(path))
+        return (
+            (fs.join(fs.parent(path), name[1]), name[3], len(name[2]), compression)
+            if name
+            else (path, "", 0, compression)
+        )
+
+    for (start, end, digits, compression), group in groupby(
+        (each for each in report.files if each.split == split), series
+    ):
+        paths = [fs.absolute(file.path) for file in group]
+        if len(paths) > 3 and paths == [f"{start}{number:0{digits}d}{end}" for number in range(len(paths))]:
+            path = f"{start!a} + f'{{n:0{digits}d}}' + {end!a}"
+            yield f"*(({path}, {compression!a}) for n in range({len(paths)}))"
+        else:
+            yield from (f"({path!a}, {compression!a})" for path in paths)
+
+
+def _usable(report: Report, sequence: bool) -> dict[str, FeatureReport]:
+    """A key whose type changes cannot be parsed."""
+    features = [feature for feature in report.features.values() if feature.sequence == sequence]
+    keys = Counter(feature.key for feature in features)
+    return {feature.key: feature for feature in features if keys[feature.key] == 1}
+
+
+def _is_ragged(feature: FeatureReport, report: Report) -> bool:
+    boxes = report.layout.boxes
+    per_box = boxes is not None and feature.key in vars(boxes).values()
+    varies = feature.length[0] != feature.length[1] or feature.length[0] == 0
+    return per_box or varies or (feature.share < 1 and feature.length[0] > 1)
+
+
+def _spec(feature: FeatureReport, report: Report) -> str:
+    if feature.sequence or _is_ragged(feature, report):
+        return f"tf.io.RaggedFeature({_TYPES[feature.type]})"
+    shape = "[]" if feature.length[0] == 1 else f"[{feature.length[0]}]"
+    default = f", default_value={_DEFAULTS[feature.type]}" if feature.share < 1 else ""
+    return f"tf.io.FixedLenFeature({shape}, {_TYPES[feature.type]}{default})"
+
+
+def _tables(report: Report) -> Iterator[str]:
+    layout = report.layout
+    if report.kind not in ("example", "sequence_example"):
+        return
+    for name, sequence in (("FEATURES", False), ("FEATURE_LISTS", True))[: 1 + (report.kind != "example")]:
+        yield f"{name} = {{"
+        yield from (f"    {key!a}: {_spec(each, report)}," for key, each in _usable(report, sequence).items())
+        yield "}"
+    if report.classes:
+        yield f"CLASSES = {report.classes!a}"
+    if layout.mask_is_coloured and layout.mask_colours:
+        ids = {
+            red << 16 | green << 8 | blue: number
+            for number, (red, green, blue) in reversed(list(enumerate(layout.mask_colours)))
+        }
+        pairs = ", ".join(f"0x{colour:06X}: {number}" for colour, number in sorted(ids.items()))
+        yield f"MASK_COLOURS = {{{pairs}}}"
+        yield "MASK_IDS = tf.lookup.StaticHashTable("
+        yield "    tf.lookup.KeyValueTensorInitializer(list(MASK_COLOURS), list(MASK_COLOURS.values())), -1"
+        yield ")"
+
+
+def _helpers(report: Report) -> Iterator[str]:
+    """Yields the reader's own function for PNG masks, as text."""
+    if report.layout.mask_has_png_ids:
+        source = (files("tfrec_cli.reader") / "png_ids.py").read_text("utf-8")
+        yield from ("", "", *source[source.index("def png_ids") :].splitlines())
+
+
+def _parse(report: Report) -> Iterator[str]:
+    layout, features = report.layout, _usable(report, sequence=False)
+    if report.kind == "sequence_example":
+        yield "return tf.io.parse_single_sequence_example(record, FEATURES, FEATURE_LISTS)"
+        return
+    if not features:
+        yield "return record  # there are no Example features: parse it with its own message type"
+        return
+    yield "example = tf.io.parse_single_example(record, FEATURES)"
+    image = layout.image
+    if image is None or image.key not in features or not all(_is_usable(report, role) for role in report.pictures):
+        if image:
+            yield "# The pictures cannot all be decoded; tfrec inspect says why."
+        yield "return example"
+        return
+    if layout.refusal:
+        yield f"raise ValueError({layout.refusal!a})"
+        return
+    results = []
+    for role in ("image", "mask", "target"):
+        if (field := getattr(layout, role)) and _is_whole(report, role) and field.key in features:
+            yield from _decode(role, field, report)
+            results.append(role)
+    if layout.label_key in features:
+        yield f"label = example[{layout.label_key!a}]"
+        if layout.label_type == "bytes" and report.classes:
+            yield "label = tf.argmax(tf.equal(label[..., None], CLASSES), axis=-1)"
+        results.append("label")
+    if (boxes := layout.boxes) and len(results) == 1:
+        sides = ", ".join(f"example[{key!a}]" for key in (boxes.ymin, boxes.xmin, boxes.ymax, boxes.xmax))
+        yield (
+            f"boxes = tf.reshape(example[{boxes.xmin!a}], [-1, 4])"
+            if boxes.packed
+            else f"boxes = tf.stack([{sides}], axis=-1)"
+        )
+        results.append("boxes")
+        if boxes.label_key in features:
+            yield f"labels = example[{boxes.label_key!a}]"
+            results.append("labels")
+    yield f"return {', '.join(results)}"
+
+
+def _is_usable(report: Report, role: str) -> bool:
+    """Masks and targets may be absent, as in a test split, but none that is there may be unreadable."""
+    if role == "image":
+        return _is_whole(report, role)
+    present = report.features.get(report.pictures[role].key)
+    return present is None or sum(report.pictures[role].formats.values()) == present.records
+
+
+def _is_whole(report: Report, role: str) -> bool:
+    return sum(report.pictures[role].formats.values()) == report.records
+
+
+def _decode(role: str, field: PixelField, report: Report) -> Iterator[str]:
+    value, found = f"example[{field.key!a}]", report.pictures[role]
+    dtype = field.dtype if field.storage != "encoded" else "uint16" if "uint16" in found.dtypes else "uint8"
+    channels = next(iter(found.channels)) if len(found.channels) == 1 else 3
+    coloured = role == "mask" and report.layout.mask_is_coloured
+    if field.storage == "encoded":
+        channels = 3 if coloured else channels
+        if role == "mask" and report.layout.mask_has_png_ids:
+            other = f"tf.cast(tf.io.decode_image({value}, expand_animations=False)[..., :1], tf.int32)"
+            either = f"tf.cond(tf.strings.substr({value}, 1, 3) == 'PNG', lambda: png_ids({value}), lambda: {other})"
+            yield f"mask = {either}" if len(found.formats) > 1 else f"mask = png_ids({value})"
+        elif set(found.formats) == {"jpeg"}:
+            yield f"{role} = tf.io.decode_jpeg({value}, {channels}, dct_method='INTEGER_ACCURATE')"
+        elif set(found.formats) == {"png"}:
+            yield f"{role} = tf.io.decode_png({value}, {0 if channels == 2 else channels}, tf.{dtype})"
+        elif "jpeg" in found.formats and dtype == "uint8":
+            yield f"{role} = tf.cond("
+            yield f"    tf.io.is_jpeg({value}),"
+            yield f"    lambda: tf.io.decode_jpeg({value}, {channels}, dct_method='INTEGER_ACCURATE'),"
+            yield f"    lambda: tf.io.decode_image({value}, {channels}, expand_animations=False),"
+            yield ")"
+        else:
+            yield f"{role} = tf.io.decode_image({value}, {channels}, tf.{dtype}, expand_animations=False)"
+    elif field.storage == "tensor":
+        yield f"{role} = tf.io.parse_tensor({value}, tf.{dtype})"
+        yield f"{role} = tf.reshape({role}, [tf.shape({role})[0], tf.shape({role})[1], -1])"
+    else:
+        yield from _reshape(role, field, value, channels if len(found.channels) == 1 else -1)
+    if field.holds_bytes:
+        yield f"{role} = tf.cast({role}, tf.uint8)"
+    if role == "mask" and field.channels == 1:
+        yield from _COLOURS_TO_IDS if coloured else ["mask = tf.cast(mask[..., :1], tf.int32)"]
+    if found.size and found.size.fixed:
+        yield f"{role} = tf.ensure_shape({role}, [{found.size.min_height}, {found.size.min_width}, None])"
+
+
+def _reshape(role: str, field: PixelField, value: str, channels: int) -> Iterator[str]:
+    if field.storage == "base64-raw":
+        yield f"{role} = tf.strings.regex_replace(tf.strings.regex_replace({value}, '[+]', '-'), '/', '_')"
+        value = f"tf.io.decode_base64({role})"
+    convert = "tf.cast" if field.storage in ("floats", "ints") else "tf.io.decode_raw"
+    yield f"{role} = {convert}({value}, tf.{field.dtype})"
+    if field.height_key:
+        size = f"example[{field.height_key!a}], example[{field.width_key!a}]"
+    elif field.shape_key:
+        size = f"example[{field.shape_key!a}][0], example[{field.shape_key!a}][1]"
+    elif field.size and field.size.fixed:
+        size = f"{field.size.min_height}, {field.size.min_width}"
+    else:
+        size = "tf.shape(image)[0], tf.shape(image)[1]"
+    if field.planar:
+        yield f"{role} = tf.transpose(tf.reshape({role}, [{channels}, {size}]), [1, 2, 0])"
+    else:
+        yield f"{role} = tf.reshape({role}, [{size}, {channels}])"

@@ -1,0 +1,91 @@
+"""One pass over a record set that verifies it and gathers everything that a report says."""
+
+from collections import Counter
+
+from tfrec_cli.dataset.faults import ScannedBatch
+from tfrec_cli.dataset.files import RecordFile, RecordSet
+from tfrec_cli.dataset.image_stats import ImageStats
+from tfrec_cli.dataset.pick import Picks
+from tfrec_cli.errors import DataError
+from tfrec_cli.inspector.class_stats import LabelStats, MaskStats
+from tfrec_cli.inspector.feature_stats import KeyStats
+from tfrec_cli.inspector.leaks import LeakStats
+from tfrec_cli.progress import Advance
+from tfrec_cli.schema.schema import Layout
+from tfrec_cli.tfrecord.columns import to_columns
+from tfrec_cli.tfrecord.example import Kind
+from tfrec_cli.tfrecord.scan import Damage, RecordBatch, count_records, scan
+
+MAX_PROBLEMS = 1000
+
+
+class DatasetStats:
+    def __init__(self, records: RecordSet, layout: Layout, *, gallery: bool = False) -> None:
+        self.records, self.layout = records, layout
+        self.counts: Counter[str] = Counter()  # intact records by path
+        self.problems = records.missing_damage()
+        self.more_problems = 0
+        self.kinds: Counter[Kind] = Counter()
+        self.schema = KeyStats()
+        roles = {"image": layout.image, "mask": layout.mask, "target": layout.target}
+        self.pictures = {role: ImageStats(field) for role, field in roles.items() if field}
+        self.labels = LabelStats(layout)
+        self.masks = MaskStats(layout, records)
+        self.leaks = LeakStats(layout.image.key) if layout.image and len(records.splits) > 1 else None
+        self.picks = Picks(len(records.splits)) if gallery and layout.image else None
+
+    def read(self, file: RecordFile, advance: Advance | None = None) -> None:
+        for item in scan(file.path, advance, file.expected):
+            self._note(file, item)
+            if isinstance(item, RecordBatch):
+                self._add(ScannedBatch(file, item, to_columns(item.payloads)))
+
+    def count(self, file: RecordFile) -> None:
+        """Takes a manifest's word, or else reads as little as it can."""
+        if file.expected:
+            self.counts[file.path] = file.expected.records
+            self.problems += filter(None, [file.size_damage])
+            return
+        try:
+            self.counts[file.path] = count_records(file.path)
+        except DataError:
+            for item in scan(file.path):
+                self._note(file, item)
+
+    def _note(self, file: RecordFile, item: RecordBatch | Damage) -> None:
+        if isinstance(item, RecordBatch):
+            self.counts[file.path] += len(item.payloads)
+        elif len(self.problems) < MAX_PROBLEMS:
+            self.problems.append(item)
+        else:
+            self.more_problems += 1
+
+    def _add(self, rows: ScannedBatch) -> None:
+        self.kinds.update(rows.table.kinds)
+        self.schema.add(rows.table.columns, rows.file.split)
+        images = None
+        for role, stats in self.pictures.items():
+            pictures = stats.add(rows, images if role == "mask" or not stats.field.has_shape else None)
+            images = pictures if role == "image" else images
+        labels = self.labels.add(rows)
+        self.masks.add(rows)
+        if self.leaks:
+            self.leaks.add(rows)
+        if self.picks:
+            self.picks.add(rows, labels)
+
+    @property
+    def by_split(self) -> dict[str, int]:
+        totals = dict.fromkeys(self.records.splits, 0)
+        for file in self.records.files:
+            totals[file.split] += self.counts[file.path]
+        return totals
+
+    @property
+    def kind(self) -> Kind | None:
+        """A SequenceExample without lists is an Example too, so one with them decides."""
+        if not self.kinds:
+            return None
+        if 2 * self.kinds["other"] > self.kinds.total():
+            return "other"
+        return "sequence_example" if self.kinds["sequence_example"] else "example"

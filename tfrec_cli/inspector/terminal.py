@@ -1,0 +1,144 @@
+"""An inspection as text for a terminal. Whatever came from a record is escaped here."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len, set_cell_size
+
+from tfrec_cli import fs
+from tfrec_cli.inspector import formatting
+from tfrec_cli.inspector.report import Report
+from tfrec_cli.text import human_bytes, plural, printable
+
+_MOST_FILES = 12
+_MOST_FEATURES = 100
+_MOST_CLASSES = 40
+_MOST_PROBLEMS = 20
+_BAR = 24
+_WIDEST_CELL = 64
+_BOLD, _RED, _GREEN, _YELLOW = "1", "1;31", "32", "1;33"
+
+Section = tuple[str, str, list[str]]  # style, title, lines
+
+
+def report_text(report: Report, width: int = 100, colour: bool = False) -> str:
+    def styled(style: str, text: str) -> str:
+        return f"\x1b[{style}m{printable(text)}\x1b[0m" if colour else printable(text)
+
+    blocks = [
+        "\n".join([styled(style, title), *(f"  {line}".rstrip() for line in lines)])
+        for style, title, lines in _sections(report, width - 2)
+        if lines
+    ]
+    style = _RED if report.problems else _YELLOW if report.warnings else _GREEN
+    return "\n\n".join([*blocks, styled(style, formatting.verdict(report))])
+
+
+def _sections(report: Report, width: int) -> Iterator[Section]:
+    yield _BOLD, formatting.headline(report), _file_lines(report) or ["no files"]
+    yield (
+        _BOLD,
+        f"Layout: {report.layout.name}",
+        [line for role, text in formatting.layout_rows(report) for line in _wrapped(f"{role:<8}", text, width)],
+    )
+    if rows := formatting.feature_rows(report):
+        heading = ("key", "type", "length", "present", "values")
+        yield (
+            _BOLD,
+            "Features",
+            table([heading, *rows[:_MOST_FEATURES]], "<<>><") + _more(len(rows) - _MOST_FEATURES),
+        )
+    for balance in formatting.balances(report):
+        yield _BOLD, balance.title, _balance_lines(balance)
+    for listed in report.first_records:
+        values = [
+            (key, formatting.value_text(each[0] if len(each) == 1 else each)) for key, each in listed.features.items()
+        ]
+        title = f"Record {listed.record:,} of {fs.base_name(listed.path)} ({plural(listed.bytes, 'byte')})"
+        yield _BOLD, title, table(values, "<<", widest=400) or ["no features"]
+    if report.deep:
+        yield (
+            _BOLD,
+            formatting.deep_title(report.deep),
+            table(formatting.deep_rows(report.deep), "<<<<") or ["nothing was read"],
+        )
+    yield (
+        _YELLOW,
+        "Warnings",
+        [line for each in report.warnings for line in _wrapped("- ", each.message, width)],
+    )
+    problems = [f"- {printable(str(problem))}" for problem in report.problems[:_MOST_PROBLEMS]]
+    problems += _more(len(report.problems) + report.more_problems - _MOST_PROBLEMS)
+    if report.records and any(problem.kind in ("truncated", "corrupt") for problem in report.problems):
+        problems.append("Restore the files, or keep the intact records with: tfrec repack --salvage PATH")
+    yield _RED, "Problems", problems
+
+
+def table(rows: Sequence[Sequence[str]], align: str, widest: int = _WIDEST_CELL) -> list[str]:
+    """`align` has a < or a > for each column."""
+    cells = [[_shortened(printable(cell), widest) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+
+    def padded(cell: str, width: int, side: str) -> str:
+        space = " " * (width - cell_len(cell))
+        return cell + space if side == "<" else space + cell
+
+    return ["  ".join(map(padded, row, widths, align)) for row in cells]
+
+
+def _shortened(text: str, width: int) -> str:
+    return text if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
+
+
+def _wrapped(start: str, text: str, width: int) -> list[str]:
+    return textwrap.wrap(
+        printable(text),
+        max(width, 40),
+        initial_indent=start,
+        subsequent_indent=" " * len(start),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _more(count: int) -> list[str]:
+    return [f"and {count:,} more; --json lists more of them"] if count > 0 else []
+
+
+def _file_lines(report: Report) -> list[str]:
+    if not report.files:
+        return []
+    if len(report.files) > _MOST_FILES:
+        rows = [
+            (name, f"{split.records:,}", human_bytes(split.bytes), f"{split.shards:,}")
+            for name, split in report.splits.items()
+        ]
+        return table([("split", "records", "size", "shards"), *rows], "<>>>")
+    one_folder = len({fs.parent(file.path) for file in report.files}) == 1
+    rows = [
+        (
+            file.split,
+            f"{file.records:,}",
+            human_bytes(file.bytes),
+            fs.base_name(file.path) if one_folder else file.path,
+        )
+        for file in report.files
+    ]
+    return table([("split", "records", "size", "file"), *rows], "<>><", widest=400)
+
+
+def _balance_lines(balance: formatting.Balance) -> list[str]:
+    totals = [sum(counts) for _, _, counts in balance.rows]
+    shown = list(range(len(totals)))
+    if len(shown) > _MOST_CLASSES:
+        by_size = sorted(shown, key=lambda at: -totals[at])
+        shown = by_size[: _MOST_CLASSES // 4] + by_size[-_MOST_CLASSES // 4 :]
+    cells, largest = formatting.balance_cells(balance), max(totals) or 1
+    named = any(name != str(number) for number, name, _ in balance.rows)
+    rows = [["id", *["class"] * named, *balance.splits, ""]]
+    for at in shown:
+        number, name, _ = balance.rows[at]
+        bar = "█" * round(_BAR * totals[at] / largest) or "▏"
+        rows.append([str(number), *["" if name == str(number) else name] * named, *cells[at], bar])
+    note = [f"the largest and the smallest of {len(totals):,}; --json lists all"] * (len(shown) < len(totals))
+    return table(rows, ">" + "<" * named + ">" * len(balance.splits) + "<", widest=40) + note

@@ -1,1 +1,0 @@
-"""Records back to image files and tables."""

@@ -1,0 +1,71 @@
+"""The pipeline on records that are already in memory, for commands that show what training would get."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import tensorflow as tf
+
+from tfrec_cli.augment import xla
+from tfrec_cli.errors import DataError
+from tfrec_cli.reader.options import Order
+from tfrec_cli.reader.pipeline import batch_reader, samples
+from tfrec_cli.reader.plan import ReadPlan
+from tfrec_cli.reader.transform import Sample
+
+_DECORATION = re.compile(r"^\w+::\S+: |\{\{function_node.*?\}\}|\[\[.*|\[Op:.*", re.S)
+_LONGEST_MESSAGE = 200
+
+
+@contextmanager
+def _as_data_errors() -> Iterator[None]:
+    """TensorFlow's refusal of a record, with its cause alone as the message."""
+    try:
+        yield
+    except (tf.errors.OpError, UnicodeDecodeError) as error:
+        # A message that quotes a record's bytes fails on its way into Python.
+        text = (
+            error.object.decode(errors="backslashreplace") if isinstance(error, UnicodeDecodeError) else error.message
+        )
+        cause = _DECORATION.sub("", text.rpartition("transformation with iterator: ")[2])
+        raise DataError(" ".join(cause.split())[:_LONGEST_MESSAGE]) from error
+
+
+def read_each(records: Sequence[bytes], seeds: Sequence[int], plan: ReadPlan) -> Iterator[dict[str, Any]]:
+    """Each record's arrays by name."""
+    seeded = tf.data.Dataset.from_tensor_slices((tf.constant(seeds, tf.int64), list(records)))
+    with _as_data_errors():
+        yield from samples(seeded, plan, Order(), dict).as_numpy_iterator()
+
+
+class Summarizer:
+    """Gives, by tensor name, each record's shape and its least and greatest finite value."""
+
+    def __init__(self, plan: ReadPlan, most_records: int) -> None:
+        self.dtypes: dict[str, str] = {}
+        fields = {"image": plan.image, "mask": plan.layout.mask, "target": plan.layout.target}
+        self._may_have_gaps = [name for name, field in fields.items() if field and "float" in field.dtype]
+        self._read = batch_reader(plan, Order(batch_size=most_records), self._summary)
+
+    def _summary(self, sample: Sample) -> dict[str, Any]:
+        summary = {}
+        for name, tensor in sample.items():
+            self.dtypes[name] = tensor.dtype.name
+            count = xla.dimensions(tensor)[0]
+            values = tf.reshape(tensor, [count, -1])
+            if name in self._may_have_gaps:
+                values = _patched(values)
+            shapes = tf.tile(tf.shape(tensor)[None, 1:], [count, 1])
+            summary[name] = shapes, tf.reduce_min(values, 1), tf.reduce_max(values, 1)
+        return summary
+
+    def __call__(self, records: Sequence[bytes], seeds: Sequence[int]) -> dict[str, Any]:
+        with _as_data_errors():
+            return dict(self._read(records, seeds))
+
+
+def _patched(values: xla.Tensor) -> xla.Tensor:
+    """With each row's least finite value in place of those that are not finite."""
+    finite = tf.math.is_finite(values)
+    return tf.where(finite, values, tf.reduce_min(tf.where(finite, values, float("inf")), 1, keepdims=True))

@@ -1,1 +1,0 @@
-"""Pictures, terminal tables and pages, drawn from arrays and plain values."""

@@ -1,0 +1,1 @@
+"""The named features of a record, with the one numpy decoder."""

@@ -1,0 +1,172 @@
+"""Label tables as samples."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from tfrec_cli import fs
+from tfrec_cli.classes.table import ClassTable
+from tfrec_cli.csv_text import Row, check_text, heading, whole_number
+from tfrec_cli.dataset.manifest import Task
+from tfrec_cli.dataset.names import check_split_name
+from tfrec_cli.dataset.splits import SPLITS
+from tfrec_cli.errors import DataError
+from tfrec_cli.sources.options import Inputs
+from tfrec_cli.sources.samples import DEFAULT_SPLIT, NO_LABEL, BadFile, Label, Sample, SourceListing
+from tfrec_cli.sources.tables.columns import Columns
+from tfrec_cli.sources.tables.index import FileIndex
+from tfrec_cli.sources.tables.labels import SINGLE, find_separator, number_labels, split_cell
+from tfrec_cli.sources.tables.read import Table
+from tfrec_cli.sources.tree import stem
+from tfrec_cli.sources.words import nfc, split_in
+from tfrec_cli.text import format_list, plural, printable
+
+
+class _Entry(NamedTuple):
+    sample: Sample
+    labels: frozenset[str]
+    line: int
+
+
+def table_samples(
+    tables: list[tuple[Table, Columns]], index: FileIndex, inputs: Inputs, classes: ClassTable | None
+) -> SourceListing:
+    """The samples of one table, or of one table for each split."""
+    where = format_list(fs.display_path(table.path) for table, _ in tables)
+    first, columns = tables[0]
+    cells = {row.cells[c.labels[0]] for table, c in tables if len(c.labels) == 1 for row in table.rows} - {""}
+    title = heading(first.name_of(columns.labels[0])) if columns.labels else ""
+    separator = inputs.label_separator or find_separator(cells, title, classes, where)
+    found = SourceListing(
+        root=index.tree.root,
+        task=_task(columns),
+        layout=f"images listed in {where}",
+        samples=[],
+        classes=classes,
+    )
+    found.inputs.update(table.path for table, _ in tables)
+    entries: dict[str, _Entry] = {}
+    for table, own in tables:
+        _TableReader(table, own, index, separator, found.bad).add_to(entries, by_name=len(tables) > 1)
+    if found.task != "classification":
+        _add_samples(
+            found,
+            [(e.sample, found.task == "unlabelled" or bool(e.sample.partner)) for e in entries.values()],
+        )
+        return found
+    names = {name for entry in entries.values() for name in entry.labels}
+    if len(columns.labels) > 1 and classes is None:
+        classes = ClassTable(names=tuple(sorted(nfc(first.name_of(column)) for column in columns.labels)))
+    found.classes, ids = number_labels(names, classes, where)
+    multilabel = separator != SINGLE or any(len(entry.labels) > 1 for entry in entries.values())
+    labelled = {entry.sample.split for entry in entries.values() if entry.labels}
+    if multilabel:
+        found.task = "multilabel"
+
+    def label(names: frozenset[str]) -> Label:
+        return tuple(sorted({ids[name] for name in names})) if multilabel else next((ids[n] for n in names), NO_LABEL)
+
+    _add_samples(
+        found,
+        [
+            (
+                e.sample._replace(label=label(e.labels)),
+                e.sample.split in labelled if multilabel else bool(e.labels),
+            )
+            for e in entries.values()
+        ],
+    )
+    return found
+
+
+def _task(columns: Columns) -> Task:
+    if columns.partner is not None:
+        return "segmentation" if columns.mask is not None else "image_to_image"
+    return "classification" if columns.labels else "unlabelled"
+
+
+def _add_samples(found: SourceListing, samples: list[tuple[Sample, bool]]) -> None:
+    """Each comes with whether it is complete. A test split of which none is gets left out."""
+    complete = Counter(sample.split for sample, whole in samples if whole)
+    what = {"segmentation": "mask", "image_to_image": "target"}.get(found.task, "label")
+    left_out = 0
+    for sample, whole in sorted(samples, key=lambda pair: pair[0].path):
+        if whole:
+            found.samples.append(sample)
+        elif sample.split == "test" and not complete["test"]:
+            left_out += 1
+        else:
+            found.bad.append(BadFile(sample.path, f"its row has no {what}"))
+    if left_out:
+        found.notes.append(f"The test split ({plural(left_out, 'image')}) has no {what}s and is left out.")
+
+
+class _TableReader:
+    def __init__(self, table: Table, columns: Columns, index: FileIndex, separator: str, bad: list[BadFile]) -> None:
+        self.table, self.columns, self.index, self.separator, self.bad = table, columns, index, separator, bad
+        self.folder = fs.parent(table.path)
+        self.name = printable(fs.base_name(table.path))
+        self.named_split = split_in(stem(self.name))[0]
+        self._labels: dict[tuple[str, ...], frozenset[str]] = {}
+
+    def add_to(self, entries: dict[str, _Entry], by_name: bool) -> None:
+        """With `by_name`, a table called val.csv gives its rows that split."""
+        columns = self.columns
+        for row in self.table.rows:
+            split = self._split(row) or (self.named_split if by_name else None)
+            path = self._file(row, self.table.path_column, split or self.named_split)
+            if path is None:
+                continue
+            partner = None
+            if columns.partner is not None and row.cells[columns.partner]:
+                partner = self._file(row, columns.partner, split)
+                if partner is None:
+                    continue
+            group = None if columns.group is None else row.cells[columns.group] or None
+            sample = Sample(path, split or self.index.split_of(path) or DEFAULT_SPLIT, NO_LABEL, partner, group)
+            entry = _Entry(sample, self._labels_of(row), row.line)
+            entries[path] = self._merged(entries[path], entry) if path in entries else entry
+
+    def _where(self, row: Row) -> str:
+        return f"{fs.display_path(self.table.path)}, line {row.line}"
+
+    def _split(self, row: Row) -> str | None:
+        if self.columns.split is None:
+            return None
+        cell = row.cells[self.columns.split].lower()
+        if cell not in SPLITS and (problem := check_split_name(cell)):
+            raise DataError(f"{self._where(row)}: {problem}. Write train, val or test.")
+        return SPLITS.get(cell, cell)
+
+    def _file(self, row: Row, column: int, split: str | None) -> str | None:
+        cell = row.cells[column]
+        paths = self.index.find(cell, self.folder, split, partner=column != self.table.path_column)
+        if len(paths) == 1:
+            return paths[0]
+        check_text(cell, self.table.path, row.line)
+        several = format_list(fs.relative(path, self.index.tree.root) for path in paths[:3])
+        reason = f"may be {several}" if paths else "is not among the images"
+        self.bad.append(BadFile(self.table.path, f"line {row.line}: {printable(cell) or 'an empty name'} {reason}"))
+        return None
+
+    def _labels_of(self, row: Row) -> frozenset[str]:
+        cells = tuple(row.cells[column] for column in self.columns.labels)
+        if cells not in self._labels:
+            if len(cells) == 1:
+                names = split_cell(cells[0], self.separator)
+            else:
+                names = [self.table.name_of(c) for c in self.columns.labels if whole_number(row.cells[c])]
+            check_text("".join(names), self.table.path, row.line)
+            if any(re.search(r"[\r\n]", name) for name in names):
+                raise DataError(f"{self._where(row)}: a label runs over several lines. Check the quotes above.")
+            self._labels[cells] = frozenset(map(nfc, names))
+        return self._labels[cells]
+
+    def _merged(self, first: _Entry, second: _Entry) -> _Entry:
+        if first.sample == second.sample and (first.labels == second.labels or self.separator != SINGLE):
+            return first._replace(labels=first.labels | second.labels)
+        advice = ", or pass --label-separator ';' if an image may have several labels" * (first.sample == second.sample)
+        raise DataError(
+            f"{fs.display_path(self.table.path)}: lines {first.line} and {second.line} say different things of "
+            f"{fs.display_path(first.sample.path)}. Remove one{advice}."
+        )

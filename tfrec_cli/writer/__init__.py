@@ -1,0 +1,1 @@
+"""Writes records as shards and commits them, for build and repack."""

@@ -1,0 +1,258 @@
+"""Writes chunks of records as shard files under a size cap. Build and repack both write through this.
+
+A chunk is meant to fill one shard. It is a run of batches, which workers turn into records side by side,
+so all cores work even on a single shard. The batches alone decide the bytes, not who made them.
+"""
+
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import accumulate
+from typing import IO, Generic, NamedTuple, TypeVar
+
+import msgspec
+from isal import isal_zlib
+
+from tfrec_cli import fs
+from tfrec_cli.builder.options import Sharding
+from tfrec_cli.errors import DataError
+from tfrec_cli.progress import Advance
+from tfrec_cli.text import human_bytes
+from tfrec_cli.tfrecord.compression import GZIP_HEADER, deflate_block, gzip_trailer, inflate_block
+from tfrec_cli.tfrecord.framing import FRAME_BYTES, MAX_RECORD_BYTES, Buffer, crc32c, frame
+from tfrec_cli.workers import Workers
+
+Batch = TypeVar("Batch")
+Failure = tuple[str, str]  # a path, and why it gave no record
+
+
+@dataclass
+class EncodedBatch:
+    """What one batch gives."""
+
+    payloads: list[Buffer] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # of each payload's source, for messages; may be left empty
+    tally: Counter[int] = field(default_factory=Counter)  # summed over the chunk
+    failures: list[Failure] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Chunk(Generic[Batch]):
+    split: str
+    number: int
+    batches: Iterable[Batch]  # a batch's `memory` attribute, if it has one, counts against the workers' budget
+
+
+class StagedFile(msgspec.Struct, frozen=True):
+    """A staged file."""
+
+    name: str
+    records: int
+    bytes: int
+    crc32c: int
+
+
+class StagedShard(StagedFile, frozen=True):
+    index: StagedFile  # its name is the shard's with `.idx`
+
+
+class StagedChunk(msgspec.Struct):
+    split: str
+    pieces: list[StagedShard]
+    tally: dict[int, int]
+    failures: list[Failure]
+
+
+class RecordTooLarge(DataError):
+    @classmethod
+    def of(cls, name: str, size: int, cap: int) -> "RecordTooLarge":
+        advice = "Raise --shard-size" if size < MAX_RECORD_BYTES else "No record can pass 2 GiB. Cut it up"
+        return cls(
+            f"{name} needs {human_bytes(size)} as a record, and shards must stay under {human_bytes(cap)}. "
+            f"{advice}, or build with --max-side or --tile."
+        )
+
+
+class _Block(NamedTuple):
+    data: bytes  # framed records; with gzip, deflated on their own, so that workers compress side by side
+    lengths: list[int]  # of each frame
+    names: list[str]
+    crc32: int  # of the frames, for the gzip trailer
+
+    @classmethod
+    def of(cls, frames: bytes, lengths: list[int], names: list[str], compression: str) -> "_Block":
+        crc32 = isal_zlib.crc32(frames) if compression == "gzip" else 0
+        return cls(compressed(frames, compression), lengths, names, crc32)
+
+
+def write_chunks(
+    chunks: Iterable[Chunk[Batch]],
+    make: Callable[[Batch], EncodedBatch],
+    folder: str,
+    sharding: Sharding,
+    workers: Workers,
+    advance: Advance,
+) -> list[StagedChunk]:
+    """Writes into a staging folder, but for chunks that an earlier run finished there. `advance` gets records."""
+    write = partial(write_chunk, make=make, folder=folder, sharding=sharding)
+    if not workers.remote:
+        return [write(chunk, workers=workers, advance=advance) for chunk in chunks]
+    written = []
+    for done in workers.map(write, (replace(chunk, batches=list(chunk.batches)) for chunk in chunks)):
+        advance(sum(piece.records for piece in done.pieces))
+        written.append(done)
+    return written
+
+
+def write_chunk(
+    chunk: Chunk[Batch],
+    make: Callable[[Batch], EncodedBatch],
+    folder: str,
+    sharding: Sharding,
+    workers: Workers = Workers(),  # noqa: B008
+    advance: Advance = lambda done: None,
+) -> StagedChunk:
+    marker = fs.join(folder, f"chunk.{chunk.split}.{chunk.number}.json")
+    if written := _finished(marker, folder):
+        advance(sum(piece.records for piece in written.pieces))
+        return written
+    tally: Counter[int] = Counter()
+    failures: list[Failure] = []
+    pack = partial(_make_block, make, sharding.compression)
+    with _ShardWriter(folder, sharding) as writer:
+        for block, own_tally, own_failures in workers.map(pack, chunk.batches, lambda b: getattr(b, "memory", 0)):
+            writer.add(block)
+            tally.update(own_tally)
+            failures += own_failures
+            advance(len(block.lengths) + len(own_failures))
+        written = StagedChunk(chunk.split, writer.finish(), dict(tally), failures)
+    if not failures:
+        fs.write_bytes(marker, msgspec.json.encode(written))
+    return written
+
+
+def scratch_name() -> str:
+    """Fresh for each attempt, since a cluster may run one job twice at once."""
+    return f"piece.{uuid.uuid4().hex}"
+
+
+def read_marker(path: str, kind: type[Batch]) -> Batch | None:
+    """A marker is written after the work that it describes. One that was cut short counts as none."""
+    try:
+        return msgspec.json.decode(fs.read_bytes(path), type=kind)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def is_intact(piece: StagedFile, folder: str) -> bool:
+    """After a power cut, a marker may be on disk and its data not."""
+    path = fs.join(folder, piece.name)
+    if not fs.exists(path) or fs.file_size(path) != piece.bytes:
+        return False
+    if fs.is_url(path):  # an object is whole or absent
+        return True
+    checksum = 0
+    with fs.open_file(path) as file:
+        while data := file.read(1 << 20):
+            checksum = crc32c(data, checksum)
+    return checksum == piece.crc32c
+
+
+def _finished(marker: str, folder: str) -> StagedChunk | None:
+    written = read_marker(marker, StagedChunk)
+    if written and all(is_intact(piece, folder) and is_intact(piece.index, folder) for piece in written.pieces):
+        return written
+    return None
+
+
+def _make_block(
+    make: Callable[[Batch], EncodedBatch], compression: str, batch: Batch
+) -> tuple[_Block, Counter[int], list[Failure]]:
+    made = make(batch)
+    lengths = [len(payload) + FRAME_BYTES for payload in made.payloads]
+    return _Block.of(frame(made.payloads), lengths, made.names, compression), made.tally, made.failures
+
+
+def compressed(frames: bytes, compression: str) -> bytes:
+    return deflate_block(frames) if compression == "gzip" else frames
+
+
+class _ShardWriter(ExitStack):
+    """Appends blocks to a file, and rolls over into a further one before the cap is reached.
+
+    A gzip shard is one member, because TensorFlow can stop early in a file of several.
+    """
+
+    def __init__(self, folder: str, sharding: Sharding) -> None:
+        super().__init__()
+        self._folder, self._cap, self._compression = folder, sharding.shard_size, sharding.compression
+        self._header = GZIP_HEADER if self._compression == "gzip" else b""
+        self._trailer_bytes = len(gzip_trailer(0, 0)) if self._compression == "gzip" else 0
+        self._pieces: list[StagedShard] = []
+        self._file: IO[bytes] | None = None
+        self._name, self._bytes, self._checksum, self._crc32 = "", 0, 0, 0
+        self._lengths: list[int] = []
+
+    def add(self, block: _Block) -> None:
+        if not block.lengths:
+            return
+        too_long = max(block.lengths) > MAX_RECORD_BYTES
+        size = (self._bytes or len(self._header)) + len(block.data) + self._trailer_bytes
+        if size < self._cap and not too_long:
+            self._append(block)
+        elif len(block.lengths) > 1:
+            for half in self._halves(block):
+                self.add(half)
+        elif self._file and not too_long:
+            self._close_piece()
+            self.add(block)
+        else:
+            name = fs.display_path(block.names[0]) if block.names else "One record"
+            raise RecordTooLarge.of(name, block.lengths[0] if too_long else size, self._cap)
+
+    def finish(self) -> list[StagedShard]:
+        self._close_piece()
+        return self._pieces
+
+    def _halves(self, block: _Block) -> Iterator[_Block]:
+        frames = inflate_block(block.data) if self._compression == "gzip" else block.data
+        middle = len(block.lengths) // 2
+        cut = sum(block.lengths[:middle])
+        yield _Block.of(frames[:cut], block.lengths[:middle], block.names[:middle], self._compression)
+        yield _Block.of(frames[cut:], block.lengths[middle:], block.names[middle:], self._compression)
+
+    def _append(self, block: _Block) -> None:
+        if self._file is None:
+            self._name = scratch_name()
+            self._file = self.enter_context(fs.open_file(fs.join(self._folder, self._name), "wb"))
+            self._write(self._header)
+        self._write(block.data)
+        self._crc32 = isal_zlib.crc32_combine(self._crc32, block.crc32, sum(block.lengths))
+        self._lengths += block.lengths
+
+    def _write(self, data: bytes) -> None:
+        assert self._file
+        self._file.write(data)
+        self._bytes += len(data)
+        self._checksum = crc32c(data, self._checksum)
+
+    def _close_piece(self) -> None:
+        if self._file is None:
+            return
+        if self._compression == "gzip":
+            self._write(gzip_trailer(self._crc32, sum(self._lengths)))
+        self.close()
+        records, lines = len(self._lengths), _index(self._lengths)
+        index = StagedFile(self._name + ".idx", records, len(lines), crc32c(lines))
+        fs.write_bytes(fs.join(self._folder, index.name), lines)
+        self._pieces.append(StagedShard(self._name, records, self._bytes, self._checksum, index))
+        self._file, self._bytes, self._checksum, self._crc32, self._lengths = None, 0, 0, 0, []
+
+
+def _index(lengths: Sequence[int]) -> bytes:
+    """One "offset length" line for each record, counted in the uncompressed stream."""
+    offsets = accumulate(lengths, initial=0)
+    return "".join(f"{offset} {length}\n" for offset, length in zip(offsets, lengths, strict=False)).encode()
