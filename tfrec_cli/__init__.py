@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tfrec_cli.errors import DataError, OptionError, TfrecError
 
 if TYPE_CHECKING:
-    from tfrec_cli.augment.options import Augment
+    from tfrec_cli.augment.augment import Augment
     from tfrec_cli.builder.run import build
     from tfrec_cli.dataset.open import info
     from tfrec_cli.extractor.run import extract
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tfrec_cli.repacker.run import repack
 
 _HOMES = {
-    "Augment": "augment.options",
+    "Augment": "augment.augment",
     "batches": "reader.run",
     "build": "builder.run",
     "extract": "extractor.run",

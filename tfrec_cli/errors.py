@@ -1,9 +1,10 @@
 """The one family of errors. Each message says where, what, and what to do next."""
 
-from collections.abc import Collection, Iterator
+import sys
+import traceback
+import warnings
+from collections.abc import Iterator
 from contextlib import contextmanager
-
-from tfrec_cli.text import printable
 
 
 class TfrecError(Exception):
@@ -33,9 +34,10 @@ def suppress_bad_data() -> Iterator[None]:
         pass
 
 
-def check_choice(option: str, value: object, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise OptionError(f"{option} must be one of {', '.join(choices)}, not {printable(repr(value))}")
+def warn(message: str) -> None:
+    """Raises a UserWarning at the line that called tfrec."""
+    frames = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+    warnings.warn(message, stacklevel=next(n for n, name in enumerate(frames, 1) if not name.startswith("tfrec_cli.")))
 
 
 def missing_extra(needed_for: str, extra: str) -> DataError:

@@ -1,7 +1,8 @@
 """Numbers, lists and users' text as they appear in messages."""
 
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _UNSAFE = {"Cc", "Cs", "Zl", "Zp"}  # controls, undecodable bytes and line breaks
 _REORDERING = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
@@ -41,3 +42,41 @@ def format_list(items: Iterable[object], most: int = 8) -> str:
 def hex_colour(colour: Iterable[int]) -> str:
     """`#rrggbb`, as class files, class names and pages write a colour."""
     return "#{:02x}{:02x}{:02x}".format(*colour)
+
+
+def first_lines(lines: Sequence[str], most: int, hint: str = "--json lists all") -> list[str]:
+    """Returns the first lines, indented, and a line that counts the rest."""
+    more = [f"and {len(lines) - most:,} more; {hint}"] if len(lines) > most else []
+    return [f"  {line}" for line in (*lines[:most], *more)]
+
+
+def table(rows: Sequence[Sequence[str]], align: str, widest: int = 64) -> list[str]:
+    """Returns rows of text in columns. `align` has a < or a > for each column."""
+    cells = [[_shortened(printable(cell), widest) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+
+    def padded(cell: str, width: int, side: str) -> str:
+        space = " " * (width - _width(cell))
+        return cell + space if side == "<" else space + cell
+
+    return ["  ".join(map(padded, row, widths, align)).rstrip() for row in cells]
+
+
+def _width(text: str) -> int:
+    """Returns the columns that a terminal gives `text`."""
+    return sum(0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
+
+
+def _shortened(text: str, width: int) -> str:
+    if _width(text) <= width:
+        return text
+    return next(text[:end] for end in range(width - 1, -1, -1) if _width(text[:end]) < width) + "…"
+
+
+def nfc(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def split_words(name: str) -> list[str]:
+    """Returns a name's words in lower case: `image/fileName_2` gives image, file, name and 2."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+", name)]

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import tfrec_cli as tfrec
 from tests.folders import SAMPLE_DATA, by_name, lay_out, noise, picture, put, read_back, snapshot
-from tfrec_cli.builder.options import Sharding
 from tfrec_cli.writer.chunks import cut_chunks
+from tfrec_cli.writer.options import Sharding
 
 SHAPES = SAMPLE_DATA / "shapes"
 

@@ -10,7 +10,7 @@ import pytest
 import tfrec_cli as tfrec
 from tests import foreign
 from tests.foreign import class_folders, flip, write, write_layout
-from tfrec_cli.schema import storage
+from tfrec_cli import fs
 from tfrec_cli.tfrecord.framing import frame
 from tfrec_cli.tfrecord.scan import read_payloads
 
@@ -92,7 +92,7 @@ def test_a_shard_that_the_manifest_does_not_list_is_left_out_and_reported(cli, s
 
 
 def test_quick_opens_no_shard_of_a_dataset(cli, shards, monkeypatch):
-    monkeypatch.delattr(storage, "open_file")
+    monkeypatch.delattr(fs, "open_file")
     assert report(cli, shards, "--quick")["records"] == 24
 
 

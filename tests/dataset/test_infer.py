@@ -6,7 +6,6 @@ import pytest
 import tfrec_cli as tfrec
 from tests import foreign
 from tests.foreign import LAYOUTS, encode, ids, photo, write, write_layout
-from tfrec_cli.dataset.open import open_records
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -24,7 +23,7 @@ def test_the_shape_and_dtype_of_bare_pixels_come_from_their_content(tmp_path, sh
     noise = np.random.default_rng(0).integers(0, 256, shape)
     scaled = {"uint16": lambda p: p * 256 + noise, "float32": lambda p: p / 255, "float64": lambda p: p / 255}
     pictures = [scaled.get(dtype, lambda p: p)(photo(n, *shape).astype(int)).astype(dtype) for n in range(4)]
-    image = open_records(write(tmp_path / "x", [{"image": each.tobytes()} for each in pictures]))[1].image
+    image = tfrec.inspect(write(tmp_path / "x", [{"image": each.tobytes()} for each in pictures])).schema.image
     assert (*image.size.fixed, image.channels, image.dtype, image.planar) == (*shape, dtype, False)
 
 
@@ -35,14 +34,14 @@ def test_pixels_that_say_little_get_the_usual_square(tmp_path, fill):
         "flat": np.full((64, 64, 3), 65, np.uint8),
         "grey": photo(0, 64, 64, 1).repeat(3, axis=2),
     }[fill]
-    layout = open_records(write(tmp_path / "x", [{"image": pixels.tobytes(), "mask": bytes(64 * 64)}]))[1]
+    layout = tfrec.inspect(write(tmp_path / "x", [{"image": pixels.tobytes(), "mask": bytes(64 * 64)}])).schema
     assert (layout.image.size.fixed, layout.image.channels, layout.image.dtype) == ((64, 64), 3, "uint8")
     assert (layout.mask.size.fixed, layout.mask.channels) == ((64, 64), 1)
 
 
 def test_colour_planes_are_not_taken_for_a_tall_grey_picture(tmp_path):
     planes = [photo(n, 40, 56, 1)[..., 0] // np.uint8([[[1]], [[2]], [[3]]]) for n in range(3)]
-    image = open_records(write(tmp_path / "x", [{"image": each.tobytes()} for each in planes]))[1].image
+    image = tfrec.inspect(write(tmp_path / "x", [{"image": each.tobytes()} for each in planes])).schema.image
     assert (image.size.fixed, image.channels, image.planar) == ((40, 56), 3, True)
 
 
@@ -81,7 +80,7 @@ def test_ids_of_names_and_colours_are_the_same_in_every_split(tmp_path):
     write(tmp_path / "train.rec", [foreign.colour_mask(n).features | {"label": "abc"[n]} for n in range(3)])
     red = np.full((24, 32, 3), foreign.COLOURS[2])
     write(tmp_path / "val.rec", [{"image": encode(photo(9)), "msk": encode(red), "label": "c"}])
-    layout = open_records(tmp_path, split="val")[1]
+    layout = tfrec.inspect(tmp_path, split="val").layout
     assert layout.classes == ("a", "b", "c")
     assert np.array_equal(layout.mask_colours, foreign.COLOURS)
 
@@ -107,7 +106,7 @@ def test_class_names_come_from_a_file_nearby(tmp_path, name, text):
     (tmp_path / "data").mkdir()
     write_layout(tmp_path / "records", foreign.detection)
     (tmp_path / "records" / name).write_bytes(text.encode())
-    assert open_records(tmp_path / "records")[1].classes == ("0", "cat", "dog")
+    assert tfrec.inspect(tmp_path / "records").schema.classes == ("0", "cat", "dog")
 
 
 def test_a_label_map_that_contradicts_the_records_is_not_used(tmp_path):

@@ -1,35 +1,33 @@
 import numpy as np
 
+import tfrec_cli as tfrec
 from tests import foreign
 from tests.foreign import encode, photo
 from tests.reading import built
-from tfrec_cli.dataset.open import open_records
-from tfrec_cli.inspector.deep import TensorSummary, read_deep
-from tfrec_cli.progress import no_progress
 
 
 def deep(path, augment=False):
-    return read_deep(*open_records(path), augment=augment, progress=no_progress)
+    return tfrec.inspect(path, deep=True, aug=augment).deep
 
 
 def test_shapes_dtypes_and_ranges(tmp_path):
     images = [np.full((height, 8, 3), level, np.uint8) for height, level in ((6, 0), (7, 51))]
     shards = built(tmp_path, images, labels=[1, 4])
     report = deep(shards)
-    assert (report.samples, report.failed, report.augment) == (2, 0, None)
-    assert report.tensors == (
-        TensorSummary(name="image", shape=(None, 8, 3), dtype="float32", min=0, max=np.float32(0.2)),
-        TensorSummary(name="label", shape=(), dtype="int64", min=1, max=4),
+    assert (report["samples"], report["failed"], report["augment"]) == (2, 0, None)
+    assert report["tensors"] == (
+        {"name": "image", "shape": (None, 8, 3), "dtype": "float32", "min": 0, "max": np.float32(0.2)},
+        {"name": "label", "shape": (), "dtype": "int64", "min": 1, "max": 4},
     )
     augmented = deep(shards, augment=True)
-    assert augmented.augment.startswith("Augment(rotation=15") and augmented.tensors[0] != report.tensors[0]
+    assert augmented["augment"].startswith("Augment(rotation=15") and augmented["tensors"][0] != report["tensors"][0]
 
 
 def test_ranges_pass_over_missing_values(tmp_path):
     image = np.full((4, 4, 1), 7, np.float32)
     image[0, :3, 0] = np.nan, np.inf, -2
-    (summary,) = deep(built(tmp_path, [image], "tif")).tensors
-    assert (summary.min, summary.max) == (-2, 7)
+    (summary,) = deep(built(tmp_path, [image], "tif"))["tensors"]
+    assert (summary["min"], summary["max"]) == (-2, 7)
 
 
 def test_each_record_that_fails_is_named_with_its_cause(tmp_path):
@@ -39,8 +37,10 @@ def test_each_record_that_fails_is_named_with_its_cause(tmp_path):
     records[8] = b"\xff\xff"
     path = foreign.write(tmp_path / "data.tfrecord", records)
     report = deep(path)
-    assert (report.samples, report.failed) == (6, 3)
-    assert [(failure.path, failure.record) for failure in report.failures] == [(str(path), at) for at in (2, 7, 8)]
-    first, second, third = (failure.message for failure in report.failures)
+    assert (report["samples"], report["failed"]) == (6, 3)
+    assert [(failure["path"], failure["record"]) for failure in report["failures"]] == [
+        (str(path), at) for at in (2, 7, 8)
+    ]
+    first, second, third = (failure["message"] for failure in report["failures"])
     assert "JPEG" in first and "label" in second and "parse" in third
     assert not any(word in first + second + third for word in ("Iterator", "{{", "[[", "\n"))

@@ -132,9 +132,7 @@ def test_payloads_of_mixed_kinds(tmp_path):
     assert "1 of 3" in only(write(tmp_path / "x", [{"a": 1}, b"text", {"a": 2}]), "mixed_kinds")
 
 
-@pytest.mark.parametrize("sets_below", [0, 1000])
-def test_the_same_image_in_two_splits(tmp_path, monkeypatch, sets_below):
-    monkeypatch.setattr(leaks, "_SETS_BELOW", sets_below)
+def test_the_same_image_in_two_splits(tmp_path):
     write(tmp_path / "train.rec", [{"image": encode(photo(n))} for n in (0, 1, 2, 2)])
     write(tmp_path / "val.rec", [{"image": encode(photo(n))} for n in (3, 4)])
     assert warnings(tmp_path) == {}

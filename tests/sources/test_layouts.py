@@ -29,11 +29,11 @@ def short(path):
 
 
 def labels(found):
-    return Counter((sample.split, found.classes.names[sample.label]) for sample in found.samples)
+    return Counter((sample.split, found.classes.names[sample.values["label"]]) for sample in found.samples)
 
 
 def pairs(found):
-    return {short(sample.path): (sample.split, short(sample.partner)) for sample in found.samples}
+    return {short(sample.path): (sample.split, short(*sample.values.values())) for sample in found.samples}
 
 
 @pytest.mark.parametrize(
@@ -212,7 +212,7 @@ def test_two_readings_stop_with_a_command_that_works_for_each(find, names, count
         assert found.bad == []
         results.append(tuple(found.samples))
     assert list(map(len, results)) == counts
-    assert len(set(results)) == len(results)
+    assert len(set(map(repr, results))) == len(results)
 
 
 def test_two_levels_of_classes_stop_until_a_class_file_chooses(find):

@@ -31,7 +31,7 @@ def labels(found):
     def named(label):
         return found.classes.names[label] if isinstance(label, int) else [found.classes.names[id_] for id_ in label]
 
-    return {os.path.basename(sample.path): named(sample.label) for sample in found.samples}
+    return {os.path.basename(sample.path): named(sample.values["label"]) for sample in found.samples}
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_every_spelling_gives_the_clean_result(find, table):
 
 def test_integers_are_kept_as_ids(find):
     found = find("id,label\n1,10\n2,２\n3,2.0E+00\n")
-    assert [sample.label for sample in found.samples] == [10, 2, 2]
+    assert [sample.values["label"] for sample in found.samples] == [10, 2, 2]
     assert labels(find("id,label\n1,1\n2,0\n", classes=["no", "yes"])) == {"001.jpg": "yes", "002.jpg": "no"}
 
 
@@ -121,7 +121,7 @@ def test_a_test_table_without_labels_is_left_out(find, tmp_path, test_table):
 def test_a_table_pairs_images_with_masks(find, tmp_path, table):
     mask = put(tmp_path / "masks/001.jpg", b"")
     (sample,) = find(table, labels=tmp_path / "labels.csv").samples
-    assert (sample.path, sample.partner) == (str(tmp_path / "pics/001.jpg"), str(mask))
+    assert (sample.path, sample.values["mask"]) == (str(tmp_path / "pics/001.jpg"), str(mask))
 
 
 def test_column_options_settle_what_is_open(find):

@@ -1,5 +1,6 @@
-"""Applies one draw of the geometry to a sample's image, mask and target."""
+"""Applies one draw of the augmentation to all the features of a record."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -7,9 +8,11 @@ import tensorflow as tf
 from tfrec_cli.augment import kernel, xla
 from tfrec_cli.augment.kernel import Size
 from tfrec_cli.augment.matrices import draw_matrices, rescaled, upscaled
+from tfrec_cli.augment.normalize import Normalization, normalize_pixels
+from tfrec_cli.augment.options import AugmentOptions, Geometry
 from tfrec_cli.augment.warp import warp
 from tfrec_cli.augment.xla import Tensor
-from tfrec_cli.reader.options import Geometry
+from tfrec_cli.schema.feature import Record
 
 _WHOLE = (1, 0, 0)
 
@@ -35,46 +38,69 @@ def _own_matrices(seeds: Tensor, image_size: Tensor, size: Tensor, part: Tensor,
     return matrices / part[:, :1] - part[:, 1:] * tf.constant([0.0, 0.0, 1.0])
 
 
-class Warper:
+class ImageStep(NamedTuple):
+    """What is done to an image or a target."""
+
+    scaling: Normalization
+    colours: AugmentOptions  # only its colour, noise and blur count
+    multiple: tuple[int, int] = (1, 1)  # of the output's height and width
+
+    def apply(self, picture: ImageWindow, warper: "_Warper") -> Tensor:
+        pixels, inside = warper.warp(picture, self.multiple, warper.geometry.interpolates)
+        return normalize_pixels(pixels, inside, warper.seeds, self.colours, self.scaling)
+
+
+class MaskStep(NamedTuple):
+    fill: int | None
+    dtype: Any
+
+    def apply(self, picture: ImageWindow, warper: "_Warper") -> Tensor:
+        values, inside = warper.warp(picture, (1, 1), False)
+        values = tf.cast(values, self.dtype)
+        return values if inside is None else tf.where(inside, values, tf.cast(self.fill, self.dtype))
+
+
+Steps = Mapping[str, ImageStep | MaskStep]  # by feature name
+
+
+def augment_record(
+    record: Record, steps: Steps, seeds: Tensor, image_size: Size, geometry: Geometry, most_shrink: float
+) -> Record:
+    """Returns a block of records with one draw applied to each. Features without a step stay as they are."""
+    warper = _Warper(seeds, image_size, geometry, most_shrink)
+    return record | {name: step.apply(record[name], warper) for name, step in steps.items()}
+
+
+class _Warper:
     def __init__(self, seeds: Tensor, image_size: Size, geometry: Geometry, most_shrink: float) -> None:
-        self._seeds, self._geometry, self._most_shrink = seeds, geometry, most_shrink
+        self.seeds, self.geometry, self._most_shrink = seeds, geometry, most_shrink
         self._image_size = tf.stack(image_size)
         self._output_size = geometry.output_size or image_size
         known = all(isinstance(side, int) for side in image_size)
-        if geometry.augment.window and geometry.size is None and not known:
-            fits = tf.reduce_all(self._image_size >= geometry.augment.window)
+        if geometry.augment.crop and geometry.size is None and not known:
+            fits = tf.reduce_all(self._image_size >= geometry.augment.crop)
             check = tf.Assert(fits, ["the crop is larger than an image of size", self._image_size])
             with tf.control_dependencies([check]):
-                self._seeds = tf.identity(seeds)
+                self.seeds = tf.identity(seeds)
 
-    def image(self, picture: ImageWindow, multiple: tuple[int, int] = (1, 1)) -> tuple[Tensor, Tensor | None]:
-        """The moved pixels, as `warp` gives them, and which of them are to be kept (None: all)."""
-        return self._moved(picture, multiple, self._geometry.interpolates)
-
-    def mask(self, picture: ImageWindow, fill: int | None, dtype: Any) -> Tensor:
-        values, inside = self._moved(picture, (1, 1), False)
-        values = tf.cast(values, dtype)
-        return values if inside is None else tf.where(inside, values, tf.cast(fill, dtype))
-
-    def _moved(
-        self, picture: ImageWindow, multiple: tuple[int, int], interpolate: bool
-    ) -> tuple[Tensor, Tensor | None]:
-        if not self._geometry.warps:
+    def warp(self, picture: ImageWindow, multiple: tuple[int, int], interpolate: bool) -> tuple[Tensor, Tensor | None]:
+        """Returns the warped pixels, and which of them show the source (None: all)."""
+        if not self.geometry.warps:
             return picture.pixels, None
         size = [side * times for side, times in zip(self._output_size, multiple, strict=True)]
         matrices = self._matrices(picture, multiple)
         if interpolate:
-            pixels = warp(picture.pixels, matrices, size, self._most_shrink, not self._geometry.augment.needs_fill)
+            pixels = warp(picture.pixels, matrices, size, self._most_shrink, not self.geometry.augment.needs_fill)
         else:
             pixels = kernel.nearest(picture.pixels, matrices, size)
         known = [picture.pixels.shape[0], *(side if isinstance(side, int) else None for side in size)]
         pixels = tf.ensure_shape(pixels, [*known, picture.pixels.shape[3]])
-        if not self._geometry.has_fill:
+        if not self.geometry.has_fill:
             return pixels, None
         whole = picture._replace(part=tf.zeros_like(picture.part) + _WHOLE)
         inside = kernel.inside(self._matrices(whole, multiple), picture.size[0], size)
         return pixels, tf.ensure_shape(inside, [*known, 1])
 
     def _matrices(self, picture: ImageWindow, multiple: tuple[int, int]) -> Tensor:
-        own = _own_matrices(self._seeds, self._image_size, picture.size, picture.part, geometry=self._geometry)
+        own = _own_matrices(self.seeds, self._image_size, picture.size, picture.part, geometry=self.geometry)
         return upscaled(own, multiple)

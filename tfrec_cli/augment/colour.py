@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfrec_cli.augment import draws, xla
-from tfrec_cli.augment.options import Augment
+from tfrec_cli.augment.options import AugmentOptions
 from tfrec_cli.augment.xla import Tensor
 
 _TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
@@ -22,7 +22,7 @@ def _changed_channels(channels: int) -> Tensor:
     return tf.constant([1.0, 1.0, 1.0, 0.0] if channels == 4 else [1.0] * channels)
 
 
-def draw_colours(seeds: Tensor, means: Tensor, augment: Augment) -> tuple[Tensor, Tensor]:
+def draw_colours(seeds: Tensor, means: Tensor, augment: AugmentOptions) -> tuple[Tensor, Tensor]:
     """For samples with channel `means`, [B, C], on a 0–1 scale: the gain and the offset, [B, C], of each.
 
     The gain is a matrix, [B, C, C], where channels mix, and else [B, C].
@@ -51,7 +51,7 @@ def recoloured(levels: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
     return sum(plane[..., None] * gain[:, None, :, at] for at, plane in enumerate(planes)) + offset[:, None]
 
 
-def blur_and_noise(pixels: Tensor, seeds: Tensor, augment: Augment, span: float) -> Tensor:
+def blur_and_noise(pixels: Tensor, seeds: Tensor, augment: AugmentOptions, span: float) -> Tensor:
     """[B, H, W, C] blurred and made noisy, as float32. `span` is the distance from black to white."""
 
     def one(sample: tuple[Tensor, Tensor]) -> Tensor:

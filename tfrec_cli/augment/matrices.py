@@ -9,9 +9,8 @@ import math
 import tensorflow as tf
 
 from tfrec_cli.augment import draws
-from tfrec_cli.augment.options import Augment
+from tfrec_cli.augment.options import AugmentOptions, Geometry
 from tfrec_cli.augment.xla import Tensor
-from tfrec_cli.reader.options import Geometry
 
 JPEG_RATIOS = (1, 2, 4, 8)
 _MOST_ENLARGED = 1.25  # how much the warp may enlarge what libjpeg has reduced
@@ -23,7 +22,7 @@ def draw_matrices(seeds: Tensor, source_size: Tensor, geometry: Geometry) -> Ten
     augment = geometry.augment
     source = tf.cast(source_size, tf.float32)
     canvas = source if geometry.size is None else tf.constant(geometry.size, tf.float32)
-    output = canvas if augment.window is None else tf.constant(augment.window, tf.float32)
+    output = canvas if augment.crop is None else tf.constant(augment.crop, tf.float32)
     seeds = seeds[:, None]
     # y and x are each the three coefficients of a coordinate, and the steps undo the changes, last first.
     one = tf.constant([0.0, 0.0, 1.0]) + tf.zeros_like(seeds, tf.float32)
@@ -40,13 +39,13 @@ def draw_matrices(seeds: Tensor, source_size: Tensor, geometry: Geometry) -> Ten
         if flips:
             row *= tf.where(draws.uniform(seeds, f"flip {axis}") < 0.5, -1.0, 1.0)
         row += output[axis] / 2 * one
-        if augment.window:
+        if augment.crop:
             row += draws.whole(seeds, f"crop {axis}", canvas[axis] - output[axis]) * one
         rows.append(row * (extent[axis] / canvas[axis]) + corner[axis] * one)
     return tf.stack(rows, 1)
 
 
-def _undo_affine(y: Tensor, x: Tensor, seeds: Tensor, augment: Augment) -> list[Tensor]:
+def _undo_affine(y: Tensor, x: Tensor, seeds: Tensor, augment: AugmentOptions) -> list[Tensor]:
     """Undoes rotation, shear and zoom about the origin."""
     if augment.rotation:
         angle = draws.around_zero(seeds, "rotation", math.radians(augment.rotation))

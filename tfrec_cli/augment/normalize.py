@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfrec_cli.augment import colour, xla
-from tfrec_cli.augment.options import Augment
+from tfrec_cli.augment.options import AugmentOptions
 from tfrec_cli.augment.xla import Tensor
 
 # Each is the mean and the deviation that are taken off values from 0 to 1.
@@ -43,7 +43,7 @@ def normalization_for(
 
 
 def normalize_pixels(
-    pixels: Tensor, inside: Tensor | None, seeds: Tensor, augment: Augment, scaling: Normalization
+    pixels: Tensor, inside: Tensor | None, seeds: Tensor, augment: AugmentOptions, scaling: Normalization
 ) -> Tensor:
     """[B, H, W, C] on the stored scale as `scaling` asks. Pixels that are not `inside` come out black."""
     if augment.blur or augment.noise:
@@ -80,7 +80,14 @@ def _only_scaled(pixels: Tensor, inside: Tensor | None, scaling: Normalization) 
 
 @xla.compiled
 def _colour_change(
-    flat: Tensor, shown: Tensor, count: Tensor, seeds: Tensor, *, augment: Augment, scaling: Normalization, masked: bool
+    flat: Tensor,
+    shown: Tensor,
+    count: Tensor,
+    seeds: Tensor,
+    *,
+    augment: AugmentOptions,
+    scaling: Normalization,
+    masked: bool,
 ) -> tuple[Tensor, Tensor]:
     """The gain and the offset, on the stored scale less its black."""
     if augment.contrasts == (1, 1):

@@ -1,64 +1,65 @@
 """Augment: which random changes to make. Describing them needs no TensorFlow."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Literal
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
-from tfrec_cli import checks
-from tfrec_cli.errors import OptionError, check_choice
+from tfrec_cli.errors import OptionError
+from tfrec_cli.options import (
+    Options,
+    check_number,
+    check_pair,
+    check_size,
+    choice,
+    flag,
+    integer,
+    option,
+    parse_numbers,
+)
 
 Pair = tuple[float, float]
 
-INTERPOLATIONS = ("bilinear", "nearest")
-FILLS = ("reflect", "constant")
-_LARGEST = {"rotation": 360, "shear": 80, "brightness": 1, "hue": 0.5, "noise": 1, "blur": 50}
-_LARGEST_PAIR = {"shift": 1, "zoom": 100, "resized_crop": 1, "contrast": 100, "saturation": 100}
+BOX_FROM = 2.5  # the shrink from which an image is reduced by a box filter before it is warped
+
+
+def _number(text: str, metavar: str, most: float) -> Any:
+    return option(0, text, metavar, partial(check_number, high=most), parse=parse_numbers)
+
+
+def _number_or_pair(text: str, metavar: str, most: float, default: int | None = 0) -> Any:
+    def check(name: str, value: Any) -> Any:
+        both = tuple(check_number(name, part, 0, most) for part in check_pair(name, value))
+        return both if hasattr(value, "__len__") else both[0]
+
+    return option(default, text, metavar, check, parse=parse_numbers)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Augment:
-    """Random changes, drawn anew for each sample. `Augment()` changes nothing.
+class AugmentOptions(Options):
+    rotation: float = _number("Rotate by up to this many degrees, either way.", "DEGREES", 360)
+    flip_left_right: bool = flag("Mirror half of the samples.")
+    flip_up_down: bool = flag("Flip half of the samples vertically.")
+    shift: float | Pair = _number_or_pair("Move by up to this fraction of the height and width.", "F|Y,X", 1)
+    zoom: float | Pair = _number_or_pair("Magnify by 1 ± this; a pair zooms each axis apart.", "F|Y,X", 100)
+    shear: float = _number("Slant by up to this many degrees, either way.", "DEGREES", 80)
+    crop: tuple[int, int] | None = option(None, "Take a random window of this size, after resizing.", "H,W", check_size)
+    resized_crop: float | Pair | None = _number_or_pair(
+        "Take this share of the area, and resize it to the output's size.", "LOW,HIGH", 1, None
+    )
+    brightness: float = _number("Add up to ± this to values from 0 to 1.", "F", 1)
+    contrast: float | Pair = _number_or_pair(
+        "Scale contrast by a factor in this range, or by 1 ± F.", "F|LOW,HIGH", 100
+    )
+    saturation: float | Pair = _number_or_pair("Scale saturation likewise.", "F|LOW,HIGH", 100)
+    hue: float = _number("Rotate colours by up to ± this fraction of a turn.", "F", 0.5)
+    noise: float = _number("Add Gaussian noise of up to this deviation, on values from 0 to 1.", "SIGMA", 1)
+    blur: float = _number("Blur with a Gaussian of up to this many pixels.", "SIGMA", 50)
+    interpolation: str = choice("How images are resampled. Masks always use nearest.", "bilinear", "nearest")
+    fill: str = choice("What shows beyond the edge. constant is 0 in images.", "reflect", "constant")
+    mask_fill: int | None = integer(None, "The mask's value there.  [default: the ignore value]", -(2**31), 2**31 - 1)
 
-    A mask or a target gets the image's geometry, and never its colour, noise or blur.
-
-    rotation, shear: ± degrees.
-    flip_left_right, flip_up_down: each with probability ½.
-    shift: ± this fraction of the output's (height, width), in whole pixels.
-    zoom: magnification by 1 ± this. One number keeps the aspect ratio; (y, x) draws each axis apart.
-    crop: a random (height, width) window, taken after load's `size`. It sets the output shape.
-    resized_crop: a window with a (low, high) share of the area, resized to `size`.
-    brightness: ± this, on values from 0 to 1.
-    hue: ± this fraction of a turn.
-    contrast, saturation: a factor from (low, high), or 1 ± one number.
-    noise, blur: the largest Gaussian sigma, on values from 0 to 1 and in pixels.
-    interpolation: "bilinear" or "nearest". Masks always use nearest.
-    fill: what shows beyond the image's edge: "reflect", or "constant" (image 0, mask `mask_fill`).
-    """
-
-    rotation: float = 0
-    flip_left_right: bool = False
-    flip_up_down: bool = False
-    shift: float | Pair = 0
-    zoom: float | Pair = 0
-    shear: float = 0
-    crop: int | tuple[int, int] | None = None
-    resized_crop: float | Pair | None = None
-    brightness: float = 0
-    contrast: float | Pair = 0
-    saturation: float | Pair = 0
-    hue: float = 0
-    noise: float = 0
-    blur: float = 0
-    interpolation: Literal["bilinear", "nearest"] = "bilinear"
-    fill: Literal["reflect", "constant"] = "reflect"
-    mask_fill: int | None = None
-
-    def __post_init__(self) -> None:
-        for name, value in self._plain_values().items():
-            object.__setattr__(self, name, value)
-        checks.flag("flip_left_right", self.flip_left_right)
-        checks.flag("flip_up_down", self.flip_up_down)
-        check_choice("interpolation", self.interpolation, INTERPOLATIONS)
-        check_choice("fill", self.fill, FILLS)
+    def check_together(self) -> None:
         if max(self.zooms) >= 1:
             raise OptionError(
                 f"zoom is a fraction below 1, not {self.zoom!r}: zoom=0.2 magnifies by 0.8 to 1.2, "
@@ -71,71 +72,28 @@ class Augment:
         if self.areas[0] == 0:
             raise OptionError(f"resized_crop's share of the area must be above 0, not {self.resized_crop!r}")
 
-    def _plain_values(self) -> dict[str, Any]:
-        """The numeric fields, checked, as Python numbers and tuples: hashable, and fit to print."""
-        plain: dict[str, Any] = {
-            name: checks.number(name, getattr(self, name), 0, most) for name, most in _LARGEST.items()
-        }
-        for name, most in _LARGEST_PAIR.items():
-            value = getattr(self, name)
-            if value is not None or name != "resized_crop":
-                both = tuple(checks.number(name, part, 0, most) for part in checks.pair(name, value))
-                plain[name] = both if hasattr(value, "__len__") else both[0]
-        if self.crop is not None:
-            plain["crop"] = checks.height_and_width("crop", self.crop)
-        if self.mask_fill is not None:
-            plain["mask_fill"] = checks.whole("mask_fill", self.mask_fill, -(2**31), 2**31 - 1)
-        return plain
-
-    @classmethod
-    def standard(cls) -> "Augment":
-        """A mild recipe that suits most photos. `--aug` means this."""
-        return cls(
-            rotation=15,
-            flip_left_right=True,
-            shift=0.1,
-            zoom=0.1,
-            brightness=0.1,
-            contrast=0.2,
-            saturation=0.2,
-        )
-
     def __repr__(self) -> str:
-        given = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
+        given = [each.name for each in self.declared() if getattr(self, each.name) != each.default]
         return f"Augment({', '.join(f'{name}={getattr(self, name)!r}' for name in given)})"
 
-    def __call__(self, image: Any, mask: Any = None, *, target: Any = None, seed: Any = None) -> Any:
-        """Augments one sample, [H, W, C], or a batch, [N, H, W, C], eagerly or inside `Dataset.map`.
-
-        Gives the image, or a tuple of all that was passed, each in its own dtype and range.
-        `seed` is None, or a tensor of two integers that differs from sample to sample.
-        """
-        from tfrec_cli.augment.tensors import augment_tensors
-
-        return augment_tensors(self, image, mask, target, seed)
-
     def check_crop(self, height: int, width: int) -> None:
-        if self.window and (self.window[0] > height or self.window[1] > width):
+        if self.crop and (self.crop[0] > height or self.crop[1] > width):
             raise OptionError(
-                f"crop={self.window} does not fit into images as small as {height}×{width}. "
+                f"crop={self.crop} does not fit into images as small as {height}×{width}. "
                 "Use a smaller crop, or a larger size."
             )
 
     @property
     def shifts(self) -> Pair:
-        return checks.pair("shift", self.shift)
+        return check_pair("shift", self.shift)
 
     @property
     def zooms(self) -> Pair:
-        return checks.pair("zoom", self.zoom)
-
-    @property
-    def window(self) -> tuple[int, int] | None:
-        return None if self.crop is None else checks.pair("crop", self.crop)
+        return check_pair("zoom", self.zoom)
 
     @property
     def areas(self) -> Pair:
-        return checks.pair("resized_crop", 1 if self.resized_crop is None else self.resized_crop)
+        return check_pair("resized_crop", 1 if self.resized_crop is None else self.resized_crop)
 
     @property
     def contrasts(self) -> Pair:
@@ -166,3 +124,39 @@ class Augment:
 
 def _factors(value: float | Pair) -> Pair:
     return value if isinstance(value, tuple) else (1 - value, 1 + value)
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """The options that move pixels."""
+
+    augment: AugmentOptions
+    size: tuple[int, int] | None = None
+    fit: str = "stretch"
+
+    @property
+    def warps(self) -> bool:
+        return self.size is not None or self.augment.warps
+
+    @property
+    def interpolates(self) -> bool:
+        resamples = self.size is not None or self.augment.resamples
+        return resamples and self.augment.interpolation == "bilinear"
+
+    @property
+    def has_fill(self) -> bool:
+        """Whether parts of the output can be left empty."""
+        pads = self.fit == "pad" and not self.augment.resized_crop
+        return pads or (self.augment.fill == "constant" and self.augment.needs_fill)
+
+    @property
+    def output_size(self) -> tuple[int, int] | None:
+        """None: that of the source."""
+        return self.augment.crop or self.size
+
+    def most_shrink(self, largest: tuple[int, int] | None) -> float:
+        """A bound on source pixels per output pixel, over all draws, for sources up to `largest` if known."""
+        resize = 1.0
+        if self.size:
+            resize = max(largest[0] / self.size[0], largest[1] / self.size[1]) if largest else math.inf
+        return resize / (1 - max(self.augment.zooms)) / math.cos(math.radians(self.augment.shear))

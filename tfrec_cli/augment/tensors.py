@@ -7,24 +7,24 @@ from typing import Any
 import tensorflow as tf
 
 from tfrec_cli.augment import draws, xla
-from tfrec_cli.augment.apply import Warper, whole_image
-from tfrec_cli.augment.normalize import normalization_for, normalize_pixels
-from tfrec_cli.augment.options import Augment
+from tfrec_cli.augment.apply import ImageStep, MaskStep, augment_record, whole_image
+from tfrec_cli.augment.normalize import Normalization, normalization_for
+from tfrec_cli.augment.options import AugmentOptions, Geometry
 from tfrec_cli.augment.xla import Tensor
 from tfrec_cli.errors import OptionError
-from tfrec_cli.reader.options import Geometry
+from tfrec_cli.schema.feature import Record
 
 
 @xla.no_autograph
-def augment_tensors(augment: Augment, image: Any, mask: Any, target: Any, seed: Any) -> Any:
+def augment_tensors(augment: AugmentOptions, named: dict[str, Any], seed: Any) -> Any:
     try:
-        return _augment_named(augment, {"image": image, "mask": mask, "target": target}, seed)
+        return _augment_named(augment, named, seed)
     except OptionError as error:
         vars(error)["ag_pass_through"] = True  # or AutoGraph, in the caller's map, would change its type
         raise
 
 
-def _augment_named(augment: Augment, named: dict[str, Any], seed: Any) -> Any:
+def _augment_named(augment: AugmentOptions, named: dict[str, Any], seed: Any) -> Any:
     given = {name: tf.convert_to_tensor(value) for name, value in named.items() if value is not None}
     batched = given["image"].shape.rank == 4
     blocks = {name: _as_block(name, tensor, batched) for name, tensor in given.items()}
@@ -56,7 +56,7 @@ def _as_block(name: str, tensor: Tensor, batched: bool) -> Tensor:
     return tensor if rank == 3 else tensor[..., None]
 
 
-def _checked_multiple(augment: Augment, blocks: dict[str, Tensor]) -> tuple[int, int] | None:
+def _checked_multiple(augment: AugmentOptions, blocks: dict[str, Tensor]) -> tuple[int, int] | None:
     """How many times larger than the image the target is; None if that is known only as they come."""
     if "mask" in blocks and Geometry(augment).has_fill and augment.mask_fill is None:
         raise OptionError("fill='constant' needs a mask value for the empty area: pass mask_fill to Augment")
@@ -89,35 +89,31 @@ def _seeds(seed: Any, count: Tensor, batched: bool) -> Tensor:
 
 
 @functools.lru_cache(maxsize=64)
-def _traced(augment: Augment, specs: tuple[Any, ...], multiple: tuple[int, int] | None) -> Any:
+def _traced(augment: AugmentOptions, specs: tuple[Any, ...], multiple: tuple[int, int] | None) -> Any:
     """One graph for eager calls on images of any size."""
     function = tf.function(lambda blocks, seeds: _augmented(blocks, seeds, augment, multiple), autograph=False)
     return function.get_concrete_function(dict(specs), tf.TensorSpec([None], tf.int64))
 
 
-def _augmented(blocks: dict[str, Tensor], seeds: Tensor, augment: Augment, multiple: Any) -> dict[str, Tensor]:
-    image = blocks["image"]
-    seeds = tf.ensure_shape(seeds, image.shape[:1])
-    geometry = Geometry(augment)
-    warper = Warper(seeds, xla.dimensions(image)[1:3], geometry, geometry.most_shrink(None))
-    result = {"image": _in_own_range(image, *warper.image(whole_image(image)), seeds, augment)}
+def _augmented(blocks: Record, seeds: Tensor, augment: AugmentOptions, multiple: Any) -> Record:
+    image, changes_values = blocks["image"], augment.recolours or augment.noise
+    if image.dtype in (tf.int32, tf.int64) and changes_values:
+        raise OptionError(f"colour changes need uint8, uint16 or float pixels, not {image.dtype.name}. Cast them.")
+
+    def own_scale(block: Tensor) -> Normalization:
+        return normalization_for(block.dtype.name, block.dtype.name, "none")
+
+    steps: dict[str, ImageStep | MaskStep] = {"image": ImageStep(own_scale(image), augment)}
     if "mask" in blocks:
-        result["mask"] = warper.mask(whole_image(blocks["mask"]), augment.mask_fill, blocks["mask"].dtype)
-    if "target" in blocks:
-        target = blocks["target"]
+        steps["mask"] = MaskStep(augment.mask_fill, blocks["mask"].dtype)
+    if (target := blocks.get("target")) is not None:
         multiple = multiple or tuple(tf.unstack(xla.size_of(target) // xla.size_of(image)))
-        result["target"] = _in_own_range(target, *warper.image(whole_image(target), multiple), seeds, Augment())
+        steps["target"] = ImageStep(own_scale(target), AugmentOptions(), multiple)
+    record, geometry = {name: whole_image(block) for name, block in blocks.items()}, Geometry(augment)
+    seeds, size = tf.ensure_shape(seeds, image.shape[:1]), xla.dimensions(image)[1:3]
+    result = augment_record(record, steps, seeds, size, geometry, geometry.most_shrink(None))
+    if changes_values and not image.dtype.is_integer:  # floats keep within their own range, or 0 to 1
+        finite = tf.where(tf.math.is_finite(image), image, tf.zeros([], image.dtype))
+        low, high = (reduce(finite, [1, 2, 3], keepdims=True) for reduce in (tf.reduce_min, tf.reduce_max))
+        result["image"] = tf.clip_by_value(result["image"], tf.minimum(low, 0), tf.maximum(high, 1))
     return result
-
-
-def _in_own_range(source: Tensor, pixels: Tensor, inside: Tensor | None, seeds: Tensor, augment: Augment) -> Tensor:
-    if source.dtype in (tf.int32, tf.int64) and (augment.recolours or augment.noise):
-        raise OptionError(f"colour changes need uint8, uint16 or float pixels, not {source.dtype.name}. Cast them.")
-    pixels = normalize_pixels(
-        pixels, inside, seeds, augment, normalization_for(source.dtype.name, source.dtype.name, "none")
-    )
-    if source.dtype.is_integer or not (augment.recolours or augment.noise):
-        return pixels
-    finite = tf.where(tf.math.is_finite(source), source, tf.zeros([], source.dtype))
-    low, high = (reduce(finite, [1, 2, 3], keepdims=True) for reduce in (tf.reduce_min, tf.reduce_max))
-    return tf.clip_by_value(pixels, tf.minimum(low, 0), tf.maximum(high, 1))

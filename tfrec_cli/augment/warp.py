@@ -5,8 +5,8 @@ import tensorflow as tf
 from tfrec_cli.augment import kernel, xla
 from tfrec_cli.augment.kernel import SOFTEN_FROM, Size
 from tfrec_cli.augment.matrices import rescaled, shrink
+from tfrec_cli.augment.options import BOX_FROM
 from tfrec_cli.augment.xla import Tensor
-from tfrec_cli.reader.options import BOX_FROM
 
 
 def warp(pixels: Tensor, matrices: Tensor, size: Size, most_shrink: float, upright: bool = False) -> Tensor:

@@ -2,48 +2,53 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, cast
 
 import numpy as np
 
 from tfrec_cli import fs
-from tfrec_cli.builder.files import Files
+from tfrec_cli.builder.files import Files, SourceFile
 from tfrec_cli.builder.options import PixelOptions
-from tfrec_cli.dataset.manifest import Dtype
+from tfrec_cli.dataset.layouts import stored_picture
+from tfrec_cli.dataset.manifest import Dtype, Encoding, ImageSummary
 from tfrec_cli.errors import DataError
-from tfrec_cli.images.channels import can_convert
-from tfrec_cli.images.geometry import Placement, placement
-from tfrec_cli.images.header import Header
-from tfrec_cli.images.png import TENSORFLOW_MAX_PIXELS
+from tfrec_cli.images.channels import can_convert, to_channels
+from tfrec_cli.images.decode import check, decode
+from tfrec_cli.images.formats import tensorflow_decodes
+from tfrec_cli.images.geometry import Transform, resizing
+from tfrec_cli.images.header import Array, Header
+from tfrec_cli.schema.image import Image, Pixels
+from tfrec_cli.schema.sizes import SizeRange
 from tfrec_cli.text import plural
 
 Format = Literal["jpeg", "png", "raw"]
 
-_JPEG_MAX_PIXELS, _JPEG_MAX_SIDE = 2**29 // 3, 65_500  # what TensorFlow decodes
+KEYS_BYTES = 200  # no fewer than one picture's keys and short values, and the frame
+_JPEG_SHARE = 0.3  # of the bytes that a lossless copy of a photo takes
+_HUGE_BYTES = 10**7  # the check of a kept file this large holds its rows in memory
 
 
 @dataclass(frozen=True, kw_only=True)
 class ImageEncoding:
     channels: int
     dtype: Dtype
-    encoding: Literal["auto", "png", "raw", "jpeg"]
+    encoding: Encoding
     options: PixelOptions
     scale: int = 1  # of targets, against their images
 
-    def placement(self, header: Header) -> Placement | None:
-        """None if the picture keeps its size."""
+    def resizing(self, header: Header) -> Transform | None:
+        """Returns the transform of the image that goes with this picture, or None if it keeps its size."""
         options = self.options
         if not (options.resize or options.max_side):
             return None
         size = header.size[0] // self.scale, header.size[1] // self.scale
-        where = placement(size, options.resize, options.fit, options.max_side)
-        return None if where == (size, size) else where.times(self.scale)
+        return resizing(size, options.resize, options.fit, options.max_side)
 
     def size(self, header: Header) -> tuple[int, int]:
-        """Of a whole picture, before any tiling."""
-        where = self.placement(header)
-        return where.canvas if where else header.size
+        """Returns the size of a whole picture, before any tiling."""
+        transform = self.resizing(header)
+        return transform.times(self.scale).size if transform else header.size
 
     def record_size(self, header: Header) -> tuple[int, int]:
         tile = self.options.tile
@@ -57,20 +62,64 @@ class ImageEncoding:
             and self.encoding in ("auto", header.format)
             and (header.channels == self.channels or (header.channels, self.channels) == (1, 3))
             and not self.options.tile
-            and self.placement(header) is None
+            and self.resizing(header) is None
         )
 
     def format(self, header: Header) -> Format:
         if self.encoding != "auto":
             return self.encoding
         # A lossless copy of a shrunk photo would be several times larger and no better.
-        resized_jpeg = header.format == "jpeg" and self.placement(header) is not None and not self.options.tile
+        resized_jpeg = header.format == "jpeg" and self.resizing(header) is not None and not self.options.tile
         if self.keeps(header) or (resized_jpeg and self.channels in (1, 3)):
             return cast(Format, header.format)
         return "png"
 
-    def conversions(self, header: Header) -> list[str]:
-        """Everything that makes the stored pixels differ from the file's."""
+    def load(self, file: SourceFile, image: Header) -> Pixels:
+        """Returns the upright pixels with the dataset's channels, or the file itself if it is kept."""
+        data, header = file.read(), file.header
+        if self.keeps(header):
+            check(data, header)
+            return Pixels(data, header.format, (header.height, header.width, header.channels))
+        transform = self.resizing(header)
+        pixels = decode(data, header, transform and transform.times(self.scale).scaled).astype(self.dtype, copy=False)
+        pixels = to_channels(pixels, header.alpha, self.channels)
+        return Pixels(pixels, self.format(header), pixels.shape)
+
+    def feature(self, name: str, files: Files, images: Files) -> Image:
+        summary = ImageSummary(
+            channels=self.channels,
+            dtype=self.dtype,
+            formats=sorted(set(map(self.format, files.headers))),
+            depths=sorted({header.channels if self.keeps(header) else self.channels for header in files.headers}),
+            size=SizeRange.of(map(self.record_size, files.headers)),
+        )
+        feature = stored_picture(self.options.layout, name, summary)
+        return replace(feature, scale=self.scale, quality=self.options.quality)
+
+    def raw_bytes(self, size: tuple[int, int]) -> int:
+        return size[0] * size[1] * self.channels * np.dtype(self.dtype).itemsize
+
+    def working_bytes(self, header: Header) -> int:
+        if self.keeps(header):
+            return header.decoded_bytes if header.decoded_bytes > _HUGE_BYTES else 0
+        return max(header.decoded_bytes, self.raw_bytes(self.size(header)))
+
+    def stored_bytes(self, files: Files, images: Files) -> tuple[Array, Array]:
+        """Returns the bytes of each record that are known, and a measure of those that are yet to be compressed."""
+        kept, raw = files.each(self.keeps), files.each(lambda header: self.raw_bytes(self.record_size(header)))
+        if self.encoding == "raw":
+            return raw + KEYS_BYTES, np.zeros_like(raw)
+        weight = files.each(lambda header: _JPEG_SHARE if self.format(header) == "jpeg" else 1)
+        return files.sizes * kept + KEYS_BYTES, (raw * weight).astype(np.int64) * ~kept
+
+    def conversions(self, name: str, files: Files, images: Files) -> Counter[str]:
+        """Counts everything that makes the stored pixels differ from the files'."""
+        prefix, done = "" if name == "image" else f"{name}_", Counter[str]()
+        for header, count in files.counts():
+            done.update({prefix + conversion: count for conversion in self._conversions(header)})
+        return done
+
+    def _conversions(self, header: Header) -> list[str]:
         kept, colours = self.keeps(header), header.channels - header.alpha
         done = {
             "rotated": header.orientation != 1,
@@ -81,7 +130,7 @@ class ImageEncoding:
             "colour_to_grey": colours == 3 and self.channels <= 2,
             "first_frame": header.animated,
             "to_float32": header.dtype != self.dtype,
-            "resized": self.placement(header) is not None,
+            "resized": self.resizing(header) is not None,
             "jpeg_compressed": not kept and self.format(header) == "jpeg",
         }
         return [name for name, happened in done.items() if happened]
@@ -133,17 +182,14 @@ def choose_encoding(
             f"--encoding {encoding} cannot hold {dtype} images with {plural(channels, 'channel')}, such as "
             f"{example(lambda header: header.channels >= channels)}. Leave it out, or use raw."
         )
-    storing = ImageEncoding(channels=channels, dtype=dtype, encoding=encoding, options=options, scale=scale)
-    if any(_too_large(storing, header) for header in files.headers):
+    chosen = ImageEncoding(channels=channels, dtype=dtype, encoding=encoding, options=options, scale=scale)
+    if any(_too_large(chosen, header) for header in files.headers):
         raise DataError(
-            f"{example(lambda header: _too_large(storing, header))} is too large for TensorFlow to decode as one "
+            f"{example(lambda header: _too_large(chosen, header))} is too large for TensorFlow to decode as one "
             "picture. Build with --tile 512x512, or with --max-side."
         )
-    return storing
+    return chosen
 
 
-def _too_large(storing: ImageEncoding, header: Header) -> bool:
-    height, width = storing.record_size(header)
-    if storing.format(header) == "jpeg":
-        return height * width > _JPEG_MAX_PIXELS or max(height, width) > _JPEG_MAX_SIDE
-    return height * width >= TENSORFLOW_MAX_PIXELS or max(height, width) > 10**6
+def _too_large(chosen: ImageEncoding, header: Header) -> bool:
+    return not tensorflow_decodes(chosen.format(header), *chosen.record_size(header))

@@ -1,22 +1,20 @@
 """How many bytes each sample will take: exactly for kept and raw pixels, from a trial of a few for the rest."""
 
-from collections import Counter
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from tfrec_cli.builder.encoder import ExampleEncoder, WorkBatch
-from tfrec_cli.builder.encoding import ImageEncoding
-from tfrec_cli.builder.files import Files
+from tfrec_cli.builder.encoder import BadSource, ExampleEncoder, WorkBatch
 from tfrec_cli.builder.plan import BuildPlan
-from tfrec_cli.images.header import Array, BadImage, Header
+from tfrec_cli.images.header import Array
+from tfrec_cli.schema.feature import Counts
 from tfrec_cli.tfrecord.framing import frame
 from tfrec_cli.workers import Workers
 from tfrec_cli.writer.shards import compressed
 
 _TRIALS = 32
-_KEYS_BYTES = 200  # no fewer than one picture's keys and short values, and the frame
+_TRIAL_TILES = 16
 
 
 class Sizes(NamedTuple):
@@ -24,10 +22,10 @@ class Sizes(NamedTuple):
     exact: bool  # or a little over
 
 
-def estimate_sizes(dataset: BuildPlan, workers: Workers, always: bool = False) -> Sizes:
+def estimate_sizes(plan: BuildPlan, workers: Workers, always: bool = False) -> Sizes:
     """Unless `always`, the trial is left out where even incompressible pixels would fit one shard."""
-    known, pixels = _known_and_compressible(dataset)
-    sharding = dataset.options.sharding
+    known, pixels = _known_and_compressible(plan)
+    sharding = plan.options.sharding
     if sharding.compression == "gzip":
         known, pixels = np.zeros_like(known), known + pixels
     if not pixels.any():
@@ -39,7 +37,7 @@ def estimate_sizes(dataset: BuildPlan, workers: Workers, always: bool = False) -
     candidates = candidates[np.argsort(pixels[candidates], kind="stable")]
     trials = min(_TRIALS, len(candidates) // 20 + 4)
     tried = np.unique(candidates[((np.arange(trials) + 0.5) * len(candidates) / trials).astype(int)])
-    jobs = [(dataset.encoder, sharding.compression, batch) for batch in dataset.batches(tried)]
+    jobs = [(plan.encoder, sharding.compression, batch) for batch in plan.batches(tried)]
     actual = sum(workers.map(_stored_bytes, jobs, lambda job: job[2].memory))
     ratio = max(actual - known[tried].sum(), 0) / pixels[tried].sum()
     return Sizes(known + (pixels * ratio).astype(np.int64), False)
@@ -50,41 +48,21 @@ def _stored_bytes(job: tuple[ExampleEncoder, str, WorkBatch]) -> int:
     encoder, compression, batch = job
     total = 0
     for item in batch.items():
-        with suppress(BadImage):  # writing names it
-            pictures, corners = encoder.load(item), encoder.corners(encoder.image.size(item.header))
-            records = [encoder.record(item, pictures, at, Counter()) for at in corners[:: len(corners) // 16 + 1]]
-            total += len(compressed(frame(records), compression)) * len(corners) // len(records)
+        with suppress(BadSource):  # writing names it
+            record, tiles = encoder.load(item), encoder.tiles(item.files[0].header)
+            payloads = [encoder.encode(record, tile, Counts()) for tile in tiles[:: len(tiles) // _TRIAL_TILES + 1]]
+            total += len(compressed(frame(payloads), compression)) * len(tiles) // len(payloads)
     return total
 
 
-def _known_and_compressible(dataset: BuildPlan) -> tuple[Array, Array]:
-    survey, encoder, root = dataset.survey, dataset.encoder, len(dataset.found.root)
-    known, pixels = _picture_bytes(survey.images, encoder.image)
+def _known_and_compressible(plan: BuildPlan) -> tuple[Array, Array]:
+    survey, root, label = plan.survey, len(plan.listing.root), plan.schema.label
+    encodings = plan.encoder.encodings
+    known, pixels = np.sum([encodings[name].stored_bytes(own, survey.images) for name, own in survey.files.items()], 0)
     # A character of a name takes up to four bytes, and a label of a list up to three.
-    known += [
-        (len(s.path) - root) * (1 if s.path.isascii() else 4)
-        + (0 if isinstance(s.label, int) else 20 + 3 * len(s.label))
-        for s in survey.samples
-    ]
-    known += 100 * bool(encoder.label_names) + max(map(len, encoder.label_names), default=0) * 4
-    if survey.partners and encoder.target:
-        theirs = _picture_bytes(survey.partners, encoder.target)
-        known, pixels = known + theirs[0], pixels + theirs[1]
-    elif survey.partners and encoder.mask:
-        area = survey.images.each(lambda header: np.prod(encoder.image.record_size(header)))
-        raw = area * np.dtype(encoder.mask.dtype).itemsize
-        known += _KEYS_BYTES // 2 + raw * (encoder.mask_format == "raw")
-        pixels = pixels + raw // 20 * (encoder.mask_format != "raw")  # masks compress far better than pictures
-    return known * dataset.records_each, pixels * dataset.records_each
-
-
-def _picture_bytes(files: Files, storing: ImageEncoding) -> tuple[Array, Array]:
-    def raw_bytes(header: Header) -> int:
-        height, width = storing.record_size(header)
-        return height * width * storing.channels * np.dtype(storing.dtype).itemsize
-
-    kept, raw = files.each(storing.keeps), files.each(raw_bytes)
-    if storing.encoding == "raw":
-        return raw + _KEYS_BYTES, np.zeros_like(raw)
-    weight = files.each(lambda header: 0.3 if storing.format(header) == "jpeg" else 1)
-    return files.sizes * kept + _KEYS_BYTES, (raw * weight).astype(np.int64) * ~kept
+    known += [(len(sample.path) - root) * (1 if sample.path.isascii() else 4) for sample in survey.samples]
+    if label and label.multi:
+        known += [20 + 3 * len(sample.class_ids) for sample in survey.samples]
+    if label and plan.options.pixels.layout == "tf-models":
+        known += 100 + max(map(len, label.classes or ()), default=0) * 4
+    return known * plan.records_each, pixels * plan.records_each

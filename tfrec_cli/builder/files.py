@@ -3,7 +3,7 @@
 import errno
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from fastcrc.crc64 import xz as crc64
@@ -28,12 +28,16 @@ class Files:
     digests: Array
     kinds: Array  # each file's place in `headers`
     headers: list[Header]  # the distinct ones
+    mask_counts: Sequence[bytes] = ()  # of masks: the keys of each, then their pixel counts, as int64
 
     def header(self, index: int) -> Header:
         return self.headers[int(self.kinds[index])]
 
-    def digests_and_headers(self, indices: Array) -> tuple[list[int], list[Header]]:
-        return self.digests[indices].tolist(), [self.headers[kind] for kind in self.kinds[indices].tolist()]
+    def columns(self, indices: Array) -> list[list[Any]]:
+        """Returns the digests, the headers and any mask counts of these files."""
+        headers = [self.headers[kind] for kind in self.kinds[indices].tolist()]
+        counts = [[self.mask_counts[index] for index in indices.tolist()]] if self.mask_counts else []
+        return [self.digests[indices].tolist(), headers, *counts]
 
     def each(self, function: Callable[[Header], object]) -> Array:
         """`function` of each file's header, computed once for each distinct header."""
@@ -45,6 +49,16 @@ class Files:
     def only(self, keep: Array) -> "Files":
         used, kinds = np.unique(self.kinds[keep], return_inverse=True)
         return Files(self.sizes[keep], self.digests[keep], kinds, [self.headers[kind] for kind in used.tolist()])
+
+
+class SourceFile(NamedTuple):
+    path: str
+    digest: int
+    header: Header
+    mask_counts: bytes = b""
+
+    def read(self) -> bytes:
+        return read_file(self.path, self.digest)
 
 
 class _Read(NamedTuple):
@@ -75,7 +89,7 @@ def typical_size(paths: Sequence[str]) -> int:
 
 
 def read_headers(paths: Sequence[str], workers: Workers, advance: Advance) -> tuple[Files, dict[int, str]]:
-    """Also why each file that has no valid header has none, by its place in `paths`."""
+    """Returns the headers, and {index: error} for unreadable files."""
     typical = typical_size(paths)
     # Reading is far cheaper than decoding, so these batches are longer than the bytes would make them.
     batches = list(cut_batches(np.full(len(paths), typical // 4)))

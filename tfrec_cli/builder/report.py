@@ -12,6 +12,7 @@ from tfrec_cli.dataset.manifest import Manifest, Split
 from tfrec_cli.text import human_bytes, plural, printable
 
 _MUCH_LARGER = 2
+_RECORD_BYTES = 300  # of keys, which outweigh a tiny picture
 
 
 class Duplicates(msgspec.Struct, frozen=True):
@@ -60,48 +61,48 @@ class BuildReport:
         }
 
 
-def report_on(dataset: BuildPlan, manifest: Manifest, out: str) -> BuildReport:
-    survey = dataset.survey
-    source_bytes = int(survey.images.sizes.sum() + (survey.partners.sizes.sum() if survey.partners else 0))
+def report_on(plan: BuildPlan, manifest: Manifest, out: str) -> BuildReport:
+    survey = plan.survey
+    source_bytes = sum(int(files.sizes.sum()) for files in survey.files.values())
     return BuildReport(
         out=printable(out),
-        dry_run=dataset.options.running.dry_run,
+        dry_run=plan.options.run.dry_run,
         manifest=manifest,
-        layout=dataset.found.layout,
-        mask_decision=dataset.masks.decision if dataset.masks else None,
+        layout=plan.listing.layout,
+        mask_decision=plan.masks.decision if plan.masks else None,
         source_bytes=source_bytes,
-        unused={fs.display_path(folder): count for folder, count in dataset.found.unused.items()},
-        duplicates=_duplicates(dataset),
-        notes=[*dataset.found.notes, *_advice(dataset, manifest, source_bytes)],
+        unused={fs.display_path(folder): count for folder, count in plan.listing.unused.items()},
+        duplicates=_duplicates(plan),
+        notes=[*plan.listing.notes, *_advice(plan, manifest, source_bytes)],
     )
 
 
-def _duplicates(dataset: BuildPlan) -> list[Duplicates]:
+def _duplicates(plan: BuildPlan) -> list[Duplicates]:
     """Those that leak across splits or disagree on their label come first."""
-    samples, partners = dataset.survey.samples, dataset.survey.partners
+    samples, (_, *others) = plan.survey.samples, plan.survey.files.values()
     split_of = np.empty(len(samples), object)
-    for name, indices in dataset.splits.items():
+    for name, indices in plan.splits.items():
         split_of[indices] = name
     found = [
         Duplicates(
-            [printable(fs.relative(samples[index].path, dataset.found.root)) for index in same],
+            [printable(fs.relative(samples[index].path, plan.listing.root)) for index in same],
             sorted(set(split_of[same])),
-            len(set(partners.digests[same]) if partners else {samples[index].label for index in same}) > 1,
+            len({(samples[index].class_ids, *(own.digests[index] for own in others)) for index in same}) > 1,
         )
-        for same in dataset.identical
+        for same in plan.identical
     ]
     return sorted(found, key=lambda same: (len(same.splits) == 1, not same.labels_differ))
 
 
-def _advice(dataset: BuildPlan, manifest: Manifest, source_bytes: int) -> list[str]:
-    notes, pixels = [], dataset.options.pixels
+def _advice(plan: BuildPlan, manifest: Manifest, source_bytes: int) -> list[str]:
+    notes, pixels = [], plan.options.pixels
     stored = sum(split.bytes for split in manifest.splits.values())
-    if stored > _MUCH_LARGER * source_bytes:
+    if stored > _MUCH_LARGER * source_bytes + _RECORD_BYTES * manifest.records:
         notes.append(
             f"The shards take {stored / source_bytes:.1f}× the source's {human_bytes(source_bytes)}: "
-            f"{_why_larger(dataset, stored)}"
+            f"{_why_larger(plan)}"
         )
-    if pixels.layout == "tf-models" and dataset.encoder.label_names:
+    if pixels.layout == "tf-models" and plan.schema.label:
         if pixels.encoding == "png":
             notes.append("Model Garden's classification input reads these with decode_jpeg_only=False.")
         elif manifest.conversions.get("jpeg_compressed") and pixels.encoding == "auto":
@@ -112,22 +113,10 @@ def _advice(dataset: BuildPlan, manifest: Manifest, source_bytes: int) -> list[s
     return notes
 
 
-def _why_larger(dataset: BuildPlan, stored: int) -> str:
-    pixels, image = dataset.options.pixels, dataset.encoder.image
-    if stored < 1000 * dataset.records_each.sum():
-        return "the pictures are tiny, and each record also holds its keys."
-    if image.encoding == "raw":
-        other = "--encoding auto keeps images compressed, and " if pixels.encoding == "raw" else ""
-        return f"raw pixels are not compressed. {other}--compression gzip shrinks them."
-    if pixels.resize and sum(pixels.resize) > np.mean(dataset.survey.images.each(lambda header: sum(header.size))):
-        return "the pictures were enlarged. Store them as they are, and pass size= to tfrec.load."
-    if pixels.overlap and pixels.tile and 4 * pixels.overlap > min(pixels.tile):
-        return "overlapping tiles hold each pixel several times. Use a smaller --overlap."
-    if pixels.encoding == "png":
-        return "PNG is lossless, and the sources were compressed further. --encoding auto keeps their own bytes."
-    if image.encoding == "jpeg":
-        return "these pictures compress better without loss. Use --encoding auto."
-    smaller = (
-        "--encoding jpeg is smaller, at a slight loss." if image.dtype == "uint8" else "--max-side makes them smaller."
+def _why_larger(plan: BuildPlan) -> str:
+    if plan.encoder.image.encoding == "raw":
+        return "raw pixels are not compressed. --encoding auto keeps images compressed where it can."
+    return (
+        "pictures that are converted, tiled or asked for as PNG are stored anew. Where files need no conversion, "
+        "--encoding auto keeps their own bytes; --encoding jpeg is smaller, at a slight loss."
     )
-    return f"pictures that had to be converted or tiled are stored as lossless PNG. {smaller}"

@@ -9,8 +9,9 @@ import numpy as np
 from tfrec_cli import fs
 from tfrec_cli.builder.files import Files
 from tfrec_cli.builder.options import Ordering
+from tfrec_cli.classes.table import NO_LABEL
 from tfrec_cli.errors import DataError, OptionError
-from tfrec_cli.sources.samples import DEFAULT_SPLIT, NO_LABEL, Sample
+from tfrec_cli.sources.samples import DEFAULT_SPLIT, Sample
 from tfrec_cli.text import format_list, plural
 from tfrec_cli.writer.chunks import random_state
 
@@ -43,7 +44,8 @@ def assign_splits(samples: Sequence[Sample], identical: list[list[int]], orderin
     if empty := sorted(ordering.split_ratio.keys() - set(splits)):
         raise DataError(
             f"--split-ratio leaves {format_list(empty)} empty: there are only "
-            f"{plural(len(units), 'independent sample')} in {plural(len(strata), 'class')}. Give it a larger share, or add data."
+            f"{plural(len(units), 'independent sample')} in {plural(len(strata), 'class')}. "
+            "Give it a larger share, or add data."
         )
     return splits
 
@@ -82,8 +84,7 @@ def _strata(samples: Sequence[Sample], units: list[list[int]], splits: list[str]
     """The train samples of each unit, by the unit's rarest class."""
 
     def labels(index: int) -> tuple[int, ...]:
-        label = samples[index].label
-        return (label or (NO_LABEL,)) if isinstance(label, tuple) else (label,)
+        return samples[index].class_ids or (NO_LABEL,)
 
     sizes = Counter(label for index in range(len(samples)) for label in labels(index))
     strata = defaultdict(list)

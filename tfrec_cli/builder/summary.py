@@ -3,32 +3,25 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from tfrec_cli.builder.report import BuildReport
 from tfrec_cli.dataset.manifest import MANIFEST_NAME, ImageSummary, Manifest
-from tfrec_cli.text import format_list, human_bytes, plural, printable
-
-if TYPE_CHECKING:
-    from tfrec_cli.builder.report import BuildReport
+from tfrec_cli.text import first_lines, format_list, human_bytes, plural, printable, table
 
 _MOST_CLASSES = 40
 _MOST_LINES = 10
 
 
-def build_summary(report: "BuildReport") -> str:
+def build_summary(report: BuildReport) -> str:
     manifest = report.manifest
-    facts = [("SourceListing", report.layout), ("Images", _pixels(manifest.image))]
+    facts = [("Found", report.layout), ("Images", _pixels(manifest.image))]
     if manifest.mask:
         facts.append(("Masks", f"{report.mask_decision} ({manifest.mask.formats[0]}, {manifest.mask.dtype})"))
     if manifest.target:
         facts.append(("Targets", _pixels(manifest.target)))
     if manifest.conversions:
-        facts.append(
-            (
-                "Converted",
-                ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in manifest.conversions.items()),
-            )
-        )
+        counts = (f"{count:,} {name.replace('_', ' ')}" for name, count in manifest.conversions.items())
+        facts.append(("Converted", ", ".join(counts)))
     blocks = [
         [f"{title:<10} {text}" for title, text in facts],
         _splits(report),
@@ -44,30 +37,13 @@ def _pixels(pixels: ImageSummary | None) -> str:
     return f"{pixels.size}, {plural(pixels.channels, 'channel')}, {pixels.dtype}, as {' and '.join(pixels.formats)}"
 
 
-def _columns(rows: list[list[str]], text_column: int) -> list[str]:
-    """Numbers to the right and one column of text to the left."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(
-            cell.ljust(width) if place == text_column else cell.rjust(width)
-            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    ]
-
-
-def _splits(report: "BuildReport") -> list[str]:
+def _splits(report: BuildReport) -> list[str]:
+    heading = ["split", "records", *(("estimated size", "") if report.dry_run else ("size", "shards"))]
     rows = [
-        [
-            "split",
-            "records",
-            "estimated size" if report.dry_run else "size",
-            "" if report.dry_run else "shards",
-        ]
+        [name, f"{split.records:,}", human_bytes(split.bytes), f"{len(split.shards) or ''}"]
+        for name, split in report.splits.items()
     ]
-    for name, split in report.splits.items():
-        rows.append([name, f"{split.records:,}", human_bytes(split.bytes), f"{len(split.shards) or ''}"])
-    return _columns(rows, 0)
+    return table([heading, *rows], "<>>>")
 
 
 def _classes(manifest: Manifest) -> list[str]:
@@ -83,26 +59,21 @@ def _classes(manifest: Manifest) -> list[str]:
     names |= {} if manifest.ignore_value is None else {manifest.ignore_value: "(ignored)"}
     rows = [[str(id_), *(f"{own.get(id_, 0):,}" for own in counts.values()), name] for id_, name in names.items()]
     more = len(manifest.classes) - _MOST_CLASSES
-    lines = _columns([["id", *counts, "class"], *rows], len(counts) + 1)
+    lines = table([["id", *counts, "class"], *rows], ">" * (len(counts) + 1) + "<")
     return lines + [f"and {more:,} more; --json and {MANIFEST_NAME} list all"] * (more > 0)
 
 
-def _first(lines: list[str]) -> list[str]:
-    more = len(lines) - _MOST_LINES
-    return [f"  {line}" for line in lines[:_MOST_LINES]] + [f"  and {more:,} more; --json lists all"] * (more > 0)
-
-
-def _remarks(report: "BuildReport") -> Iterator[str]:
+def _remarks(report: BuildReport) -> Iterator[str]:
     manifest = report.manifest
     yield from report.notes
     if "classes.csv" in manifest.side_files:
         yield f"To name the colours, edit a copy of {report.out}/classes.csv and build again with it as --classes."
     if manifest.skipped:
         yield f"Skipped {plural(len(manifest.skipped), 'bad file')}:"
-        yield from _first([f"{bad.path}: {bad.reason}" for bad in manifest.skipped])
+        yield from first_lines([f"{bad.path}: {bad.reason}" for bad in manifest.skipped], _MOST_LINES)
     if report.unused:
         yield f"{plural(sum(report.unused.values()), 'image')} not used:"
-        yield from _first([f"{count:,} in {folder}" for folder, count in report.unused.items()])
+        yield from first_lines([f"{count:,} in {folder}" for folder, count in report.unused.items()], _MOST_LINES)
     if report.duplicates:
         yield f"Duplicates: {plural(len(report.duplicates), 'set')} of identical images, all kept:"
         lines = []
@@ -110,10 +81,10 @@ def _remarks(report: "BuildReport") -> Iterator[str]:
             faults = [f"across {' and '.join(same.splits)}"] * (len(same.splits) > 1)
             faults += ["with different labels"] * same.labels_differ
             lines.append(format_list(same.files, 3) + f" ({', '.join(faults)})" * bool(faults))
-        yield from _first(lines)
+        yield from first_lines(lines, _MOST_LINES)
 
 
-def _next_steps(report: "BuildReport") -> list[str]:
+def _next_steps(report: BuildReport) -> list[str]:
     ignore, out = report.manifest.ignore_value, shlex.quote(report.out)
     lines = [f"Give the loss ignore_class={ignore}."] * (ignore is not None)
     if report.dry_run:

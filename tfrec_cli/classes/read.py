@@ -1,37 +1,25 @@
-"""Class files: names, `R G B name` lines, CSV or JSON; or an earlier dataset."""
+"""Reads class files: names, `R G B name` lines, CSV, JSON, or a label map."""
 
 import json
 import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from tfrec_cli import fs
-from tfrec_cli.classes.table import MAX_CLASSES, ClassTable, Colour
+from tfrec_cli.classes.table import MAX_CLASSES, ClassTable
 from tfrec_cli.csv_text import DELIMITERS, Row, check_text, heading, read_text, split_rows, whole_number
-from tfrec_cli.dataset.manifest import MANIFEST_NAME, find_manifest
 from tfrec_cli.errors import DataError, OptionError
-from tfrec_cli.sources.words import nfc
-from tfrec_cli.text import format_list, hex_colour, printable
+from tfrec_cli.images.header import Colour
+from tfrec_cli.text import format_list, hex_colour, nfc, printable
 
 MAX_CLASS_FILE_BYTES = 100_000_000
 
 # In order of preference.
-_NAME_KEYS = (
-    "name",
-    "classname",
-    "classnames",
-    "labelname",
-    "displayname",
-    "title",
-    "label",
-    "class",
-    "category",
-    "names",
-    "classes",
-    "labels",
-)
+_NAME_KEYS = ["name", "classname", "classnames", "labelname", "displayname", "title", "label", "class", "category"]
+_NAME_KEYS += ["names", "classes", "labels"]
 _ID_KEYS = ("id", "classid", "labelid", "index", "idx", "classindex", "pixelvalue", "value", "categoryid")
 _COLOUR_KEYS = ("color", "colour", "rgb", "hex", "colorrgb", "rgbvalues")
 _CHANNEL_KEYS = (("r", "g", "b"), ("red", "green", "blue"))
@@ -57,28 +45,22 @@ def read_classes(source: fs.PathLike | Sequence[str]) -> ClassTable:
             raise OptionError("classes must be a path or a list of names")
         return _table([ClassRow(name) for name in source], "the list of classes")
     path = fs.absolute(fs.as_path(source))
-    if fs.is_dir(path) or fs.base_name(path) == MANIFEST_NAME:
-        return _from_dataset(path.removesuffix("/" + MANIFEST_NAME))
     text = read_text(path, MAX_CLASS_FILE_BYTES)
     for number, line in enumerate(text.splitlines(), 1):
         check_text(line, path, number)
-    is_json = path.lower().endswith(".json") or text.lstrip()[:1] == "{"
-    entries = _from_json(text, path) if is_json else _from_text(text, path)
+    if path.lower().endswith(".pbtxt") or re.search(r"\bitem ?:? ?\{", text):
+        entries = _from_label_map(text, path)
+    elif path.lower().endswith(".json") or text.lstrip()[:1] == "{":
+        entries = _from_json(text, path)
+    else:
+        entries = _from_text(text, path)
     return _table(entries, fs.display_path(path))
-
-
-def _from_dataset(folder: str) -> ClassTable:
-    manifest = find_manifest(folder)
-    if manifest is None or manifest.classes is None:
-        raise DataError(f"{fs.display_path(folder)} is not a tfrec dataset with classes. Give a class file instead.")
-    colours = tuple(manifest.mask_colours) if manifest.mask_colours else None
-    return ClassTable(names=tuple(manifest.classes), colours=colours, origin=fs.display_path(folder), earlier=manifest)
 
 
 def _table(entries: list[ClassRow], origin: str) -> ClassTable:
     numbered = [entry.id for entry in entries if entry.id is not None]
     # labelme's `__ignore__` has the id -1, and 255 is the id of ignored pixels unless the classes go that far.
-    outside = (-1,) if 254 in numbered else (-1, 255)
+    outside = (-1,) if 254 in numbered or origin.lower().endswith(".pbtxt") else (-1, 255)
     ignored = [entry for entry in entries if entry.name == "__ignore__" or entry.id in outside]
     entries = [entry for entry in entries if entry not in ignored]
     if not entries or not all(entry.name for entry in entries):
@@ -136,7 +118,7 @@ def _from_text(text: str, path: str) -> list[ClassRow]:
         rows = list(split_rows(text, delimiter, path))
         for position, (_, cells) in enumerate(rows[:10]):
             keys = [heading(cell) for cell in cells]
-            known = [key for key in keys if key in _NAME_KEYS + _ID_KEYS + _COLOUR_KEYS + sum(_CHANNEL_KEYS, ())]
+            known = [key for key in keys if key in chain(_NAME_KEYS, _ID_KEYS, _COLOUR_KEYS, *_CHANNEL_KEYS)]
             if len(known) > 1 and delimiter in text and not any(_COLOUR.search(cell) for cell in cells):
                 if not set(keys) & set(_NAME_KEYS):  # the names stand under a heading of the author's own
                     spare = next((key for key in keys if key and key not in known), None)
@@ -201,6 +183,19 @@ def _with_ids(entries: list[ClassRow]) -> list[ClassRow]:
                 ClassRow(name, id_, entry.colour) for name, id_, entry in zip(names, ids, entries[titles:], strict=True)
             ]
     return entries
+
+
+def _from_label_map(text: str, path: str) -> list[ClassRow]:
+    """Reads the Object Detection API's `item { id: 1 name: "cat" }`, and prefers `display_name`."""
+    from google.protobuf import text_format
+
+    from tfrec_cli.tfrecord.messages import LabelMap
+
+    try:
+        items = text_format.Merge(text, LabelMap(), allow_unknown_field=True).item
+    except (text_format.ParseError, RecursionError) as error:
+        raise DataError(f"{fs.display_path(path)} is not a valid label map ({error}). Correct it.") from error
+    return [ClassRow(item.display_name or item.name, item.id) for item in items]
 
 
 def _from_json(text: str, path: str) -> list[ClassRow]:

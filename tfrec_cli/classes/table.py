@@ -1,17 +1,19 @@
 """A dataset's classes, and how names become ids."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from tfrec_cli.csv_text import whole_number
-from tfrec_cli.dataset.manifest import Manifest
 from tfrec_cli.errors import DataError
-from tfrec_cli.sources.words import nfc
-from tfrec_cli.text import format_list, plural
+from tfrec_cli.images.header import Colour
+from tfrec_cli.text import format_list, nfc, plural
+
+if TYPE_CHECKING:  # it would import numpy, which a plain inspect does without
+    from tfrec_cli.masks.coding import MaskCoding
 
 MAX_CLASSES = 1_000_000
-
-Colour = tuple[int, int, int]
+NO_LABEL = -1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +22,19 @@ class ClassTable:
     colours: tuple[Colour | None, ...] | None = None
     ignored_colours: tuple[Colour, ...] = ()  # of rows that the class file gives the id 255 or -1
     origin: str | None = None  # the class file or dataset, for messages
-    earlier: Manifest | None = None  # the dataset whose mask mapping is to be kept
+    mask_coding: "MaskCoding | None" = None  # that of an earlier dataset, which is to be kept
+
+
+def name_of(class_id: int, classes: Sequence[str] | None) -> str:
+    """Returns a class's name, or its id as text if it has none."""
+    return (classes[class_id] if classes and 0 <= class_id < len(classes) else "") or str(class_id)
+
+
+def names_in_order(names: Mapping[int, str]) -> tuple[str, ...] | None:
+    """An id without a name, such as the 0 that detection label maps leave out, is named by its number."""
+    if not names or min(names) < 0 or max(names) >= MAX_CLASSES:
+        return None
+    return tuple(names.get(number, str(number)) for number in range(max(names) + 1))
 
 
 def class_name(text: str) -> str:

@@ -1,23 +1,21 @@
 """tfrec extract"""
 
-import json
 from dataclasses import asdict
 from typing import Any
 
 import click
 
-from tfrec_cli.cli.layout_options import layout_options
+from tfrec_cli.cli.options import echo_json, json_option, out_option, paths_argument, with_options
 from tfrec_cli.cli.progress import progress_bar
-from tfrec_cli.text import plural, printable
+from tfrec_cli.extractor.options import EXTRACT_OPTIONS
+from tfrec_cli.text import first_lines, plural, printable
 
 
 @click.command("extract", short_help="Write records back to image files.")
-@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@click.option("-o", "--out", metavar="DIR", default="extracted", show_default=True, help="A new or empty folder.")
-@click.option("--split", metavar="NAME", help="Only this split.")
-@click.option("--skip-bad", is_flag=True, help="Leave out records whose image cannot be read.")
-@click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
-@layout_options
+@paths_argument
+@out_option("extracted", "A new or empty folder.")
+@with_options(*EXTRACT_OPTIONS)
+@json_option
 def command(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Write the images, masks, a label table and a class file, from which tfrec build makes the same samples.
 
@@ -30,16 +28,13 @@ def command(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
     report = extract(paths, progress=progress_bar, **options)
     if as_json:
-        click.echo(json.dumps(asdict(report), indent=1))
+        echo_json(asdict(report))
         return
     splits = ", ".join(f"{name} {count:,}" for name, count in report.splits.items())
     lines = [f"Extracted {plural(report.records, 'record')} ({splits}) to {report.out}: {', '.join(report.files)}"]
     if report.guessed_shape:
         lines.append(f"No shape is stored, so {report.guessed_shape} was taken from the pixels. --shape sets another.")
     if report.skipped:
-        lines += [
-            f"Left out {plural(len(report.skipped), 'record')}, such as:",
-            *(f"  {each}" for each in report.skipped[:5]),
-        ]
+        lines += [f"Left out {plural(len(report.skipped), 'record')}:", *first_lines(report.skipped, 5)]
     for line in [*lines, f"To build from them: {report.build_command}"]:
         click.echo(printable(line))

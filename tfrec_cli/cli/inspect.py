@@ -1,6 +1,5 @@
 """tfrec inspect"""
 
-import json
 import os
 import shutil
 from contextlib import ExitStack
@@ -8,23 +7,16 @@ from typing import Any
 
 import click
 
-from tfrec_cli.cli.layout_options import layout_options
+from tfrec_cli.cli.options import echo_json, json_option, paths_argument, with_options
 from tfrec_cli.cli.progress import progress_bar
+from tfrec_cli.inspector.options import INSPECT_OPTIONS
 from tfrec_cli.text import printable
 
 
 @click.command("inspect", short_help="Verify records and show what they hold.")
-@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@click.option("--split", metavar="NAME", help="Only this split.")
-@click.option("--records", type=click.IntRange(0), default=0, metavar="N", help="Also show the first N records.")
-@click.option("--quick", is_flag=True, help="Only count records; verify no checksums.")
-@click.option("--deep", is_flag=True, help="Also decode every record through the tf.data reader.")
-@click.option("--aug", is_flag=True, help="With --deep: apply the standard augmentation.")
-@click.option("--strict", is_flag=True, help="Exit with 1 on warnings too.")
-@click.option("--code", is_flag=True, help="Print a tf.data script for these files instead of the report.")
-@click.option("--html", metavar="FILE", help="Also write the report, with plots and a gallery, as one page.")
-@click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
-@layout_options
+@paths_argument
+@with_options(*INSPECT_OPTIONS)
+@json_option
 def command(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Verify every checksum, and show the schema, sizes, class balance and what could spoil training.
 
@@ -48,7 +40,7 @@ def command(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
             stack.enter_context(quiet_tensorflow())
         report = inspect(paths, progress=progress_bar, **options)
     if as_json:
-        click.echo(json.dumps(report.to_dict(), indent=1))
+        echo_json(report.to_dict())
     elif report.code:
         click.echo(report.code, nl=False)
         for note in [*(warning.message for warning in report.warnings), *map(str, report.problems)]:

@@ -1,30 +1,28 @@
 """tfrec preview"""
 
+from dataclasses import replace
 from typing import Any
 
 import click
 
-from tfrec_cli.cli.augment_options import Numbers, augment_options, pop_augment
-from tfrec_cli.cli.input_options import input_options
-from tfrec_cli.cli.layout_options import layout_options
+from tfrec_cli.augment.augment import Augment
+from tfrec_cli.cli.options import out_option, paths_argument, with_options
 from tfrec_cli.cli.quiet import quiet_tensorflow
+from tfrec_cli.dataset.options import Overrides
+from tfrec_cli.masks.options import MaskOptions
+from tfrec_cli.previewer.options import PREVIEW_OPTIONS
+from tfrec_cli.sources.options import Inputs
 from tfrec_cli.text import plural, printable
 
 
 @click.command("preview")
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@click.option("-o", "--out", default="preview.png", metavar="FILE", show_default=True, help="The picture to write.")
-@click.option("--count", default=16, metavar="N", show_default=True, help="How many samples to show.")
-@click.option("--variants", type=int, metavar="N", help="Augmented forms beside each sample.  [default: 4]")
-@click.option("--size", type=Numbers(), metavar="HxW", help="Resize first, as load's size does.")
-@click.option("--value-range", type=Numbers(), metavar="LOW,HIGH", help="The stored values of black and white.")
-@click.option("--split", metavar="NAME", help="Show only this split.")
-@click.option("--only-class", metavar="NAME", help="Show only samples that have this class, by name or id.")
-@click.option("--seed", default=0, metavar="N", show_default=True, help="Chooses the samples and their variants.")
-@augment_options
-@input_options
-@layout_options
-def command(paths: tuple[str, ...], out: str, **options: Any) -> None:
+@paths_argument
+@out_option("preview.png", "The picture to write.")
+@with_options(*PREVIEW_OPTIONS)
+@click.option("--aug", is_flag=True, help="Use the standard augmentation. The options below override its parts.")
+@with_options(*Augment.declared(), negatable=True)
+@with_options(*Inputs.declared(), *MaskOptions.declared("mask_values", "ignore"), *Overrides.declared())
+def command(paths: tuple[str, ...], out: str, aug: bool, **options: Any) -> None:
     """Draw a grid of samples as training would get them.
 
     PATH is shards, written by anything, or images with the input options of build.
@@ -38,7 +36,8 @@ def command(paths: tuple[str, ...], out: str, **options: Any) -> None:
     """
     from tfrec_cli.previewer.run import preview
 
-    augment = pop_augment(options)
+    changes = {each.name: value for each in Augment.declared() if (value := options.pop(each.name)) is not None}
+    augment = replace(Augment.standard() if aug else Augment(), **changes) if aug or changes else None
     given = {name: value for name, value in options.items() if value not in (None, ())}
     with quiet_tensorflow():
         drawn = preview(paths, out, augment=augment, **given)

@@ -1,28 +1,23 @@
 """tfrec repack"""
 
-import json
 import shlex
 from typing import Any
 
 import click
 
+from tfrec_cli.cli.options import echo_json, json_option, out_option, paths_argument, with_options
 from tfrec_cli.cli.progress import progress_bar
-from tfrec_cli.cli.shard_options import shard_options
-from tfrec_cli.text import human_bytes, plural, printable
+from tfrec_cli.repacker.options import REPACK_OPTIONS
+from tfrec_cli.text import first_lines, human_bytes, plural, printable
 
 _MOST_LISTED = 20
 
 
 @click.command("repack", short_help="Merge, reshard, reshuffle or rescue records.")
-@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@click.option("-o", "--out", metavar="DIR", default="repacked", show_default=True, help="The output folder.")
-@click.option("--split", metavar="NAME", help="Only this split.")
-@shard_options
-@click.option("--shuffle", is_flag=True, help="Shuffle each split as a whole. Otherwise the order is kept.")
-@click.option("--seed", type=int, default=0, show_default=True, help="Of the shuffle.")
-@click.option("--salvage", is_flag=True, help="Keep the intact records of damaged files.")
-@click.option("--overwrite", is_flag=True, help="Replace the dataset in the output folder.")
-@click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
+@paths_argument
+@out_option("repacked", "The output folder.")
+@with_options(*REPACK_OPTIONS)
+@json_option
 def command(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Write the records of one or more sets into new shards, each record byte for byte as it was.
 
@@ -36,7 +31,7 @@ def command(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
     report = repack(paths, progress=progress_bar, **options)
     if as_json:
-        click.echo(json.dumps(report.to_dict(), indent=1))
+        echo_json(report.to_dict())
         return
     lines = [f"Wrote {plural(report.records, 'record')} to {report.out}"]
     for name, split in report.manifest.splits.items():
@@ -51,8 +46,7 @@ def command(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
             if report.lost_is_exact
             else f"Lost {count} or more; with no manifest, the count is not known:"
         )
-        lines += [f"  {each}" for each in report.damage[:_MOST_LISTED]]
-        lines += ["  and more, which tfrec.json lists"] * (len(report.damage) > _MOST_LISTED)
+        lines += first_lines(list(map(str, report.damage)), _MOST_LISTED, "tfrec.json lists all")
     elif options["salvage"]:
         lines.append("No damage was found.")
     for line in [*lines, f"Next: tfrec inspect {shlex.quote(report.out)}"]:

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tfrec_cli import fs
-from tfrec_cli.dataset.files import RecordFile
-from tfrec_cli.tfrecord.columns import ColumnBatch
+from tfrec_cli.dataset.files import RecordFile, place_text
+from tfrec_cli.tfrecord.columns import ColumnBatch, to_columns
 from tfrec_cli.tfrecord.scan import RecordBatch
 
 
@@ -16,12 +15,12 @@ class ScannedBatch(NamedTuple):
     batch: RecordBatch
     table: ColumnBatch
 
+    @classmethod
+    def of(cls, file: RecordFile, batch: RecordBatch) -> "ScannedBatch":
+        return cls(file, batch, to_columns(batch.payloads))
+
     def place(self, row: int) -> str:
         return place_text(self.file.path, self.batch.record + row)
-
-
-def place_text(path: str, record: int) -> str:
-    return f"record {record:,} of {fs.base_name(path)}"
 
 
 @dataclass

@@ -3,19 +3,24 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import reduce
+from typing import cast
 
 from tfrec_cli import fs
-from tfrec_cli.dataset.keys import are_default_keys
+from tfrec_cli.dataset.layouts import are_default_keys
 from tfrec_cli.dataset.manifest import MANIFEST_NAME, DamagedManifest, Manifest, Shard, find_manifest
-from tfrec_cli.dataset.names import SHARD_NAME, STAGING_NAME
-from tfrec_cli.dataset.splits import canonical_split, splits_of
+from tfrec_cli.dataset.names import SERIES_NAME, SHARD_NAME, STAGING_NAME
+from tfrec_cli.dataset.splits import choose_split, splits_of
 from tfrec_cli.errors import DataError, OptionError
+from tfrec_cli.images.formats import IMAGE_EXTENSIONS, extension
+from tfrec_cli.schema.feature import Counts, Mismatch, merge_classes
 from tfrec_cli.text import format_list, plural, printable
 from tfrec_cli.tfrecord.compression import Compression, read_head, record_length
-from tfrec_cli.tfrecord.example import parse_example
-from tfrec_cli.tfrecord.scan import Damage, RecordBatch, read_batches, scan
+from tfrec_cli.tfrecord.example import Example, parse_example
+from tfrec_cli.tfrecord.scan import Damage, Expected, RecordBatch, count_records, intact_records, read_batches, scan
 
 Paths = fs.PathLike | Iterable[fs.PathLike]
 
@@ -23,7 +28,7 @@ Paths = fs.PathLike | Iterable[fs.PathLike]
 _RECORD_NAME = re.compile(
     r"(\.(tfrecords?|tfrecs?|records?)(-\d+(-of-\d+)?)?|-\d+-of-\d+)(\.(gz|gzip|zlib|zz|z))?$", re.I
 )
-_SIDE_NAME = re.compile(r"\.(jpe?g|png|gif|bmp|webp|tiff?|json|txt|csv|xml|idx|pbtxt|md)$|^events\.out\.tfevents", re.I)
+_SIDE_EXTENSIONS = IMAGE_EXTENSIONS | {"json", "txt", "csv", "xml", "idx", "pbtxt", "md"}
 
 
 @dataclass(frozen=True)
@@ -32,11 +37,13 @@ class RecordFile:
     compression: Compression
     split: str  # "train" where no file names one
     bytes: int
-    expected: Shard | None = None  # what its manifest says of it
+    expected: Expected | None = None  # what its manifest says of it
+    records: int | None = None  # from the manifest, or once they are counted
 
-    @property
-    def records(self) -> int | None:
-        return self.expected.records if self.expected else None
+    @classmethod
+    def listed(cls, path: str, manifest: Manifest, split: str, shard: Shard, size: int) -> "RecordFile":
+        expected = Expected(shard.records, shard.bytes, shard.checksum)
+        return cls(path, manifest.compression, split, size, expected, shard.records)
 
     @property
     def size_damage(self) -> Damage | None:
@@ -73,22 +80,38 @@ class RecordSet:
     def select(self, split: str | None) -> "RecordSet":
         if split is None:
             return self
-        name = split if split in self.splits else canonical_split(split)
-        if name not in self.splits:
-            raise OptionError(f"there is no split {printable(repr(split))}. Choose from: {format_list(self.splits)}")
+        name = choose_split(split, self.splits)
         files, missing = ([file for file in part if file.split == name] for part in (self.files, self.missing))
         return replace(self, files=tuple(files), missing=tuple(missing))
 
+    def counted(self, counts: Mapping[str, int] | None = None) -> "RecordSet":
+        """Returns the set with each file's record count: from a manifest, from `counts` by path, or by reading."""
+        count = counts.__getitem__ if counts else count_records
+        files = (file if file.expected else replace(file, records=count(file.path)) for file in self.files)
+        return replace(self, files=tuple(files))
+
+    def stored_counts(self, split: str) -> Counts | None:
+        """Returns a split's class counts from the manifests, if the files are exactly the records that they count."""
+        parts = [manifest.splits[split] for manifest in self.manifests.values() if split in manifest.splits]
+        own = self.select(split)
+        if not all(file.expected for file in own.files) or sum(part.records for part in parts) != own.records:
+            return None
+        counts = Counts()
+        for part in parts:
+            counts.add(part.counts())
+        return counts
+
+    def examples(self) -> Iterator[tuple[str, Example]]:
+        """Yields each intact record, with its place in words."""
+        for file in self.files:
+            for number, payload in intact_records(file.path):
+                yield place_text(file.path, number), parse_example(payload)
+
     def missing_damage(self) -> list[Damage]:
+        counts = {file.path: plural(file.records or 0, "record") for file in self.missing}
         return [
-            Damage(
-                file.path,
-                None,
-                None,
-                "missing",
-                f"missing: {MANIFEST_NAME} lists it with {plural(file.records or 0, 'record')}.",
-            )
-            for file in self.missing
+            Damage(path, None, None, "missing", f"missing: {MANIFEST_NAME} lists it with {count}.")
+            for path, count in counts.items()
         ]
 
     def check_whole(self) -> None:
@@ -118,7 +141,7 @@ def find_records(paths: Paths, skip: str | None = None) -> RecordSet:
     finder, named = _Finder(skip), path_list(paths)
     for path in named:
         finder.add(path)
-    _check_class_tables(finder.manifests)
+    one_class_table({folder: manifest.classes for folder, manifest in finder.manifests.items()})
     files = _with_splits(list(finder.files.values()), named)
     return RecordSet(tuple(files), finder.manifests, tuple(finder.missing), tuple(finder.unlisted))
 
@@ -197,9 +220,9 @@ class _Finder:
         for split, shard in _shards(manifest):
             path = fs.join(folder, shard.name)
             if shard.name in names and (fs.is_url(path) or fs.exists(path)):
-                self._keep(RecordFile(path, manifest.compression, split, fs.file_size(path), shard))
+                self._keep(RecordFile.listed(path, manifest, split, shard, fs.file_size(path)))
             else:
-                self.missing.append(RecordFile(path, manifest.compression, split, 0, shard))
+                self.missing.append(RecordFile.listed(path, manifest, split, shard, 0))
         others = (fs.join(folder, name) for name in sorted(names - set(manifest.files)))
         self.unlisted += filter(_holds_records, others)
         return 1
@@ -212,8 +235,9 @@ class _Finder:
         split, shard = listed.get(fs.base_name(path), ("", None))
         if manifest and shard:
             self.manifests[folder] = manifest
-        compression = manifest.compression if manifest and shard else read_head(path)[0]
-        self._keep(RecordFile(path, compression, split, fs.file_size(path), shard))
+            self._keep(RecordFile.listed(path, manifest, split, shard, fs.file_size(path)))
+        else:
+            self._keep(RecordFile(path, read_head(path)[0], split, fs.file_size(path)))
         return 1
 
     def _keep(self, file: RecordFile) -> None:
@@ -236,28 +260,50 @@ def _shards(manifest: Manifest) -> Iterator[tuple[str, Shard]]:
 
 def _holds_records(path: str) -> bool:
     name = fs.base_name(path)
-    if _SIDE_NAME.search(name) or not (fs.is_url(path) or os.path.isfile(path)):
+    is_side_file = extension(name) in _SIDE_EXTENSIONS or name.startswith("events.out.tfevents")
+    if is_side_file or not (fs.is_url(path) or os.path.isfile(path)):
         return False
     return bool(_RECORD_NAME.search(name)) or looks_like_records(path)
 
 
-def _check_class_tables(manifests: dict[str, Manifest]) -> None:
-    check_same_classes({folder: manifest.classes for folder, manifest in manifests.items()})
-    for meaning, values in (
-        ("mask colours", [manifest.mask_colours for manifest in manifests.values() if manifest.mask_colours]),
-        ("tasks", [manifest.task for manifest in manifests.values() if manifest.task != "records"]),
-    ):
-        if any(value != values[0] for value in values):
-            raise DataError(f"{format_list(manifests)} have different {meaning}. Use them one at a time.")
+def place_text(path: str, record: int) -> str:
+    return f"record {record:,} of {fs.base_name(path)}"
 
 
-def check_same_classes(tables: dict[str, list[str] | None]) -> None:
-    """Refuses sets, named by their folders, in which the same id means different classes."""
-    known = [(folder, names) for folder, names in tables.items() if names is not None]
-    for folder, names in known[1:]:
-        if names != known[0][1]:
-            raise DataError(
-                "the class tables differ, so the same id would mean two things:\n"
-                f"  {printable(known[0][0])}: {format_list(known[0][1])}\n  {printable(folder)}: {format_list(names)}\n"
-                "Use them one at a time, or build both with the same --classes file."
-            )
+def missing_shards(records: RecordSet) -> Iterator[str]:
+    """Yields a message for each series of names that ends in -of-N and has gaps."""
+    series: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for file in records.files:
+        if not file.expected and (name := SERIES_NAME.fullmatch(fs.base_name(file.path))):
+            series[fs.parent(file.path)].add((name[1], name[3]))
+    for folder, patterns in series.items():
+        # The folder is asked, not the set: shards that the user chose not to name are not missing.
+        names = [name for entry in fs.list_dir(folder) if (name := SERIES_NAME.fullmatch(entry.name))]
+        for start, end in sorted(patterns):
+            own = [name for name in names if (name[1], name[3]) == (start, end)]
+            present, total = {int(name[2]) for name in own}, int(own[0][4])
+            first = 1 if total in present and 0 not in present else 0
+            if absent := [number for number in range(first, first + total) if number not in present]:
+                listed = format_list((f"{start}{number:0{len(own[0][2])}d}{end}" for number in absent[:3]), 3)
+                more = " and so on" if len(absent) > 3 else ""
+                yield (
+                    f"{len(absent):,} of {plural(total, 'shard')} missing from {folder}: {listed}"
+                    f"{more}. Fetch them, or training sees only a part."
+                )
+
+
+@contextmanager
+def combining(folders: Iterable[str]) -> Iterator[None]:
+    """Names the datasets in a Mismatch between them."""
+    try:
+        yield
+    except Mismatch as error:
+        raise DataError(
+            f"{format_list(folders)} cannot be used together: {error}. "
+            "Use them one at a time, or build them alike, with the same --classes file."
+        ) from error
+
+
+def one_class_table(tables: Mapping[str, Sequence[str] | None]) -> tuple[str, ...] | None:
+    with combining(tables):
+        return reduce(merge_classes, tables.values(), cast("tuple[str, ...] | None", None))

@@ -1,16 +1,15 @@
 """The sizes and formats of all images, masks or targets, from their headers and lengths."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import repeat
 
 from tfrec_cli.dataset.faults import Faults, ScannedBatch
-from tfrec_cli.dataset.manifest import SizeRange
-from tfrec_cli.inspector.feature_stats import tally
-from tfrec_cli.schema.headers import SELF_DESCRIBED, ImageInfo, read_header
-from tfrec_cli.schema.schema import PixelField
-from tfrec_cli.schema.storage import NUMBER_LISTS, fitting_depth
-from tfrec_cli.tfrecord.columns import ColumnBatch
+from tfrec_cli.schema.image import Image
+from tfrec_cli.schema.mask import Mask
+from tfrec_cli.schema.sizes import SizeRange
+from tfrec_cli.schema.storage import NUMBER_LISTS, SELF_DESCRIBED, ImageInfo, read_header
+from tfrec_cli.tfrecord.columns import ColumnBatch, count_repeats
 
 _MOST_SIZES = 5000
 
@@ -19,8 +18,8 @@ Sizes = Sequence[tuple[int | None, int | None]]
 
 
 class ImageStats:
-    def __init__(self, field: PixelField) -> None:
-        self.field = field
+    def __init__(self, feature: Image) -> None:
+        self.feature = feature
         self.formats: Counter[str] = Counter()
         self.channels: Counter[int] = Counter()
         self.dtypes: Counter[str] = Counter()
@@ -34,9 +33,9 @@ class ImageStats:
 
     def add(self, rows: ScannedBatch, images: Pictures | None = None) -> Pictures:
         """Gives each record's picture. `images` are those that a mask must match."""
-        described = self.field.storage in SELF_DESCRIBED
+        described = self.feature.storage in SELF_DESCRIBED
         pictures = self._described(rows) if described else self._bare(rows, images)
-        for picture, count in tally(pictures).items():
+        for picture, count in count_repeats(pictures).items():
             if picture:
                 self._count(picture, count)
                 if picture.dtype not in self.first_with:
@@ -55,23 +54,25 @@ class ImageStats:
         self.channels[channels] += count
         self.dtypes[dtype] += count
         if (height, width) not in self.sizes:
-            size = SizeRange(height, height, width, width)
+            size = SizeRange.of([(height, width)])
             self.size = self.size | size if self.size else size
             if len(self.sizes) >= _MOST_SIZES:
                 return
         self.sizes[height, width] += count
 
     def _described(self, rows: ScannedBatch) -> Pictures:
-        field, table = self.field, rows.table
-        values = table.firsts(field.key, "bytes")
-        pictures = [read_header(value, field.storage) if value else None for value in values]
+        feature, table = self.feature, rows.table
+        values = table.firsts(feature.key, "bytes")
+        pictures = [read_header(value, feature.storage) if value else None for value in values]
         if not all(pictures):
             for row, (value, picture) in enumerate(zip(values, pictures, strict=True)):
                 if value is not None and picture is None:
                     (self.unreadable if value else self.empty).add(rows.place(row))
-        if field.height_key or field.shape_key:
-            claims = list(zip(pictures, self._stored_sizes(table), table.firsts(field.depth_key, "int64"), strict=True))
-            for claim, count in tally(claims).items():
+        if feature.height_key or feature.shape_key:
+            claims = list(
+                zip(pictures, self._stored_sizes(table), table.firsts(feature.depth_key, "int64"), strict=True)
+            )
+            for claim, count in count_repeats(claims).items():
                 picture, size, depth = claim
                 if picture and None not in size and (size != picture[1:3] or not _decodes_to(picture, depth)):
                     said = "×".join(str(number) for number in (*size, depth) if number is not None)
@@ -80,51 +81,60 @@ class ImageStats:
         return pictures
 
     def _bare(self, rows: ScannedBatch, images: Pictures | None) -> Pictures:
-        field = self.field
+        feature = self.feature
         sizes = self._stored_sizes(rows.table)
-        if not field.has_shape and images:
+        if not feature.has_shape and images:
             sizes = [(image.height, image.width) if image else (None, None) for image in images]
         claims = list(zip(self._lengths(rows.table), sizes, strict=True))
         known: dict[object, ImageInfo | None] = {}
-        for claim, count in tally(claims).items():
+        for claim, count in count_repeats(claims).items():
             length, size = claim
-            depth = fitting_depth(length, size, field) if length and None not in size else None
-            known[claim] = ImageInfo(field.storage, size[0], size[1], depth, field.dtype) if depth else None
+            depth = feature.fitting_depth(length, size) if length and None not in size else None
+            known[claim] = ImageInfo(feature.storage, size[0], size[1], depth, feature.dtype) if depth else None
             if length == 0:
                 self.empty.add(rows.place(claims.index(claim)), count=count)
             elif length and None not in size and not depth:
-                detail = f"a length of {length:,} does not fit {size[0]}×{size[1]}×{field.channels} {field.dtype}"
+                detail = f"a length of {length:,} does not fit {size[0]}×{size[1]}×{feature.channels} {feature.dtype}"
                 self.wrong_size.add(rows.place(claims.index(claim)), detail, count)
         return list(map(known.__getitem__, claims))
 
     def _lengths(self, table: ColumnBatch) -> list[int | None]:
         """In bytes after unwrapping, or in numbers."""
-        field = self.field
-        if field.storage in NUMBER_LISTS:
-            column = table.column(field.key, "float" if field.storage == "floats" else "int64")
+        feature = self.feature
+        if feature.storage in NUMBER_LISTS:
+            column = table.column(feature.key, "float" if feature.storage == "floats" else "int64")
             lengths = dict(zip(column.rows, column.lengths or repeat(1), strict=False)) if column else {}
             return list(map(lengths.get, range(table.size)))
-        values = table.firsts(field.key, "bytes")
-        if field.storage == "base64-raw":
+        values = table.firsts(feature.key, "bytes")
+        if feature.storage == "base64-raw":
             return [None if each is None else len(each) // 4 * 3 - each[-2:].count(b"=") for each in values]
         return [None if each is None else len(each) for each in values]
 
     def _stored_sizes(self, table: ColumnBatch) -> Sizes:
-        field = self.field
-        if field.height_key:
+        feature = self.feature
+        if feature.height_key:
             return list(
                 zip(
-                    table.firsts(field.height_key, "int64"),
-                    table.firsts(field.width_key, "int64"),
+                    table.firsts(feature.height_key, "int64"),
+                    table.firsts(feature.width_key, "int64"),
                     strict=True,
                 )
             )
-        if field.shape_key:
-            shapes = table.lists(field.shape_key, "int64")
+        if feature.shape_key:
+            shapes = table.lists(feature.shape_key, "int64")
             return [(shape[0], shape[1]) if len(shape) > 1 else (None, None) for shape in shapes]
-        return [(field.size and field.size.fixed) or (None, None)] * table.size
+        return [(feature.size and feature.size.fixed) or (None, None)] * table.size
 
 
 def _decodes_to(picture: ImageInfo, depth: int | None) -> bool:
     """Writers often store 3 for every file, and readers then ask the decoder for 3."""
     return depth in (None, picture.channels) or (depth == 3 and picture.format != "tensor")
+
+
+def add_pictures(rows: ScannedBatch, stats: Mapping[str, ImageStats]) -> dict[str, Pictures]:
+    """Counts the pictures of each feature, and returns their headers. The image comes first in `stats`."""
+    found: dict[str, Pictures] = {}
+    for name, own in stats.items():
+        follows_image = isinstance(own.feature, Mask) or not own.feature.has_shape
+        found[name] = own.add(rows, found.get("image") if follows_image else None)
+    return found

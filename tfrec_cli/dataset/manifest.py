@@ -1,5 +1,6 @@
 """tfrec.json: what a dataset holds. It is written last, so its presence marks a whole dataset."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -7,6 +8,8 @@ from msgspec import Meta, Struct
 
 from tfrec_cli import fs
 from tfrec_cli.errors import DataError
+from tfrec_cli.schema.schema import Task
+from tfrec_cli.schema.sizes import Count, SizeRange
 from tfrec_cli.text import human_bytes, plural, printable
 
 MANIFEST_NAME = "tfrec.json"
@@ -14,39 +17,12 @@ FORMAT_VERSION = 1
 MAX_MANIFEST_BYTES = 256_000_000
 _COUNT_BYTES = len("    0,\n")  # the least that one class count takes in the file
 
-# "records" is what repack makes of files that have no manifest: payloads of any kind.
-Task = Literal["classification", "multilabel", "segmentation", "image_to_image", "unlabelled", "records"]
+Encoding = Literal["auto", "png", "raw", "jpeg"]
 Dtype = Literal["uint8", "uint16", "float32"]
-Count = Annotated[int, Meta(ge=0, le=2**62)]
 Level = Annotated[int, Meta(ge=0, le=255)]
 # No name in a manifest may lead out of its folder.
 FileName = Annotated[str, Meta(pattern=r"\A[^/\\:.\x00][^/\\:\x00]*\Z")]
 SideFileName = Annotated[str, Meta(pattern=r"\A(index/)?[^/\\:.\x00][^/\\:\x00]*\Z")]
-
-
-class SizeRange(Struct, frozen=True):
-    min_height: Count
-    max_height: Count
-    min_width: Count
-    max_width: Count
-
-    @property
-    def fixed(self) -> tuple[int, int] | None:
-        """(height, width) if all images have one size."""
-        same = (self.min_height, self.min_width) == (self.max_height, self.max_width)
-        return (self.min_height, self.min_width) if same else None
-
-    def __or__(self, other: "SizeRange") -> "SizeRange":
-        return SizeRange(
-            min(self.min_height, other.min_height),
-            max(self.max_height, other.max_height),
-            min(self.min_width, other.min_width),
-            max(self.max_width, other.max_width),
-        )
-
-    def __str__(self) -> str:
-        smallest = f"{self.min_height}×{self.min_width}"
-        return smallest if self.fixed else f"{smallest} to {self.max_height}×{self.max_width}"
 
 
 class ImageSummary(Struct, frozen=True, kw_only=True):
@@ -75,6 +51,11 @@ class Split(Struct, frozen=True, kw_only=True):
     class_counts: list[Count] | None = None  # records per class id
     mask_pixels: dict[int, Count] | None = None  # pixels per stored mask value
 
+    def counts(self) -> dict[str, Mapping[int, int]]:
+        """Returns the counts of each class, by feature."""
+        labels = self.class_counts and {id_: count for id_, count in enumerate(self.class_counts) if count}
+        return {name: own for name, own in (("label", labels), ("mask", self.mask_pixels)) if isinstance(own, dict)}
+
 
 class Skipped(Struct, frozen=True):
     path: str
@@ -85,7 +66,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     task: Task
     layout: Literal["default", "tf-models", "foreign"] = "default"
-    encoding: Literal["auto", "png", "raw", "jpeg"] = "auto"
+    encoding: Encoding = "auto"
     compression: Literal["none", "gzip"] = "none"
     classes: list[str] | None = None  # names in id order
     mask_colours: list[tuple[Level, Level, Level]] | None = None  # in id order
@@ -166,7 +147,3 @@ def find_manifest(folder: str) -> Manifest | None:
     if fs.file_size(path) > MAX_MANIFEST_BYTES:
         raise DataError(f"{printable(path)} is too large to be a tfrec manifest. Restore it or build again.")
     return parse_manifest(fs.read_bytes(path), path)
-
-
-def checksum_text(crc32c: int) -> str:
-    return f"crc32c:{crc32c:08x}"

@@ -4,6 +4,8 @@ import re
 
 STAGING_NAME = ".tfrec-staging"  # inside the output folder while a build or repack is unfinished
 SHARD_NAME = re.compile(r"(.+)-\d{5,}-of-\d{5,}\.tfrecord(\.gz)?")  # the first group is the split
+# Anyone's numbered shards: what comes before the number, the number, the rest, and the N of its -of-N.
+SERIES_NAME = re.compile(r"(.*?)([0-9]{1,7})(-of-([0-9]{1,7})(?![0-9]).*)")
 _SIDE_FILES = ("tfrec", "index", "dataset_info", "features", "labels", "classes")
 
 

@@ -1,123 +1,97 @@
-"""The layout of a record set: from its manifests if tfrec built it, and otherwise from its content."""
+"""Opens anyone's records. The schema is from the manifests if tfrec built them, and otherwise from their content."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 from tfrec_cli import fs
-from tfrec_cli.dataset.files import Paths, RecordSet, find_records
-from tfrec_cli.dataset.infer.classes import class_table
-from tfrec_cli.dataset.infer.labels import with_label
-from tfrec_cli.dataset.infer.own import own_ignore_value, own_layout
-from tfrec_cli.dataset.infer.roles import Overrides, detect_layout
+from tfrec_cli.dataset.files import Paths, RecordSet, combining, find_records
+from tfrec_cli.dataset.infer.classes import with_classes
+from tfrec_cli.dataset.infer.labels import describe_label
+from tfrec_cli.dataset.infer.own import own_schema
+from tfrec_cli.dataset.infer.roles import check_keys, infer_schema, shape_advice
 from tfrec_cli.dataset.infer.sample import RecordSample, take_sample
-from tfrec_cli.dataset.infer.side_files import is_tfds, tfds_names
-from tfrec_cli.dataset.keys import KEYS
+from tfrec_cli.dataset.infer.side_files import is_tfds
+from tfrec_cli.dataset.layouts import manifest_schema
 from tfrec_cli.dataset.manifest import MANIFEST_NAME, Manifest, find_manifest
+from tfrec_cli.dataset.options import Overrides
 from tfrec_cli.errors import DataError
-from tfrec_cli.schema.schema import Layout, PixelField, manifest_layout
-from tfrec_cli.text import format_list, printable
+from tfrec_cli.schema.image import Image
+from tfrec_cli.schema.mask import Mask
+from tfrec_cli.schema.schema import Schema
+from tfrec_cli.text import printable
 
 
-def find_layout(everything: RecordSet, split: str | None, given: Overrides) -> Layout:
-    """The layout of one split, or of all. Class ids are those of `everything`, so that splits agree."""
-    records = everything.select(split)
-    known = built_layout(records)
-    if known and given == Overrides():
-        return known
-    sample = take_sample(records)
-    if known is None and (known := own_layout(sample, everything)):
-        known = replace(known, classes=class_table(records, everything, known, sample))
-        known = replace(known, ignore_value=own_ignore_value(known, everything))
-    layout = _overridden(known, sample, given) if known else detect_layout(sample, given)
-    if known is None or layout.label_key not in (None, known.label_key):
-        layout = replace(layout, classes=class_table(records, everything, layout, sample))
-    folder = fs.parent(records.files[0].path) if records.files else ""
-    if layout.boxes:
-        classes = tfds_names(folder, layout.boxes.label_key) if layout.label_key else layout.classes
-        layout = replace(layout, boxes=replace(layout.boxes, classes=classes))
-    if not known and not records.manifests and folder and is_tfds(folder):
-        layout = replace(layout, name="TFDS")
-    if layout.mask and not (known and layout.mask == known.mask):
-        from tfrec_cli.dataset.infer.masks import with_mask_meaning
-
-        layout = with_mask_meaning(layout, sample, everything)
-    return layout
-
-
-def _overridden(layout: Layout, sample: RecordSample, given: Overrides) -> Layout:
-    """Changes only the parts of one of our own layouts that the user names."""
-    given.check_keys(sample)
-    pictures = {field.key: field for field in (layout.image, layout.mask, layout.target) if field}
-    image, mask, target = layout.image, layout.mask, layout.target
-    if given.image_key or given.shape:
-        image = (None if given.shape else pictures.get(given.image_key or "")) or detect_layout(sample, given).image
-    if given.mask_key:
-        mask, target = pictures.get(given.mask_key) or detect_layout(sample, given).mask, None
-    mask, target = (field if field and image and field.key != image.key else None for field in (mask, target))
-    layout = replace(layout, image=image, mask=mask, target=target)
-    if given.label_key in (None, layout.label_key, KEYS["default"].label):
-        return layout
-    return replace(with_label(layout, sample, given.label_key), name="custom", mask=None, target=None)
-
-
-def built_layout(records: RecordSet) -> Layout | None:
-    """None unless manifests describe every file."""
-    if any(file.expected is None for file in records.files):
-        return None
-    layouts = []
-    for folder, manifest in records.manifests.items():
-        if manifest.layout == "foreign":
-            return None
-        layouts += [manifest_layout(manifest, split) for split in records.splits if split in manifest.splits]
-        if layouts and _essence(layouts[-1]) != _essence(layouts[0]):
-            raise DataError(
-                f"{printable(folder)} is not stored like {format_list(list(records.manifests)[:1])} "
-                "(keys, encoding, dtype or ignore value). Use them one at a time, or build both alike."
-            )
-    if not layouts:
-        return None
-    image, mask, target = (_widest([getattr(each, role) for each in layouts]) for role in ("image", "mask", "target"))
-    ignore_value = next((each.ignore_value for each in layouts if each.ignore_value is not None), None)
-    return replace(layouts[0], image=image, mask=mask, target=target, ignore_value=ignore_value)
-
-
-def _essence(layout: Layout) -> object:
-    fields = (layout.image, layout.mask, layout.target)
-    return [field and (field.key, field.storage, field.dtype) for field in fields]
-
-
-def _widest(fields: list[PixelField | None]) -> PixelField | None:
-    widest = fields[0]
-    for field in fields[1:]:
-        if widest and field and widest.size and field.size:
-            widest = replace(
-                widest,
-                channels=max(widest.channels, field.channels),
-                depths=tuple(sorted({*widest.depths, *field.depths})),
-                formats=tuple(sorted({*widest.formats, *field.formats})),
-                size=widest.size | field.size,
-            )
-    return widest
-
-
-def open_records(
-    paths: Paths,
-    *,
-    split: str | None = None,
-    image_key: str | None = None,
-    mask_key: str | None = None,
-    label_key: str | None = None,
-    shape: str | Sequence[int] | None = None,
-) -> tuple[RecordSet, Layout]:
-    """The files of `split`, or of all splits, and their layout, whose `image` is None if they hold none.
+def open_records(paths: Paths, split: str | None, given: Overrides) -> tuple[RecordSet, Schema]:
+    """Returns the files of `split`, or of all splits, and their schema.
 
     A set with a file that is missing, has the wrong size or holds no records is refused.
     """
-    given = Overrides(image_key=image_key, mask_key=mask_key, label_key=label_key, shape=shape)
     everything = find_records(paths)
     records = everything.select(split)
     records.check_whole()
-    return records, find_layout(everything, split, given)
+    return records, find_schema(everything, split, given)
+
+
+def find_schema(everything: RecordSet, split: str | None, given: Overrides) -> Schema:
+    """Returns the schema of one split, or of all. Class ids are those of `everything`, so that splits agree."""
+    records = everything.select(split)
+    known = built_schema(records)
+    if known and given == Overrides():
+        return known
+    sample = take_sample(records)
+    if known is None and (known := own_schema(sample, everything)):
+        known = with_classes(known, records, everything, sample)
+    if known:
+        schema = _overridden(known, sample, given)
+    else:
+        schema = with_classes(infer_schema(sample, given), records, everything, sample)
+        if not records.manifests and records.files and is_tfds(fs.parent(records.files[0].path)):
+            schema = replace(schema, origin="TFDS")
+    if known and schema.label and schema.label.type == "bytes":
+        schema = with_classes(schema, records, everything, sample)
+    if schema.mask and not schema.mask.plain:
+        from tfrec_cli.dataset.infer.masks import with_mask_meaning
+
+        schema = with_mask_meaning(schema, sample, everything)
+    return schema
+
+
+def readable_image(schema: Schema, where: str = "the records") -> Image:
+    """Returns the image, and refuses records that have none or do not say its shape."""
+    if schema.image is None:
+        raise DataError(
+            f"No image was found in {where}. If tfrec inspect shows no image key, name one with "
+            "image_key (--image-key)."
+        )
+    if not schema.image.has_shape:
+        raise DataError(f"In {where}, {shape_advice(schema.image)}")
+    return schema.image
+
+
+def built_schema(records: RecordSet) -> Schema | None:
+    """Returns None unless the manifests of builds describe every file."""
+    manifests = records.manifests.values()
+    if not all(file.expected for file in records.files) or any(each.layout == "foreign" for each in manifests):
+        return None
+    schemas = [manifest_schema(each, split) for each in manifests for split in records.splits if split in each.splits]
+    with combining(records.manifests):
+        return reduce(Schema.merge, schemas) if schemas else None
+
+
+def _overridden(schema: Schema, sample: RecordSample, given: Overrides) -> Schema:
+    """Changes only the parts of one of our own schemas that the user names."""
+    check_keys(given, sample)
+    by_key = {picture.key: picture for picture in schema.pictures.values()}
+    if given.image_key or given.shape:
+        own = None if given.shape else by_key.get(given.image_key or "")
+        image = infer_schema(sample, given).image if own is None or isinstance(own, Mask) else own
+        same = {name: None for name, each in schema.pictures.items() if image and each.key == image.key}
+        schema = schema.with_features(**same | {"image": image})
+    if given.mask_key and not isinstance(by_key.get(given.mask_key), Mask):
+        schema = schema.with_features(mask=infer_schema(sample, given).mask, target=None)
+    if given.label_key in (None, "label", schema.label and schema.label.key):
+        return schema
+    return schema.with_features(label=describe_label(sample, given.label_key), mask=None, target=None)
 
 
 def info(dataset: fs.PathLike) -> Manifest:

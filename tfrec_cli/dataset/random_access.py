@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfrec_cli import fs
+from tfrec_cli.dataset.files import RecordFile
 from tfrec_cli.dataset.names import index_name
 from tfrec_cli.errors import DataError
-from tfrec_cli.reader.feed import FileRun
 from tfrec_cli.text import plural, printable
 from tfrec_cli.tfrecord.compression import record_length
 from tfrec_cli.tfrecord.framing import FOOTER, FRAME_BYTES, HEADER, masked_crc
@@ -35,9 +35,9 @@ def locate(starts: Sequence[int], index: int) -> tuple[int, int]:
 class RandomAccess:
     """Safe in threads. A compressed file is unpacked into a temporary one when it is first needed."""
 
-    def __init__(self, files: Sequence[FileRun]) -> None:
+    def __init__(self, files: Sequence[RecordFile]) -> None:
         self._files = files
-        self._starts = list(accumulate((file.records for file in files), initial=0))
+        self._starts = list(accumulate((file.records or 0 for file in files), initial=0))
         self._places: dict[int, Places] = {}  # by file
         self._indexed: set[int] = set()  # the files whose places rest on an index
         self._lock = threading.Lock()
@@ -74,7 +74,7 @@ class RandomAccess:
             raise Damage(file.path, record, offset, "corrupt", message).as_error()
         return payload
 
-    def _find_places(self, file: FileRun) -> Places:
+    def _find_places(self, file: RecordFile) -> Places:
         if file.compression == "none":
             places = list(record_offsets(file.path))
         else:
@@ -83,16 +83,16 @@ class RandomAccess:
         if len(places) != file.records:
             raise DataError(
                 f"{printable(file.path)} has {plural(len(places), 'record')}, and should have "
-                f"{file.records:,}. Restore the file, or build again."
+                f"{file.records or 0:,}. Restore the file, or build again."
             )
         return np.array(places, np.int64)
 
 
-def _read_index(file: FileRun) -> Places | None:
+def _read_index(file: RecordFile) -> Places | None:
     """Returns the places in the shard's index, if it has one whose records fill the shard from end to end."""
     path = fs.join(fs.parent(file.path), index_name(fs.base_name(file.path)))
     try:
-        text = fs.read_start(path, file.records * _MAX_INDEX_LINE_BYTES + 1)
+        text = fs.read_start(path, (file.records or 0) * _MAX_INDEX_LINE_BYTES + 1)
     except fs.StorageError:  # the shard alone is enough, and reading it reports any failure that matters
         return None
     if not _INDEX_LINES.fullmatch(text) or text.count(b"\n") != file.records:

@@ -2,9 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from tfrec_cli import fs
+from tfrec_cli.errors import OptionError
+from tfrec_cli.text import format_list, printable
 
 # The words for the three usual splits, and the name that each stands for.
 SPLITS = {
@@ -21,6 +23,14 @@ _TFDS_NAME = re.compile(r"\w+-(\w+)\.tfrecord-\d{5}-of-\d{5}")
 
 def canonical_split(name: str) -> str:
     return SPLITS.get(name.lower(), name.lower())
+
+
+def choose_split(wanted: str, splits: Collection[str]) -> str:
+    """Returns the split that the user means, in any spelling."""
+    name = wanted if wanted in splits else canonical_split(str(wanted))
+    if name not in splits:
+        raise OptionError(f"there is no split {printable(repr(wanted))}. Choose from: {format_list(splits)}")
+    return name
 
 
 def split_of_folder(name: str) -> str | None:

@@ -1,25 +1,23 @@
 """One sample as a thumbnail: its mask as an overlay, its boxes, and its target beside it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from tfrec_cli.draw.display import Colour, overlay, to_rgb
+from tfrec_cli.draw.display import class_colour, overlay, to_rgb
 from tfrec_cli.draw.fonts import fit_text
+from tfrec_cli.images.geometry import resize_nearest
+from tfrec_cli.images.header import Colour
+from tfrec_cli.schema.label import Box
 
 _TAG_SIZE = 11
 
 
-class Box(NamedTuple):
-    ymin: float  # fractions of the image
-    xmin: float
-    ymax: float
-    xmax: float
-    name: str
-    colour: Colour
+def box_colour(box: Box) -> Colour:
+    return class_colour(1 + abs(box.label or 0))
 
 
 def thumbnail(pixels: NDArray[Any], side: int, limits: tuple[float, float] | None = None) -> Image.Image:
@@ -35,11 +33,9 @@ def thumbnail(pixels: NDArray[Any], side: int, limits: tuple[float, float] | Non
 def with_mask(
     picture: Image.Image, mask: NDArray[Any], colours: Sequence[Colour] | None, ignore_value: int | None
 ) -> Image.Image:
-    rows, columns = (
-        ((np.arange(shown) + 0.5) * stored / shown).astype(int)
-        for shown, stored in zip(picture.size[::-1], mask.shape[:2], strict=True)
+    return Image.fromarray(
+        overlay(np.asarray(picture), resize_nearest(mask, picture.size[::-1]), colours, ignore_value)
     )
-    return Image.fromarray(overlay(np.asarray(picture), mask[np.ix_(rows, columns)], colours, ignore_value))
 
 
 def draw_boxes(picture: Image.Image, boxes: Sequence[Box]) -> None:
@@ -49,13 +45,13 @@ def draw_boxes(picture: Image.Image, boxes: Sequence[Box]) -> None:
             np.sort(np.nan_to_num(ends).clip(0, 1)) * (side - 1)
             for ends, side in (((box.ymin, box.ymax), picture.height), ((box.xmin, box.xmax), picture.width))
         )
-        draw.rectangle((left, top, right, bottom), outline=box.colour, width=2)
+        draw.rectangle((left, top, right, bottom), outline=box_colour(box), width=2)
         if box.name:
             text, font = fit_text(box.name, _TAG_SIZE, picture.width - 4)
             width, height = font.getlength(text) + 4, _TAG_SIZE + 3
             left, top = min(left, picture.width - width), max(0, top - height)
-            draw.rectangle((left, top, left + width, top + height), fill=box.colour)
-            is_light = np.dot(box.colour, (0.299, 0.587, 0.114)) > 130
+            draw.rectangle((left, top, left + width, top + height), fill=box_colour(box))
+            is_light = np.dot(box_colour(box), (0.299, 0.587, 0.114)) > 130
             draw.text((left + 2, top), text, "black" if is_light else "white", font)
 
 

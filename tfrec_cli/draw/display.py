@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Colour = tuple[int, int, int]
+from tfrec_cli.images.header import Colour
+
 Rgb = NDArray[np.uint8]  # [height, width, 3]
 
 IGNORED: Colour = (255, 255, 255)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from PIL import Image, ImageDraw
 
-from tfrec_cli.draw.display import Colour
 from tfrec_cli.draw.fonts import fit_text
+from tfrec_cli.images.header import Colour
 
 _GAP = 8
 _LINE = 17
@@ -28,8 +28,13 @@ def draw_grid(cells: Sequence[Cell], columns: int, legend: Sequence[tuple[str, C
     picture_heights = [max(cell.picture.height for cell in row) for row in rows]
     caption_heights = [max(len(cell.caption) for cell in row) * _LINE for row in rows]
     legend_top = _GAP + sum(picture_heights) + sum(caption_heights) + _GAP * len(rows)
-    places = _legend_places([name for name, _ in legend], width)
-    sheet = Image.new("RGB", (width, legend_top + (places[-1][1] + _LINE + _GAP if places else 0)), "white")
+    room = max(
+        (font.getlength(text) for text, font in (fit_text(name, _FONT_SIZE, _WIDEST_NAME) for name, _ in legend)),
+        default=0,
+    )
+    step = min(round(room) + _LINE + 2 * _GAP, width - _GAP)
+    places = [divmod(number, (width - _GAP) // step) for number in range(len(legend))]
+    sheet = Image.new("RGB", (width, legend_top + ((places[-1][0] + 1) * (_LINE + 2) + _GAP if places else 0)), "white")
     draw, top = ImageDraw.Draw(sheet), _GAP
     for row, picture_height, caption_height in zip(rows, picture_heights, caption_heights, strict=True):
         for column, cell in enumerate(row):
@@ -39,30 +44,13 @@ def draw_grid(cells: Sequence[Cell], columns: int, legend: Sequence[tuple[str, C
                 place = left, top + picture_height + 2 + number * _LINE
                 _write(draw, place, line, cell_width, _FAINT if number else _INK)
         top += picture_height + caption_height + _GAP
-    for (name, colour), (left, down) in zip(legend, places, strict=True):
-        top = legend_top + down
+    for (name, colour), (down, across) in zip(legend, places, strict=True):
+        left, top = _GAP + across * step, legend_top + down * (_LINE + 2)
         draw.rectangle((left, top + 2, left + _FONT_SIZE, top + 2 + _FONT_SIZE), colour, _FAINT)
-        _write(draw, (left + _LINE + 2, top), name, _name_room(width), _INK)
+        _write(draw, (left + _LINE + 2, top), name, step - _LINE - _GAP, _INK)
     return sheet
 
 
 def _write(draw: ImageDraw.ImageDraw, place: tuple[int, int], text: str, room: int, colour: Colour) -> None:
     shown, font = fit_text(text, _FONT_SIZE, room)
     draw.text(place, shown, colour, font)
-
-
-def _name_room(width: int) -> int:
-    return min(_WIDEST_NAME, width - 2 * _GAP - _LINE)
-
-
-def _legend_places(names: Sequence[str], width: int) -> list[tuple[int, int]]:
-    """Entries flow from left to right, and wrap."""
-    places, left, top = [], _GAP, 0
-    for name in names:
-        shown, font = fit_text(name, _FONT_SIZE, _name_room(width))
-        needed = _LINE + 2 + round(font.getlength(shown))
-        if left > _GAP and left + needed > width - _GAP:
-            left, top = _GAP, top + _LINE + 2
-        places.append((left, top))
-        left += needed + 2 * _GAP
-    return places

@@ -1,10 +1,11 @@
 """File names from names stored in records: inside their folder, legal on every system, and all different."""
 
 import re
-import unicodedata
+
+from tfrec_cli.images.formats import without_image_extension
+from tfrec_cli.text import nfc
 
 _LONGEST = 160  # bytes, of a file system's usual 255
-_EXTENSION = re.compile(r"\.(jpe?g|png|gif|bmp|webp|tiff?|p[bgp]m|hei[cf]|avif)$", re.IGNORECASE)
 _ILLEGAL = re.compile(r'[<>:"|?*]')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
 
@@ -27,7 +28,7 @@ class FileNames:
 
 def safe_name(stored: str) -> str:
     """The last part of a path, without its extension. It may be empty."""
-    name = unicodedata.normalize("NFC", _EXTENSION.sub("", re.split(r"[/\\]", stored[-4096:])[-1]))
+    name = nfc(without_image_extension(re.split(r"[/\\]", stored[-4096:])[-1]))
     if not name.isprintable():
         name = "".join(char if char.isprintable() else "_" for char in name)
     name = _ILLEGAL.sub("_", name).encode()[:_LONGEST].decode(errors="ignore").strip(". ")

@@ -1,52 +1,32 @@
 """A record's pictures as image files that hold exactly the pixels that a reader gets."""
 
-from typing import NamedTuple
-
 import numpy as np
 
+from tfrec_cli.images import png
 from tfrec_cli.images.encode import encode_tiff
-from tfrec_cli.images.header import Array
-from tfrec_cli.images.png import encode as encode_png
-from tfrec_cli.schema.pixels import encoded_file, read_mask, read_pixels
-from tfrec_cli.schema.schema import Layout, PixelField
+from tfrec_cli.images.formats import EXTENSIONS
+from tfrec_cli.schema.image import Image
+from tfrec_cli.schema.mask import Mask
 from tfrec_cli.tfrecord.example import Example
 
-_EXTENSIONS = {"jpeg": "jpg", "tiff": "tif", "heif": "heic"}
 
+def picture_file(example: Example, picture: Image) -> tuple[str, bytes]:
+    """Returns a file ending and the file. Masks become grey PNGs of class ids.
 
-class PictureFile(NamedTuple):
-    extension: str
-    data: bytes
-
-
-def picture_file(example: Example, field: PixelField, image: PixelField | None = None) -> PictureFile:
-    """A stored file is given as it is, unless EXIF would turn it: readers of records ignore that tag."""
-    if field.storage == "encoded":
-        data, header = encoded_file(example, field)
-        if header.orientation == 1:
-            return PictureFile(_EXTENSIONS.get(header.format, header.format), data)
-    return _lossless(read_pixels(example, field, image), field.holds_bytes)
-
-
-def mask_file(example: Example, layout: Layout) -> PictureFile:
-    """Class ids as a grey PNG."""
-    assert layout.mask
-    if layout.mask.channels != 1:
-        return picture_file(example, layout.mask, layout.image)
-    if layout.mask.storage == "encoded" and not layout.mask_is_coloured:
-        data, header = encoded_file(example, layout.mask)
-        if (header.format, header.channels, header.orientation) == ("png", 1, 1) and header.bits >= 8:
-            return PictureFile("png", data)
-    ids = read_mask(example, layout)
-    if ids.min() >= 0 and ids.dtype != np.uint16:
-        ids = ids.astype(np.min_scalar_type(ids.max()))
-    return _lossless(ids[..., None])
-
-
-def _lossless(pixels: Array, narrow: bool = False) -> PictureFile:
-    """PNG would call a second or a fourth band alpha."""
-    if pixels.dtype == bool or narrow:
+    A stored file is returned as it is, unless EXIF would rotate it: readers of records ignore that tag.
+    """
+    holds_ids = isinstance(picture, Mask) and picture.has_ids
+    if picture.storage == "encoded":
+        data, header = picture.file(example)
+        by_colour = isinstance(picture, Mask) and picture.by_colour
+        are_ids = (header.format, header.channels) == ("png", 1) and header.bits >= 8 and not by_colour
+        if header.orientation == 1 and (are_ids or not holds_ids):
+            return EXTENSIONS[header.format][0], data
+    pixels = np.atleast_3d(picture.decode(example))
+    if holds_ids and pixels.min() >= 0 and pixels.dtype != np.uint16:
+        pixels = pixels.astype(np.min_scalar_type(pixels.max()))
+    elif pixels.dtype == bool or picture.holds_bytes:
         pixels = pixels.astype(np.uint8)
-    if pixels.dtype in (np.uint8, np.uint16) and pixels.shape[2] in (1, 3):
-        return PictureFile("png", encode_png(pixels))
-    return PictureFile("tif", encode_tiff(pixels))
+    if pixels.dtype in (np.uint8, np.uint16) and pixels.shape[2] in (1, 3):  # PNG would call a further band alpha
+        return "png", png.encode(pixels)
+    return "tif", encode_tiff(pixels)

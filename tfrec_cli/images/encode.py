@@ -2,17 +2,15 @@
 
 import numpy as np
 
+from tfrec_cli.images import png
 from tfrec_cli.images.header import Array
-from tfrec_cli.images.png import encode as encode_png
 from tfrec_cli.images.probe import codec
-
-__all__ = ["encode", "encode_png", "encode_tiff"]
 
 
 def encode(pixels: Array, format_name: str, quality: int = 95) -> bytes | memoryview:
     """As a record holds them: `png`, `jpeg`, or `raw` (row-major, little-endian)."""
     if format_name == "png":
-        return encode_png(pixels)
+        return png.encode(pixels)
     pixels = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("<"))
     if format_name == "raw":
         return pixels.reshape(-1).view(np.uint8).data

@@ -7,42 +7,58 @@ import numpy as np
 from tfrec_cli.images.header import Array, Size
 
 
-class Placement(NamedTuple):
-    """A picture is resized to `scaled`, then centred on `canvas`, which crops or pads it."""
+class Transform(NamedTuple):
+    """Resizes a picture to `scaled`, then cuts a window from it. Where the window sticks out, it is padded."""
 
     scaled: Size
-    canvas: Size
+    corner: Size  # the window's top and left; negative in padding
+    size: Size
 
-    def times(self, factor: int) -> "Placement":
-        (height, width), (rows, columns) = self
-        return Placement((height * factor, width * factor), (rows * factor, columns * factor))
+    def times(self, factor: int) -> "Transform":
+        return Transform._make((rows * factor, columns * factor) for rows, columns in self)
 
     @property
     def pads(self) -> bool:
-        return self.scaled[0] < self.canvas[0] or self.scaled[1] < self.canvas[1]
+        return self.scaled[0] < self.size[0] or self.scaled[1] < self.size[1]
 
 
-def placement(size: Size, resize: Size | None, fit: str, max_side: int | None) -> Placement:
+def resizing(size: Size, resize: Size | None, fit: str, max_side: int | None) -> Transform | None:
+    """Returns the transform that these options give a picture, or None if they leave it as it is."""
     if resize and fit == "stretch":
-        return Placement(resize, resize)
-    if resize:
-        factor = (max if fit == "crop" else min)(resize[0] / size[0], resize[1] / size[1])
+        scaled = resize
     else:
         factor = min(1, max_side / max(size)) if max_side else 1
-    scaled = max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
-    return Placement(scaled, resize or scaled)
+        if resize:
+            factor = (max if fit == "crop" else min)(resize[0] / size[0], resize[1] / size[1])
+        scaled = max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
+    window = resize or scaled
+    top, left = (int((have - want) / 2) for have, want in zip(scaled, window, strict=True))
+    return None if size == scaled == window else Transform(scaled, (top, left), window)
 
 
-def place_image(pixels: Array, where: Placement) -> Array:
-    return _centre(_resize(pixels, where.scaled), where.canvas, 0)
+def tiling(size: Size, tile: Size, overlap: int) -> list[Transform]:
+    """Returns the tiles row by row. The last of a row or column moves back to end at the edge."""
+    rows, columns = (
+        [*range(0, length - side, side - overlap), max(0, length - side)]
+        for length, side in zip(size, tile, strict=True)
+    )
+    return [Transform(size, (y, x), tile) for y in rows for x in columns]
 
 
-def place_mask(ids: Array, where: Placement, fill: int) -> Array:
-    """Each new pixel takes the id under its centre, so the mask stays on the resized image."""
-    for axis, new in enumerate(where.scaled):
+def transform_image(pixels: Array, transform: Transform) -> Array:
+    return _window(_resize(pixels, transform.scaled), transform, 0)
+
+
+def transform_mask(ids: Array, transform: Transform, fill: int) -> Array:
+    return _window(resize_nearest(ids, transform.scaled), transform, fill)
+
+
+def resize_nearest(ids: Array, size: Size) -> Array:
+    """Each new pixel takes the id under its centre, so a mask stays on its resized image."""
+    for axis, new in enumerate(size):
         if (old := ids.shape[axis]) != new:
             ids = ids.take((2 * np.arange(new) + 1) * old // (2 * new), axis)
-    return _centre(ids, where.canvas, fill)
+    return ids
 
 
 def _resize(pixels: Array, size: Size) -> Array:
@@ -60,29 +76,11 @@ def _resize(pixels: Array, size: Size) -> Array:
     return np.atleast_3d(pixels)
 
 
-def _centre(pixels: Array, canvas: Size, fill: int) -> Array:
-    top, left = (max(0, (have - want) // 2) for have, want in zip(pixels.shape, canvas, strict=False))
-    pixels = pixels[top : top + canvas[0], left : left + canvas[1]]
-    return _pad(pixels, canvas, ((canvas[0] - pixels.shape[0]) // 2, (canvas[1] - pixels.shape[1]) // 2), fill)
-
-
-def _pad(pixels: Array, canvas: Size, corner: Size, fill: int) -> Array:
-    if pixels.shape[:2] == canvas:
-        return pixels
-    padded = np.full((*canvas, pixels.shape[2]), fill, pixels.dtype)
-    padded[corner[0] : corner[0] + pixels.shape[0], corner[1] : corner[1] + pixels.shape[1]] = pixels
+def _window(pixels: Array, transform: Transform, fill: int) -> Array:
+    (top, left), (height, width) = transform.corner, transform.size
+    part = pixels[max(top, 0) : top + height, max(left, 0) : left + width]
+    if part.shape[:2] == transform.size:
+        return part
+    padded = np.full((height, width, part.shape[2]), fill, part.dtype)
+    padded[max(-top, 0) :, max(-left, 0) :][: part.shape[0], : part.shape[1]] = part
     return padded
-
-
-def tile_corners(size: Size, tile: Size, overlap: int) -> list[Size]:
-    """Row by row. The last tile of a row or column moves back to end at the edge, so none needs padding."""
-    rows, columns = (
-        [*range(0, length - side, side - overlap), max(0, length - side)]
-        for length, side in zip(size, tile, strict=True)
-    )
-    return [(y, x) for y in rows for x in columns]
-
-
-def cut_tile(pixels: Array, corner: Size, tile: Size, fill: int = 0) -> Array:
-    """A picture smaller than the tile is padded below and to the right."""
-    return _pad(pixels[corner[0] : corner[0] + tile[0], corner[1] : corner[1] + tile[1]], tile, (0, 0), fill)

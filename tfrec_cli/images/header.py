@@ -13,6 +13,8 @@ else:
     Array = Any
 Size = tuple[int, int]  # height, width
 
+Colour = tuple[int, int, int]
+
 MAX_PIXELS = 2**30  # 32,768 × 32,768
 MAX_DECODED_BYTES = 2**33
 

@@ -5,6 +5,7 @@ import re
 import struct
 from collections.abc import Iterator
 
+from tfrec_cli.images.formats import tensorflow_decodes
 from tfrec_cli.images.header import Array, BadImage, Header, Size, exif_orientation
 
 _FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
@@ -13,7 +14,6 @@ _HUFFMAN_TABLES, _SCAN, _APP1 = 0xC4, 0xDA, 0xE1
 _END = b"\xff\xd9"
 _MARKER = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])(..)", re.DOTALL)
 _ZERO_RUN = bytes(128)
-_TENSORFLOW_MAX_BYTES = 2**29
 
 _DAMAGE = re.compile(r"premature end|bad \w+ code|instead of RST|inconsistent progression", re.IGNORECASE)
 _LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0xd([0-79])")
@@ -48,7 +48,7 @@ def probe(data: bytes) -> Header:
     if huffman and len(data) * 8 < height * width // 64:  # under one bit for each block
         raise BadImage(_CUT_SHORT)
     cmyk = components == 4
-    portable = huffman and not cmyk and height * width * 3 < _TENSORFLOW_MAX_BYTES
+    portable = huffman and not cmyk and tensorflow_decodes("jpeg", height, width)
     channels = min(components, 3)
     return Header("jpeg", height, width, channels, "uint8", orientation or 1, cmyk=cmyk, lossy=True, portable=portable)
 

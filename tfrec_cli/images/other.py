@@ -7,8 +7,8 @@ from importlib import import_module
 import numpy as np
 from PIL import ExifTags, Image
 
+from tfrec_cli.images.formats import sniff
 from tfrec_cli.images.header import Array, BadImage, Header, valid_orientation
-from tfrec_cli.images.probe import sniff
 
 _PLUGINS = {"avif": "Avif", "bmp": "Bmp", "gif": "Gif", "png": "Png", "ppm": "Ppm", "webp": "WebP"}
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}

@@ -7,10 +7,10 @@ from functools import lru_cache
 from isal import isal_zlib
 from isal.igzip_lib import IsalError
 
+from tfrec_cli.images.formats import tensorflow_decodes
 from tfrec_cli.images.header import Array, BadImage, Header, exif_orientation
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
-TENSORFLOW_MAX_PIXELS = 2**29
 
 _CHUNK = struct.Struct(">I4s")
 _IHDR = struct.Struct(">IIBBBBB")
@@ -87,8 +87,8 @@ def _header(first_chunk: bytes, transparency: bool, animated: bool, orientation:
         raise _damaged("its header has values that the format does not allow")
     keyed = transparency and samples in (1, 3)
     channels = (3 if colour == _PALETTE else samples) + keyed
-    # TensorFlow widens transparent colours by rules of its own, and libpng refuses sides over a million.
-    portable = not (transparency or animated) and height * width < TENSORFLOW_MAX_PIXELS and max(height, width) <= 10**6
+    # TensorFlow widens transparent colours by rules of its own.
+    portable = not (transparency or animated) and tensorflow_decodes("png", height, width)
     return Header(
         "png",
         height,

@@ -1,27 +1,11 @@
-"""Which format a file is, told by its content, and what its header says."""
+"""Reads a file's header through the codec of its format."""
 
-import re
 from functools import cache
 from importlib import import_module
 from typing import Any
 
+from tfrec_cli.images.formats import sniff
 from tfrec_cli.images.header import MAX_DECODED_BYTES, MAX_PIXELS, BadImage, Header
-
-SNIFF_BYTES = 32
-
-_MAGIC = re.compile(
-    rb"(?P<jpeg>\xff\xd8\xff)|(?P<png>\x89PNG\r\n\x1a\n)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)"
-    rb"|(?P<tiff>II[*+]\0|MM\0[*+])|(?P<bmp>BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0)"
-    rb"|(?P<avif>....ftyp(?:....){0,5}avi[fs])|(?P<heif>....ftyp(?:hei[cxms]|hev[cx]|m[is]f1))"
-    rb"|(?P<ppm>P[1-6]\s+[#0-9])",
-    re.DOTALL,
-)
-
-
-def sniff(data: bytes) -> str | None:
-    """The format's name, from a file's first `SNIFF_BYTES` bytes."""
-    found = _MAGIC.match(data)
-    return found.lastgroup if found else None
 
 
 @cache

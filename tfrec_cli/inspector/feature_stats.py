@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from math import isfinite
 from typing import Any
 
-from tfrec_cli.tfrecord.columns import Column
+from tfrec_cli.tfrecord.columns import Column, count_repeats
 from tfrec_cli.tfrecord.example import FeatureType
 
 MAX_KEYS = 10_000
@@ -46,10 +45,8 @@ class FeatureStats:
             return
         if self.first is None and (self.type != "bytes" or len(values[0]) <= _LONGEST_TEXT):
             self.first = values[0]
-        if self.type != "bytes" and len(values) > _LONG_LIST:
-            self._add_long_list(values)
-        elif self.type == "float":
-            self._add_floats(values)
+        if self.type == "float" or (self.type == "int64" and len(values) > _LONG_LIST):
+            self._add_measurements(values)
         elif self.type == "int64":
             distinct = self._count(values)
             self.range = widen(self.range, min(distinct), max(distinct))
@@ -63,20 +60,13 @@ class FeatureStats:
         """Gives the values, without repeats where that was cheap."""
         if self.counts is None:
             return values
-        counts = tally(values)
+        counts = count_repeats(values)
         self.counts.update(counts)
         if len(self.counts) > _MOST_DISTINCT:
             self.counts = None
         return counts
 
-    def _add_floats(self, values: Sequence[float]) -> None:
-        self.counts = None
-        finite = values if isfinite(sum(values)) else list(filter(isfinite, values))
-        self.not_finite += len(values) - len(finite)
-        if finite:
-            self.range = widen(self.range, min(finite), max(finite))
-
-    def _add_long_list(self, values: Sequence[Any]) -> None:
+    def _add_measurements(self, values: Sequence[Any]) -> None:
         import numpy as np
 
         self.counts = None
@@ -85,13 +75,6 @@ class FeatureStats:
         self.not_finite += len(numbers) - len(finite)
         if finite.size:
             self.range = widen(self.range, finite.min().item(), finite.max().item())
-
-
-def tally(values: Sequence[Any]) -> Counter[Any]:
-    """Counter(values), and much faster when all are the same, as sizes and formats often are."""
-    if isinstance(values, list) and values and values[0] == values[-1] and values.count(values[0]) == len(values):
-        return Counter({values[0]: len(values)})
-    return Counter(values)
 
 
 class KeyStats:

@@ -1,25 +1,25 @@
 """What in intact records predicts failed training. Each finding says what, where and what to do."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tfrec_cli import fs
+from tfrec_cli.classes.table import name_of
 from tfrec_cli.dataset.faults import Faults
-from tfrec_cli.dataset.files import RecordSet
+from tfrec_cli.dataset.files import missing_shards
 from tfrec_cli.dataset.infer import key_names
 from tfrec_cli.dataset.infer.roles import shape_advice
-from tfrec_cli.dataset.infer.side_files import class_files, tfds_shard_lengths
+from tfrec_cli.dataset.infer.side_files import record_class_files, tfds_shard_lengths
 from tfrec_cli.dataset.manifest import MANIFEST_NAME
+from tfrec_cli.dataset.names import SERIES_NAME
+from tfrec_cli.images.formats import TENSORFLOW_FORMATS
 from tfrec_cli.inspector.feature_stats import MAX_KEYS
 from tfrec_cli.inspector.stats import DatasetStats
-from tfrec_cli.schema.headers import SELF_DESCRIBED
+from tfrec_cli.schema.storage import SELF_DESCRIBED
 from tfrec_cli.text import format_list, human_bytes, plural
 
 OVERSIZED = 200_000_000
-SHARD_NAME = re.compile(r"(.*?)([0-9]{1,7})(-of-([0-9]{1,7})(?![0-9]).*)")
-_TENSORFLOW_FORMATS = {"jpeg", "png", "gif", "bmp", "webp"}
 
 
 @dataclass(frozen=True)
@@ -32,31 +32,14 @@ Findings = Iterator[Finding]
 
 
 def find_all(stats: DatasetStats) -> list[Finding]:
-    checks = [_odd_shards, _tfds_counts, _kinds, _keys, _pictures, _shape]
+    checks = [_missing_shards, _odd_shards, _tfds_counts, _kinds, _keys, _pictures, _shape]
     checks += [_order, _class_files, _labels, _mask_values, _boxes, _leaks]
-    return [*missing_shards(stats.records), *(finding for check in checks for finding in check(stats))]
+    return [finding for check in checks for finding in check(stats)]
 
 
-def missing_shards(records: RecordSet) -> Findings:
-    """Gaps in each series of names that ends in -of-N."""
-    series: dict[str, set[tuple[str, str]]] = defaultdict(set)
-    for file in records.files:
-        if not file.expected and (name := SHARD_NAME.fullmatch(fs.base_name(file.path))):
-            series[fs.parent(file.path)].add((name[1], name[3]))
-    for folder, patterns in series.items():
-        # The folder is asked, not the set: shards that the user chose not to name are not missing.
-        names = [name for entry in fs.list_dir(folder) if (name := SHARD_NAME.fullmatch(entry.name))]
-        for start, end in sorted(patterns):
-            own = [name for name in names if (name[1], name[3]) == (start, end)]
-            present, total = {int(name[2]) for name in own}, int(own[0][4])
-            first = 1 if total in present and 0 not in present else 0
-            if absent := [number for number in range(first, first + total) if number not in present]:
-                listed = format_list((f"{start}{number:0{len(own[0][2])}d}{end}" for number in absent[:3]), 3)
-                yield Finding(
-                    "missing_shards",
-                    f"{len(absent):,} of {plural(total, 'shard')} missing from {folder}: {listed}"
-                    f"{' and so on' * (len(absent) > 3)}. Fetch them, or training sees only a part.",
-                )
+def _missing_shards(stats: DatasetStats) -> Findings:
+    for message in missing_shards(stats.records):
+        yield Finding("missing_shards", message)
 
 
 def _odd_shards(stats: DatasetStats) -> Findings:
@@ -88,7 +71,7 @@ def _tfds_counts(stats: DatasetStats) -> Findings:
     lengths = {folder: tfds_shard_lengths(folder) for folder in {fs.parent(file.path) for file in foreign}}
     wrong = Faults()
     for file in foreign:
-        name = SHARD_NAME.fullmatch(fs.base_name(file.path))
+        name = SERIES_NAME.fullmatch(fs.base_name(file.path))
         listed = lengths[fs.parent(file.path)].get(file.split, [])
         if name and int(name[2]) < len(listed) == int(name[4]):
             found, said = stats.counts[file.path], listed[int(name[2])]
@@ -113,7 +96,7 @@ def _kinds(stats: DatasetStats) -> Findings:
 
 
 def _keys(stats: DatasetStats) -> Findings:
-    features, totals = stats.schema.features(), stats.by_split
+    features, totals = stats.keys.features(), stats.by_split
     present: dict[str, Counter[str]] = defaultdict(Counter)
     types = defaultdict(list)
     for feature in features:
@@ -141,7 +124,7 @@ def _keys(stats: DatasetStats) -> Findings:
             "not_finite",
             f"NaN or infinite values in {format_list(broken, 5)}. Replace them before a loss sees them.",
         )
-    if stats.schema.overflowed:
+    if stats.keys.overflowed:
         yield Finding("too_many_keys", f"Only the first {MAX_KEYS:,} keys are described. Keys should not hold data.")
 
 
@@ -151,40 +134,25 @@ def _only_in(splits: list[str], totals: dict[str, int]) -> str:
 
 def _pictures(stats: DatasetStats) -> Findings:
     for role, pictures in stats.pictures.items():
-        key = pictures.field.key
-        unreadable = stats.masks.unreadable if role == "mask" and not pictures.wrong_size else None
+        key = pictures.feature.key
+        broken = (role == "mask" and not pictures.wrong_size and stats.masks.unreadable) or pictures.unreadable
         for kind, faults, what, advice in (
-            (
-                "empty_images",
-                pictures.empty,
-                f"{key} is empty",
-                "Were the files found when these were written?",
-            ),
-            (
-                "bad_images",
-                unreadable or pictures.unreadable,
-                f"{key} is cut short or cannot be decoded",
-                "Filter them out.",
-            ),
-            (
-                "wrong_size",
-                pictures.wrong_size,
-                f"the stored size disagrees with {key}",
-                "Reshaping to it will fail.",
-            ),
+            ("empty_images", pictures.empty, f"{key} is empty", "Were the files found when these were written?"),
+            ("bad_images", broken, f"{key} is cut short or cannot be decoded", "Filter them out."),
+            ("wrong_size", pictures.wrong_size, f"the stored size disagrees with {key}", "Reshaping to it will fail."),
             ("mask_size", pictures.unlike_image, f"{key} is not of its image's size", "Resize one of them."),
         ):
             if faults:
                 yield Finding(kind, f"In {plural(faults.count, 'record')}, {what} (first {faults.first}). {advice}")
-        if pictures.field.storage != "encoded":
+        if pictures.feature.storage != "encoded":
             continue
-        if foreign := sorted(pictures.formats.keys() - _TENSORFLOW_FORMATS):
+        if foreign := sorted(pictures.formats.keys() - TENSORFLOW_FORMATS):
             yield Finding(
                 "bad_format",
                 f"TensorFlow cannot decode the {format_list(foreign)} files in {key}. "
                 "Run tfrec extract, then tfrec build.",
             )
-        if len(pictures.channels) > 1 and stats.layout.name != "tfrec":
+        if len(pictures.channels) > 1 and stats.schema.origin != "tfrec":
             yield Finding(
                 "mixed_channels",
                 f"{key} mixes pictures of {' and '.join(map(str, sorted(pictures.channels)))} channels. "
@@ -193,12 +161,12 @@ def _pictures(stats: DatasetStats) -> Findings:
 
 
 def _shape(stats: DatasetStats) -> Findings:
-    image = stats.layout.image
+    image = stats.schema.image
     if image and not image.has_shape:
         yield Finding("unknown_shape", shape_advice(image))
     if image is None or image.storage in SELF_DESCRIBED or image.height_key or image.shape_key:
         return
-    ranges = {each.key: each.range for each in stats.schema.features() if each.type == "int64"}
+    ranges = {each.key: each.range for each in stats.keys.features() if each.type == "int64"}
     height, width = (key_names.companion(image.key, ranges, side) for side in (key_names.HEIGHT, key_names.WIDTH))
     in_use = [(side, side) for side in (image.size and image.size.fixed) or ()]
     if height and width and [ranges[height], ranges[width]] != in_use:
@@ -212,7 +180,7 @@ def _shape(stats: DatasetStats) -> Findings:
 def _order(stats: DatasetStats) -> Findings:
     labels = stats.labels
     counts = labels.counts.get("train")
-    if not (counts and labels.are_classes and labels.one_each):
+    if not (counts and labels.are_classes and stats.schema.label and not stats.schema.label.multi):
         return
     total = counts.total()
     if_shuffled = total - sum(count**2 for count in counts.values()) / total
@@ -225,10 +193,10 @@ def _order(stats: DatasetStats) -> Findings:
 
 
 def _class_files(stats: DatasetStats) -> Findings:
-    if stats.layout.classes or not (stats.labels.are_classes or stats.layout.mask) or not stats.kinds:
+    if stats.schema.classes or not (stats.labels.are_classes or stats.schema.mask) or not stats.kinds:
         return
     folders = {fs.parent(file.path) for file in stats.records.files if not file.expected}
-    if unused := [path for folder in sorted(folders) for path in class_files(folder)]:
+    if unused := [path for folder in sorted(folders) for path in record_class_files(folder)]:
         yield Finding(
             "unused_class_file",
             f"Class names were not taken from {format_list(unused, 3)}: it cannot be read, or disagrees with the "
@@ -237,46 +205,48 @@ def _class_files(stats: DatasetStats) -> Findings:
 
 
 def _labels(stats: DatasetStats) -> Findings:
-    labels, classes = stats.labels, stats.layout.classes
-    if not labels.are_classes:
+    labels, classes = stats.labels, stats.schema.classes
+    if not (labels.label and labels.are_classes):
         return
     seen = {number for counts in labels.counts.values() for number in counts} - {-1}
     if classes and (beyond := sorted(number for number in seen if not 0 <= number < len(classes))):
         yield Finding(
             "label_beyond_classes",
-            f"{labels.key} has {format_list(beyond)}, beyond the {plural(len(classes), 'class')} numbered from 0. "
-            "Check the class table, and whether the ids start at 1.",
+            f"{labels.label.key} has {format_list(beyond)}, beyond the {plural(len(classes), 'class')} "
+            "numbered from 0. Check the class table, and whether the ids start at 1.",
         )
     if labels.counts.get("train") and (unseen := sorted(seen - labels.counts["train"].keys())):
-        names = (classes[number] if classes and 0 <= number < len(classes) else number for number in unseen)
+        names = (name_of(number, classes) for number in unseen)
         yield Finding(
             "untrained_classes", f"Classes with no training record: {format_list(names)}. A model cannot learn them."
         )
 
 
 def _mask_values(stats: DatasetStats) -> Findings:
-    layout, masks = stats.layout, stats.masks
-    values = {value for counts in masks.counts.values() for value in counts if value != layout.ignore_value}
-    if layout.mask and layout.mask.channels != 1:
+    mask, masks = stats.schema.mask, stats.masks
+    if mask is None:
+        return
+    values = {value for counts in masks.counts.values() for value in counts if value != mask.ignore_value}
+    if not mask.has_ids:
         yield Finding(
             "mask_colours",
-            f"{layout.mask.key} has too many colours or values to be class ids. Was it resized or saved as JPEG?",
+            f"{mask.key} has too many colours or values to be class ids. Was it resized or saved as JPEG?",
         )
-    elif layout.classes and (beyond := sorted(value for value in values if not 0 <= value < len(layout.classes))):
+    elif mask.classes and (beyond := sorted(value for value in values if not 0 <= value < len(mask.classes))):
         where = f" (first {masks.first_with[beyond[0]]})" if beyond[0] in masks.first_with else ""
         yield Finding(
             "mask_beyond_classes",
-            f"Masks have the value {format_list(beyond)}{where}, beyond the {plural(len(layout.classes), 'class')}. "
+            f"Masks have the value {format_list(beyond)}{where}, beyond the {plural(len(mask.classes), 'class')}. "
             "The loss fails or turns NaN on it: add the class, or ignore the value.",
         )
 
 
 def _boxes(stats: DatasetStats) -> Findings:
-    boxes = stats.layout.boxes
-    corners = (boxes.ymin, boxes.xmin, boxes.ymax, boxes.xmax) if boxes else ()
+    boxes = stats.schema.boxes
+    corners = boxes.sides if boxes else ()
     ranges = [
         feature.range
-        for feature in stats.schema.features()
+        for feature in stats.keys.features()
         if feature.key in corners and feature.type == "float" and feature.range
     ]
     low, high = min((each[0] for each in ranges), default=0), max((each[1] for each in ranges), default=1)

@@ -2,12 +2,15 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from tfrec_cli.classes.table import name_of
 from tfrec_cli.dataset.infer.roles import shapes_text
+from tfrec_cli.inspector.deep import DeepReport
 from tfrec_cli.inspector.feature_stats import Range
 from tfrec_cli.inspector.report import FeatureReport, Report
-from tfrec_cli.schema.annotations import class_name
+from tfrec_cli.schema.mask import Mask
 from tfrec_cli.text import human_bytes, plural
 
 _KINDS = {
@@ -46,29 +49,24 @@ def verdict(report: Report) -> str:
 
 
 def layout_rows(report: Report) -> list[tuple[str, str]]:
-    layout = report.layout
+    label, boxes, mask = report.schema.label, report.schema.boxes, report.schema.mask
     rows = [(role, f"{pictures.key}: {_picture_text(report, role)}") for role, pictures in report.pictures.items()]
-    if layout.label_key:
+    if label:
         classes = f", {plural(len(report.classes), 'class')}" if report.classes else ""
-        form = (
-            ", several a record"
-            if layout.multilabel
-            else f", a vector of {layout.label_width}" * bool(layout.label_width)
-        )
-        rows.append(("label", f"{layout.label_key}{form}{classes}"))
-    if layout.boxes:
-        keys = layout.boxes.xmin if layout.boxes.packed else layout.boxes.xmin.removesuffix("xmin") + "*"
-        rows.append(("boxes", keys))
-    if layout.ignore_value is not None:
-        rows.append(("ignore", f"mask value {layout.ignore_value}"))
+        form = ", several a record" if label.multi else f", a vector of {label.width}" if label.width else ""
+        rows.append(("label", f"{label.key}{form}{classes}"))
+    if boxes:
+        rows.append(("boxes", boxes.key.removesuffix("xmin") + "*" if len(boxes.sides) > 1 else boxes.key))
+    if mask and mask.ignore_value is not None:
+        rows.append(("ignore", f"mask value {mask.ignore_value}"))
     return rows
 
 
 def _picture_text(report: Report, role: str) -> str:
-    pictures, field = report.pictures[role], getattr(report.layout, role)
+    pictures, picture = report.pictures[role], report.schema.pictures[role]
     if pictures.size is None:
-        return f"{_STORAGE[field.storage]} of unknown shape" if field.storage in _STORAGE else "nothing readable"
-    formats = _STORAGE.get(field.storage) or " and ".join(
+        return f"{_STORAGE[picture.storage]} of unknown shape" if picture.storage in _STORAGE else "nothing readable"
+    formats = _STORAGE.get(picture.storage) or " and ".join(
         f"{count:,} {name}" if len(pictures.formats) > 1 else name for name, count in pictures.formats.items()
     )
     channels = " or ".join(map(str, sorted(pictures.channels)))
@@ -78,13 +76,13 @@ def _picture_text(report: Report, role: str) -> str:
         f"{channels} channel{'s' * (channels != '1')}",
         " or ".join(pictures.dtypes),
     ]
-    if field.planar:
+    if picture.planar:
         parts.append("channels first")
-    if role == "mask" and report.layout.mask_is_coloured:
+    if isinstance(picture, Mask) and picture.by_colour:
         parts.append("colours stand for ids")
     text = ", ".join(parts)
-    if field.likely_shapes:
-        others = f"; {shapes_text(field.likely_shapes[1:])} also fit" if field.likely_shapes[1:] else ""
+    if picture.likely_shapes:
+        others = f"; {shapes_text(picture.likely_shapes[1:])} also fit" if picture.likely_shapes[1:] else ""
         text += f" (no shape is stored, so this is a guess{others}; set it with --shape)"
     return text
 
@@ -146,17 +144,16 @@ def balances(report: Report) -> list[Balance]:
     if report.class_counts:
         title = "Records per class" if report.label_key else "Boxes per class"
         found.append(_balance(title, report.class_counts, report.classes, None, in_pixels=False))
-    if report.mask_pixels:
+    if report.mask_pixels and (mask := report.schema.mask):
         title = "Mask pixels" + (f" (of {plural(report.masks_sampled, 'mask')})" if report.masks_sampled else "")
-        classes = None if report.class_counts else report.classes
-        found.append(_balance(title, report.mask_pixels, classes, report.layout.ignore_value, in_pixels=True))
+        found.append(_balance(title, report.mask_pixels, mask.classes, mask.ignore_value, in_pixels=True))
     return found
 
 
 def _balance(
     title: str,
     counts: dict[str, dict[int, int]],
-    classes: list[str] | None,
+    classes: Sequence[str] | None,
     ignored: int | None,
     in_pixels: bool,
 ) -> Balance:
@@ -167,7 +164,7 @@ def _balance(
     rows = [
         (
             number,
-            special.get(number) or class_name(number, classes),
+            special.get(number) or name_of(number, classes),
             [each.get(number, 0) for each in counts.values()],
         )
         for number in sorted(totals)
@@ -187,13 +184,13 @@ def balance_cells(balance: Balance) -> list[list[str]]:
     ]
 
 
-def deep_title(deep: dict[str, Any]) -> str:
+def deep_title(deep: DeepReport) -> str:
     augmented = f", with {deep['augment']}" if deep["augment"] else ""
     speed = f"{deep['samples_per_second']:,.0f} a second"
     return f"Through the reader: {plural(deep['samples'], 'sample')} at {speed}{augmented}"
 
 
-def deep_rows(deep: dict[str, Any]) -> list[tuple[str, str, str, str]]:
+def deep_rows(deep: DeepReport) -> list[tuple[str, str, str, str]]:
     """Name, shape, dtype, range."""
     return [
         (

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from fastcrc.crc64 import xz as crc64
 
-from tfrec_cli.dataset.faults import ScannedBatch, place_text
+from tfrec_cli.dataset.faults import ScannedBatch
+from tfrec_cli.dataset.files import place_text
 
 # Past this many images, only those whose hash starts with some zero bits are kept. Copies have the same
 # hash, so they are kept or dropped together, and memory stays at 16 bytes times this number.
 MAX_HASHES = 4_000_000
-_SETS_BELOW = 50_000  # hashes; with more, numpy repays its import
 
 
 class Leak(NamedTuple):
@@ -58,13 +58,8 @@ class LeakStats:
         found = []
         for one, other in combinations(self._hashes, 2):
             if shared := _shared(self._hashes[one], self._hashes[other]):
-                found.append(
-                    Leak(
-                        (one, other),
-                        len(shared),
-                        (self._place(one, shared[0]), self._place(other, shared[0])),
-                    )
-                )
+                places = self._place(one, shared[0]), self._place(other, shared[0])
+                found.append(Leak((one, other), len(shared), places))
         return found
 
     def _place(self, split: str, digest: int) -> str:
@@ -73,11 +68,5 @@ class LeakStats:
 
 
 def _shared(one: "array[int]", other: "array[int]") -> list[int]:
-    if min(len(one), len(other)) < _SETS_BELOW:
-        fewer, more = (one, other) if len(one) < len(other) else (other, one)
-        return sorted(set(fewer).intersection(more))
-    import numpy as np
-
-    known, asked = (np.sort(np.frombuffer(hashes, np.uint64)) for hashes in (one, other))
-    hits = asked[known[np.searchsorted(known, asked).clip(max=len(known) - 1)] == asked]
-    return list(dict.fromkeys(hits.tolist()))
+    fewer, more = sorted((one, other), key=len)
+    return sorted(set(fewer).intersection(more))

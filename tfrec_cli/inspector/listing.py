@@ -7,10 +7,10 @@ from math import isfinite
 from typing import Any
 
 from tfrec_cli.dataset.files import RecordSet
-from tfrec_cli.schema.headers import read_header
+from tfrec_cli.schema.storage import read_header
 from tfrec_cli.text import plural
 from tfrec_cli.tfrecord.example import parse_example
-from tfrec_cli.tfrecord.scan import RecordBatch, scan
+from tfrec_cli.tfrecord.scan import intact_records
 
 _MOST_VALUES = 12
 _LONGEST_TEXT = 200
@@ -30,13 +30,12 @@ def list_records(records: RecordSet, count: int) -> list[ListedRecord]:
 
 def _listed(records: RecordSet) -> Iterator[ListedRecord]:
     for file in records.files:
-        for batch in (item for item in scan(file.path) if isinstance(item, RecordBatch)):
-            for record, payload in enumerate(batch.payloads, batch.record):
-                example = parse_example(payload)
-                features = {key: _cut(feature.values) for key, feature in example.features.items()}
-                for key, steps in example.lists.items():
-                    features[list_name(key, key in features)] = _cut([_cut(step.values) for step in steps])
-                yield ListedRecord(file.path, record, len(payload), dict(sorted(features.items())))
+        for record, payload in intact_records(file.path):
+            example = parse_example(payload)
+            features = {key: _cut(feature.values) for key, feature in example.features.items()}
+            for key, steps in example.lists.items():
+                features[list_name(key, key in features)] = _cut([_cut(step.values) for step in steps])
+            yield ListedRecord(file.path, record, len(payload), dict(sorted(features.items())))
 
 
 def list_name(key: str, also_in_context: bool) -> str:

@@ -13,12 +13,15 @@ import numpy as np
 from markupsafe import Markup
 from PIL import Image
 
-from tfrec_cli.draw.display import class_colour, overlay, to_rgb
+from tfrec_cli.classes.table import name_of
+from tfrec_cli.draw.cell import box_colour, thumbnail, with_mask
+from tfrec_cli.draw.display import class_colour
 from tfrec_cli.images.header import Array
 from tfrec_cli.inspector import formatting
+from tfrec_cli.inspector.gallery import VIEW_SIDE, View
 from tfrec_cli.inspector.report import Report
-from tfrec_cli.inspector.views import VIEW_SIDE, View
-from tfrec_cli.schema.annotations import class_name
+from tfrec_cli.schema.mask import Mask
+from tfrec_cli.schema.schema import Schema
 from tfrec_cli.text import hex_colour, human_bytes, printable
 
 _MOST_BOXES = 100
@@ -31,7 +34,8 @@ class Card(NamedTuple):
     overlay: str | None
     target: str | None
     shape: tuple[int, int]
-    classes: list[int]
+    labels: list[int]
+    classes: list[int]  # those that the filter finds it by
 
 
 def report_page(report: Report, views: Iterable[View], title: str) -> str:
@@ -44,18 +48,19 @@ def report_page(report: Report, views: Iterable[View], title: str) -> str:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    cards = [_card(view, report) for view in views]
-    layout = report.layout
+    cards = [_card(view, report.schema) for view in views]
+    mask = report.schema.mask or Mask(key="")
     return environment.from_string((folder / "page.html").read_text("utf-8")).render(
         title=title,
         report=report,
         formatting=formatting,
         balances=[(each, formatting.balance_cells(each)[:_MOST_CLASSES]) for each in formatting.balances(report)],
         plot=_size_plot(report),
-        cards=sorted(cards, key=lambda card: (list(report.splits).index(card.view.split), card.view.labels)),
+        cards=sorted(cards, key=lambda card: (list(report.splits).index(card.view.split), card.labels)),
         gallery_classes=sorted({number for card in cards for number in card.classes}),
-        name=lambda number: class_name(number, report.classes),
-        colour=lambda number: hex_colour(class_colour(number, layout.mask_colours, layout.ignore_value)),
+        name=lambda number: name_of(number, report.classes),
+        colour=lambda number: hex_colour(class_colour(number, mask.colours, mask.ignore_value)),
+        box_colour=lambda box: hex_colour(box_colour(box)),
         human_bytes=human_bytes,
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -63,29 +68,22 @@ def report_page(report: Report, views: Iterable[View], title: str) -> str:
     )
 
 
-def _card(view: View, report: Report) -> Card:
-    image, layout = _thumbnail(view.image), report.layout
-    classes = set(view.labels) if layout.label_key else {box.label for box in view.boxes if box.label is not None}
-    tinted = None
-    if view.mask is not None:
-        if not classes:
-            classes = set(np.unique(view.mask).tolist()) - {layout.ignore_value}
-        rows, columns = (
-            (2 * np.arange(new) + 1) * old // (2 * new)
-            for new, old in zip(image.size[::-1], view.mask.shape, strict=True)
-        )
-        small = view.mask[rows][:, columns]
-        tinted = _data_url(Image.fromarray(overlay(np.asarray(image), small, layout.mask_colours, layout.ignore_value)))
-    target = None if view.target is None else _data_url(_thumbnail(view.target))
-    bare = view._replace(image=np.empty(0), mask=None, target=None, boxes=view.boxes[:_MOST_BOXES])
-    return Card(bare, _data_url(image), tinted, target, image.size, sorted(classes)[:_MOST_CLASSES])
+def _card(view: View, schema: Schema) -> Card:
+    record, mask = view.record, schema.mask
+    image, boxes = _thumbnail(record["image"]), record.get("boxes", [])
+    labels = [each.id for each in record.get("label", ()) if each.id is not None]
+    classes = set(labels) if schema.label else {box.label for box in boxes if box.label is not None}
+    tinted, second = None, record.get("target", record.get("mask"))
+    if mask and mask.has_ids and "mask" in record:
+        classes = classes or set(np.unique(record["mask"]).tolist()) - {mask.ignore_value}
+        tinted, second = _data_url(with_mask(image, record["mask"], mask.colours, mask.ignore_value)), None
+    target = None if second is None else _data_url(_thumbnail(second))
+    bare = view._replace(record={"filename": record.get("filename", ""), "boxes": boxes[:_MOST_BOXES]})
+    return Card(bare, _data_url(image), tinted, target, image.size, labels, sorted(classes)[:_MOST_CLASSES])
 
 
 def _thumbnail(pixels: Array) -> Image.Image:
-    step = max(1, max(pixels.shape[:2]) // (4 * VIEW_SIDE))
-    image = Image.fromarray(to_rgb(pixels[::step, ::step]))
-    image.thumbnail((VIEW_SIDE, VIEW_SIDE))
-    return image
+    return thumbnail(pixels, min(VIEW_SIDE, max(pixels.shape[:2])))
 
 
 def _data_url(image: Image.Image) -> str:

@@ -2,19 +2,26 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, cast
 
 import msgspec
 
+from tfrec_cli.classes.table import names_in_order
 from tfrec_cli.dataset.image_stats import ImageStats
-from tfrec_cli.dataset.manifest import SizeRange
+from tfrec_cli.inspector.deep import DeepReport
 from tfrec_cli.inspector.feature_stats import FeatureStats, Range
 from tfrec_cli.inspector.findings import Finding
 from tfrec_cli.inspector.listing import ListedRecord, list_name, shown_value
 from tfrec_cli.inspector.stats import DatasetStats
-from tfrec_cli.schema.schema import Layout
+from tfrec_cli.schema.label import Boxes
+from tfrec_cli.schema.schema import Schema
+from tfrec_cli.schema.sizes import SizeRange
 from tfrec_cli.tfrecord.example import FeatureType, Kind
 from tfrec_cli.tfrecord.scan import Damage
+
+_PICTURE_KEYS = ["key", "storage", "dtype", "channels", "depths", "formats", "size", "planar", "likely_shapes"]
+_PICTURE_KEYS += ["height_key", "width_key", "depth_key", "shape_key"]
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,7 @@ class Report:
     splits: dict[str, SplitReport]
     files: list[FileReport]
     features: dict[str, FeatureReport]
-    layout: Layout
+    schema: Schema
     pictures: dict[str, PictureReport]  # of the image, the mask and the target
     class_counts: dict[str, dict[int, int]]  # split, class id: records, or boxes
     mask_pixels: dict[str, dict[int, int]]  # split, value: pixels
@@ -81,36 +88,69 @@ class Report:
     more_problems: int  # past those that are listed
     warnings: list[Finding]
     first_records: list[ListedRecord] = field(default_factory=list)
-    deep: dict[str, Any] | None = None
+    deep: DeepReport | None = None
     code: str | None = None
 
+    @property
+    def layout(self) -> SimpleNamespace:
+        """The schema in the flat form that the JSON has."""
+        schema, mask, label, boxes = self.schema, self.schema.mask, self.schema.label, self.schema.boxes
+        pictures = {name: {key: getattr(each, key) for key in _PICTURE_KEYS} for name, each in schema.pictures.items()}
+        return SimpleNamespace(
+            name=schema.origin,
+            **dict.fromkeys(("image", "mask", "target")) | pictures,
+            label_key=self.label_key,
+            label_type=label.type if label else "int64",
+            multilabel=bool(label and label.multi),
+            label_width=label and label.width,
+            label_text_key=label and label.text_key,
+            boxes=boxes and _box_keys(boxes),
+            filename_key=getattr(schema.features.get("filename"), "key", None),
+            classes=schema.classes,
+            mask_colours=mask and mask.colours,
+            mask_is_coloured=bool(mask and mask.by_colour),
+            ignore_value=mask and mask.ignore_value,
+            sampled=not schema.exact,
+        )
+
     def to_dict(self) -> dict[str, Any]:
-        """As `inspect --json` prints it."""
-        whole: dict[str, Any] = msgspec.to_builtins(self, str_keys=True)
-        return whole
+        """Returns the report as `inspect --json` prints it."""
+        values = {name: value for name, value in vars(self).items() if name != "schema"} | {"layout": vars(self.layout)}
+        return cast(dict[str, Any], msgspec.to_builtins(values, str_keys=True))
+
+
+def _box_keys(boxes: Boxes) -> dict[str, str | None]:
+    label, keys = boxes.label, dict(zip(("ymin", "xmin", "ymax", "xmax"), boxes.sides * 4, strict=False))
+    ids, names = (
+        (None, None) if label is None else (None, label.key) if label.type == "bytes" else (label.key, label.text_key)
+    )
+    return {**keys, "label_key": ids, "text_key": names}
 
 
 def make_report(stats: DatasetStats, warnings: list[Finding], *, verified: bool) -> Report:
-    records, layout = stats.records, stats.layout
+    records, schema = stats.records, stats.schema
     files = [
         FileReport(file.path, file.split, stats.counts[file.path], file.bytes, file.compression)
         for file in records.files
     ]
-    total, classes = sum(file.records for file in files), stats.labels.classes()
+    total, classes = (
+        sum(file.records for file in files),
+        schema.classes or (names_in_order(stats.labels.names) if stats.labels.are_classes else None),
+    )
     return Report(
         ok=not stats.problems,
         records=total,
         bytes=records.bytes,
         verified=verified,
-        kind=stats.kind or ("example" if layout.name == "tfrec" else None),
-        image_key=layout.image.key if layout.image else None,
-        mask_key=layout.mask.key if layout.mask else None,
-        label_key=layout.label_key,
+        kind=stats.kind or ("example" if schema.origin == "tfrec" else None),
+        image_key=schema.image.key if schema.image else None,
+        mask_key=schema.mask.key if schema.mask else None,
+        label_key=schema.label.key if schema.label else None,
         classes=None if classes is None else list(classes),
         splits={name: _split([file for file in files if file.split == name]) for name in records.splits},
         files=files,
-        features={} if stats.kind == "other" else _features(stats.schema.features(), total),
-        layout=layout,
+        features={} if stats.kind == "other" else _features(stats.keys.features(), total),
+        schema=schema,
         pictures={role: _pictures(each) for role, each in stats.pictures.items() if verified},
         class_counts=_ordered(stats.labels.counts) if stats.labels.are_classes else {},
         mask_pixels=_ordered(stats.masks.counts),
@@ -154,7 +194,7 @@ def _features(features: list[FeatureStats], total: int) -> dict[str, FeatureRepo
 
 def _pictures(stats: ImageStats) -> PictureReport:
     return PictureReport(
-        key=stats.field.key,
+        key=stats.feature.key,
         formats=dict(stats.formats.most_common()),
         channels=dict(stats.channels.most_common()),
         dtypes=dict(stats.dtypes.most_common()),

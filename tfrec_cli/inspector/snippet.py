@@ -9,9 +9,10 @@ from importlib.resources import files
 from itertools import groupby
 
 from tfrec_cli import fs
-from tfrec_cli.inspector.findings import SHARD_NAME
+from tfrec_cli.dataset.names import SERIES_NAME
 from tfrec_cli.inspector.report import FeatureReport, FileReport, Report
-from tfrec_cli.schema.schema import PixelField
+from tfrec_cli.schema.image import Image
+from tfrec_cli.schema.mask import Mask
 
 _TYPES = {"bytes": "tf.string", "int64": "tf.int64", "float": "tf.float32"}
 _DEFAULTS = {"bytes": 'b""', "int64": "-1", "float": 'float("nan")'}
@@ -39,7 +40,7 @@ _COLOURS_TO_IDS = [
 
 def snippet(report: Report) -> str:
     splits = [name for name, split in report.splits.items() if split.records] or list(report.splits)
-    imports = ["import struct", "import zlib", "from typing import Any", ""] if report.layout.mask_has_png_ids else []
+    imports = ["import struct", "import zlib", "from typing import Any", ""] if _needs_png_ids(report) else []
     lines = [*imports, "import tensorflow as tf", "", "FILES = {  # path and compression"]
     for split in report.splits:
         lines += [f"    {split!a}: [", *(f"        {line}," for line in _files(report, split)), "    ],"]
@@ -60,7 +61,7 @@ def _files(report: Report, split: str) -> Iterator[str]:
     def series(file: FileReport) -> tuple[str, str, int, str]:
         path = fs.absolute(file.path)
         compression = "" if file.compression == "none" else file.compression.upper()
-        name = SHARD_NAME.fullmatch(fs.base_name(path))
+        name = SERIES_NAME.fullmatch(fs.base_name(path))
         return (
             (fs.join(fs.parent(path), name[1]), name[3], len(name[2]), compression)
             if name
@@ -86,8 +87,7 @@ def _usable(report: Report, sequence: bool) -> dict[str, FeatureReport]:
 
 
 def _is_ragged(feature: FeatureReport, report: Report) -> bool:
-    boxes = report.layout.boxes
-    per_box = boxes is not None and feature.key in vars(boxes).values()
+    per_box = feature.key in (report.layout.boxes or {}).values()
     varies = feature.length[0] != feature.length[1] or feature.length[0] == 0
     return per_box or varies or (feature.share < 1 and feature.length[0] > 1)
 
@@ -101,7 +101,6 @@ def _spec(feature: FeatureReport, report: Report) -> str:
 
 
 def _tables(report: Report) -> Iterator[str]:
-    layout = report.layout
     if report.kind not in ("example", "sequence_example"):
         return
     for name, sequence in (("FEATURES", False), ("FEATURE_LISTS", True))[: 1 + (report.kind != "example")]:
@@ -110,27 +109,27 @@ def _tables(report: Report) -> Iterator[str]:
         yield "}"
     if report.classes:
         yield f"CLASSES = {report.classes!a}"
-    if layout.mask_is_coloured and layout.mask_colours:
-        ids = {
-            red << 16 | green << 8 | blue: number
-            for number, (red, green, blue) in reversed(list(enumerate(layout.mask_colours)))
-        }
-        pairs = ", ".join(f"0x{colour:06X}: {number}" for colour, number in sorted(ids.items()))
+    if (mask := report.schema.mask) and mask.by_colour:
+        pairs = ", ".join(f"0x{colour:06X}: {id_}" for colour, id_ in mask.coding.packed_ids().items())
         yield f"MASK_COLOURS = {{{pairs}}}"
         yield "MASK_IDS = tf.lookup.StaticHashTable("
         yield "    tf.lookup.KeyValueTensorInitializer(list(MASK_COLOURS), list(MASK_COLOURS.values())), -1"
         yield ")"
 
 
+def _needs_png_ids(report: Report) -> bool:
+    return bool(report.schema.mask and report.schema.mask.has_png_ids)
+
+
 def _helpers(report: Report) -> Iterator[str]:
     """Yields the reader's own function for PNG masks, as text."""
-    if report.layout.mask_has_png_ids:
+    if _needs_png_ids(report):
         source = (files("tfrec_cli.reader") / "png_ids.py").read_text("utf-8")
         yield from ("", "", *source[source.index("def png_ids") :].splitlines())
 
 
 def _parse(report: Report) -> Iterator[str]:
-    layout, features = report.layout, _usable(report, sequence=False)
+    schema, features = report.schema, _usable(report, sequence=False)
     if report.kind == "sequence_example":
         yield "return tf.io.parse_single_sequence_example(record, FEATURES, FEATURE_LISTS)"
         return
@@ -138,35 +137,33 @@ def _parse(report: Report) -> Iterator[str]:
         yield "return record  # there are no Example features: parse it with its own message type"
         return
     yield "example = tf.io.parse_single_example(record, FEATURES)"
-    image = layout.image
+    image = schema.image
     if image is None or image.key not in features or not all(_is_usable(report, role) for role in report.pictures):
         if image:
             yield "# The pictures cannot all be decoded; tfrec inspect says why."
         yield "return example"
         return
-    if layout.refusal:
-        yield f"raise ValueError({layout.refusal!a})"
+    if schema.refusal:
+        yield f"raise ValueError({schema.refusal!a})"
         return
     results = []
-    for role in ("image", "mask", "target"):
-        if (field := getattr(layout, role)) and _is_whole(report, role) and field.key in features:
-            yield from _decode(role, field, report)
+    for role, picture in schema.pictures.items():
+        if _is_whole(report, role) and picture.key in features:
+            yield from _decode(role, picture, report)
             results.append(role)
-    if layout.label_key in features:
-        yield f"label = example[{layout.label_key!a}]"
-        if layout.label_type == "bytes" and report.classes:
+    if (label := schema.label) and label.key in features:
+        yield f"label = example[{label.key!a}]"
+        if label.type == "bytes" and report.classes:
             yield "label = tf.argmax(tf.equal(label[..., None], CLASSES), axis=-1)"
         results.append("label")
-    if (boxes := layout.boxes) and len(results) == 1:
-        sides = ", ".join(f"example[{key!a}]" for key in (boxes.ymin, boxes.xmin, boxes.ymax, boxes.xmax))
+    if (boxes := schema.boxes) and len(results) == 1:
+        sides = ", ".join(f"example[{key!a}]" for key in boxes.sides)
         yield (
-            f"boxes = tf.reshape(example[{boxes.xmin!a}], [-1, 4])"
-            if boxes.packed
-            else f"boxes = tf.stack([{sides}], axis=-1)"
+            f"boxes = tf.stack([{sides}], axis=-1)" if len(boxes.sides) > 1 else f"boxes = tf.reshape({sides}, [-1, 4])"
         )
         results.append("boxes")
-        if boxes.label_key in features:
-            yield f"labels = example[{boxes.label_key!a}]"
+        if boxes.label and boxes.label.key in features:
+            yield f"labels = example[{boxes.label.key!a}]"
             results.append("labels")
     yield f"return {', '.join(results)}"
 
@@ -183,14 +180,14 @@ def _is_whole(report: Report, role: str) -> bool:
     return sum(report.pictures[role].formats.values()) == report.records
 
 
-def _decode(role: str, field: PixelField, report: Report) -> Iterator[str]:
-    value, found = f"example[{field.key!a}]", report.pictures[role]
-    dtype = field.dtype if field.storage != "encoded" else "uint16" if "uint16" in found.dtypes else "uint8"
+def _decode(role: str, picture: Image, report: Report) -> Iterator[str]:
+    value, found = f"example[{picture.key!a}]", report.pictures[role]
+    dtype = picture.dtype if picture.storage != "encoded" else "uint16" if "uint16" in found.dtypes else "uint8"
     channels = next(iter(found.channels)) if len(found.channels) == 1 else 3
-    coloured = role == "mask" and report.layout.mask_is_coloured
-    if field.storage == "encoded":
+    coloured = isinstance(picture, Mask) and picture.by_colour
+    if picture.storage == "encoded":
         channels = 3 if coloured else channels
-        if role == "mask" and report.layout.mask_has_png_ids:
+        if isinstance(picture, Mask) and picture.has_png_ids:
             other = f"tf.cast(tf.io.decode_image({value}, expand_animations=False)[..., :1], tf.int32)"
             either = f"tf.cond(tf.strings.substr({value}, 1, 3) == 'PNG', lambda: png_ids({value}), lambda: {other})"
             yield f"mask = {either}" if len(found.formats) > 1 else f"mask = png_ids({value})"
@@ -206,34 +203,34 @@ def _decode(role: str, field: PixelField, report: Report) -> Iterator[str]:
             yield ")"
         else:
             yield f"{role} = tf.io.decode_image({value}, {channels}, tf.{dtype}, expand_animations=False)"
-    elif field.storage == "tensor":
+    elif picture.storage == "tensor":
         yield f"{role} = tf.io.parse_tensor({value}, tf.{dtype})"
         yield f"{role} = tf.reshape({role}, [tf.shape({role})[0], tf.shape({role})[1], -1])"
     else:
-        yield from _reshape(role, field, value, channels if len(found.channels) == 1 else -1)
-    if field.holds_bytes:
+        yield from _reshape(role, picture, value, channels if len(found.channels) == 1 else -1)
+    if picture.holds_bytes:
         yield f"{role} = tf.cast({role}, tf.uint8)"
-    if role == "mask" and field.channels == 1:
+    if role == "mask" and picture.channels == 1:
         yield from _COLOURS_TO_IDS if coloured else ["mask = tf.cast(mask[..., :1], tf.int32)"]
     if found.size and found.size.fixed:
         yield f"{role} = tf.ensure_shape({role}, [{found.size.min_height}, {found.size.min_width}, None])"
 
 
-def _reshape(role: str, field: PixelField, value: str, channels: int) -> Iterator[str]:
-    if field.storage == "base64-raw":
+def _reshape(role: str, picture: Image, value: str, channels: int) -> Iterator[str]:
+    if picture.storage == "base64-raw":
         yield f"{role} = tf.strings.regex_replace(tf.strings.regex_replace({value}, '[+]', '-'), '/', '_')"
         value = f"tf.io.decode_base64({role})"
-    convert = "tf.cast" if field.storage in ("floats", "ints") else "tf.io.decode_raw"
-    yield f"{role} = {convert}({value}, tf.{field.dtype})"
-    if field.height_key:
-        size = f"example[{field.height_key!a}], example[{field.width_key!a}]"
-    elif field.shape_key:
-        size = f"example[{field.shape_key!a}][0], example[{field.shape_key!a}][1]"
-    elif field.size and field.size.fixed:
-        size = f"{field.size.min_height}, {field.size.min_width}"
+    convert = "tf.cast" if picture.storage in ("floats", "ints") else "tf.io.decode_raw"
+    yield f"{role} = {convert}({value}, tf.{picture.dtype})"
+    if picture.height_key:
+        size = f"example[{picture.height_key!a}], example[{picture.width_key!a}]"
+    elif picture.shape_key:
+        size = f"example[{picture.shape_key!a}][0], example[{picture.shape_key!a}][1]"
+    elif picture.size and picture.size.fixed:
+        size = f"{picture.size.min_height}, {picture.size.min_width}"
     else:
         size = "tf.shape(image)[0], tf.shape(image)[1]"
-    if field.planar:
+    if picture.planar:
         yield f"{role} = tf.transpose(tf.reshape({role}, [{channels}, {size}]), [1, 2, 0])"
     else:
         yield f"{role} = tf.reshape({role}, [{size}, {channels}])"

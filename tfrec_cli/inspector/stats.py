@@ -3,16 +3,16 @@
 from collections import Counter
 
 from tfrec_cli.dataset.faults import ScannedBatch
-from tfrec_cli.dataset.files import RecordFile, RecordSet
-from tfrec_cli.dataset.image_stats import ImageStats
-from tfrec_cli.dataset.pick import Picks
+from tfrec_cli.dataset.files import RecordFile, RecordSet, looks_like_records
+from tfrec_cli.dataset.image_stats import ImageStats, add_pictures
 from tfrec_cli.errors import DataError
 from tfrec_cli.inspector.class_stats import LabelStats, MaskStats
 from tfrec_cli.inspector.feature_stats import KeyStats
+from tfrec_cli.inspector.gallery import Gallery
 from tfrec_cli.inspector.leaks import LeakStats
 from tfrec_cli.progress import Advance
-from tfrec_cli.schema.schema import Layout
-from tfrec_cli.tfrecord.columns import to_columns
+from tfrec_cli.schema.schema import Schema
+from tfrec_cli.tfrecord.compression import read_head
 from tfrec_cli.tfrecord.example import Kind
 from tfrec_cli.tfrecord.scan import Damage, RecordBatch, count_records, scan
 
@@ -20,25 +20,26 @@ MAX_PROBLEMS = 1000
 
 
 class DatasetStats:
-    def __init__(self, records: RecordSet, layout: Layout, *, gallery: bool = False) -> None:
-        self.records, self.layout = records, layout
+    def __init__(self, records: RecordSet, schema: Schema, *, gallery: bool = False) -> None:
+        self.records, self.schema = records, schema
         self.counts: Counter[str] = Counter()  # intact records by path
         self.problems = records.missing_damage()
         self.more_problems = 0
         self.kinds: Counter[Kind] = Counter()
-        self.schema = KeyStats()
-        roles = {"image": layout.image, "mask": layout.mask, "target": layout.target}
-        self.pictures = {role: ImageStats(field) for role, field in roles.items() if field}
-        self.labels = LabelStats(layout)
-        self.masks = MaskStats(layout, records)
-        self.leaks = LeakStats(layout.image.key) if layout.image and len(records.splits) > 1 else None
-        self.picks = Picks(len(records.splits)) if gallery and layout.image else None
+        self.keys = KeyStats()
+        self.pictures = {name: ImageStats(picture) for name, picture in schema.pictures.items()}
+        self.labels = LabelStats(schema.class_ids)
+        self.masks = MaskStats(schema, records)
+        self.leaks = LeakStats(schema.image.key) if schema.image and len(records.splits) > 1 else None
+        self.gallery = Gallery(len(records.splits)) if gallery and schema.image else None
 
     def read(self, file: RecordFile, advance: Advance | None = None) -> None:
+        if file.expected and looks_like_records(file.path) and read_head(file.path)[0] != file.compression:
+            self._note(file, Damage(file.path, None, None, "mismatch", "it is not compressed as its manifest says."))
         for item in scan(file.path, advance, file.expected):
             self._note(file, item)
             if isinstance(item, RecordBatch):
-                self._add(ScannedBatch(file, item, to_columns(item.payloads)))
+                self._add(ScannedBatch.of(file, item))
 
     def count(self, file: RecordFile) -> None:
         """Takes a manifest's word, or else reads as little as it can."""
@@ -62,17 +63,14 @@ class DatasetStats:
 
     def _add(self, rows: ScannedBatch) -> None:
         self.kinds.update(rows.table.kinds)
-        self.schema.add(rows.table.columns, rows.file.split)
-        images = None
-        for role, stats in self.pictures.items():
-            pictures = stats.add(rows, images if role == "mask" or not stats.field.has_shape else None)
-            images = pictures if role == "image" else images
+        self.keys.add(rows.table.columns, rows.file.split)
+        add_pictures(rows, self.pictures)
         labels = self.labels.add(rows)
         self.masks.add(rows)
         if self.leaks:
             self.leaks.add(rows)
-        if self.picks:
-            self.picks.add(rows, labels)
+        if self.gallery:
+            self.gallery.add(rows, labels)
 
     @property
     def by_split(self) -> dict[str, int]:

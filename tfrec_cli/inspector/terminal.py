@@ -1,21 +1,18 @@
 """An inspection as text for a terminal. Whatever came from a record is escaped here."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
-
-from rich.cells import cell_len, set_cell_size
+from collections.abc import Iterator
 
 from tfrec_cli import fs
 from tfrec_cli.inspector import formatting
 from tfrec_cli.inspector.report import Report
-from tfrec_cli.text import human_bytes, plural, printable
+from tfrec_cli.text import human_bytes, plural, printable, table
 
 _MOST_FILES = 12
 _MOST_FEATURES = 100
 _MOST_CLASSES = 40
 _MOST_PROBLEMS = 20
 _BAR = 24
-_WIDEST_CELL = 64
 _BOLD, _RED, _GREEN, _YELLOW = "1", "1;31", "32", "1;33"
 
 Section = tuple[str, str, list[str]]  # style, title, lines
@@ -38,7 +35,7 @@ def _sections(report: Report, width: int) -> Iterator[Section]:
     yield _BOLD, formatting.headline(report), _file_lines(report) or ["no files"]
     yield (
         _BOLD,
-        f"Layout: {report.layout.name}",
+        f"Layout: {report.schema.origin}",
         [line for role, text in formatting.layout_rows(report) for line in _wrapped(f"{role:<8}", text, width)],
     )
     if rows := formatting.feature_rows(report):
@@ -72,22 +69,6 @@ def _sections(report: Report, width: int) -> Iterator[Section]:
     if report.records and any(problem.kind in ("truncated", "corrupt") for problem in report.problems):
         problems.append("Restore the files, or keep the intact records with: tfrec repack --salvage PATH")
     yield _RED, "Problems", problems
-
-
-def table(rows: Sequence[Sequence[str]], align: str, widest: int = _WIDEST_CELL) -> list[str]:
-    """`align` has a < or a > for each column."""
-    cells = [[_shortened(printable(cell), widest) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-
-    def padded(cell: str, width: int, side: str) -> str:
-        space = " " * (width - cell_len(cell))
-        return cell + space if side == "<" else space + cell
-
-    return ["  ".join(map(padded, row, widths, align)) for row in cells]
-
-
-def _shortened(text: str, width: int) -> str:
-    return text if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
 
 
 def _wrapped(start: str, text: str, width: int) -> list[str]:

@@ -1,62 +1,28 @@
 """Decides, once for a dataset and from every pixel of it, what mask values mean."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from tfrec_cli.builder.options import MaskOptions
 from tfrec_cli.classes.table import ClassTable
-from tfrec_cli.dataset.manifest import Dtype
 from tfrec_cli.errors import DataError, OptionError
-from tfrec_cli.images.header import Array
+from tfrec_cli.images.header import Colour
 from tfrec_cli.masks import checks as mask_checks
-from tfrec_cli.masks.stats import (
-    COLOUR,
-    MaskSurvey,
-    appearance,
-    colour_key,
-    key_colour,
-    key_text,
-    text_key,
-)
-from tfrec_cli.masks.values import Colour, MaskValues, runs, unpack
+from tfrec_cli.masks.coding import MaskCoding
+from tfrec_cli.masks.options import MaskOptions
+from tfrec_cli.masks.stats import MaskSurvey
+from tfrec_cli.masks.values import COLOUR, brightness, colour_key, key_colour, key_text
 from tfrec_cli.text import format_list, hex_colour, plural
 
 _IGNORE = -1  # stands for the ignore value until the masks' type is known
 _MOST_CLASSES = 65535
 
 
-@dataclass(frozen=True)
-class MaskRule:
-    """Turns one mask into class ids."""
-
-    by_index: bool  # palette masks are read by index, not by appearance
-    ids: dict[int, int]
-    dtype: Dtype
-
-    @cached_property
-    def _table(self) -> tuple[Array, Array]:
-        keys = sorted(self.ids)
-        return np.array(keys, np.int64), np.array([self.ids[key] for key in keys], self.dtype)
-
-    def apply(self, mask: MaskValues) -> Array:
-        """[height, width, 1]"""
-        values, _, lengths = runs(mask.values)
-        keys, ids = self._table
-        found = np.searchsorted(keys, values if self.by_index else appearance(mask, values))
-        return np.repeat(ids[found], lengths).reshape(*mask.values.shape, 1)
-
-
 class MaskMeaning(NamedTuple):
-    rule: MaskRule
+    coding: MaskCoding
     decision: str  # in words
     classes: list[str]
     colours: list[Colour] | None
-    mapping: dict[str, int] | None
-    threshold: int | None
-    ignore_value: int | None
     fill: int | None  # for padding
 
 
@@ -74,7 +40,7 @@ def decide_masks(totals: MaskSurvey, options: MaskOptions, table: ClassTable | N
 class _Decider:
     def __init__(self, totals: MaskSurvey, options: MaskOptions, table: ClassTable | None) -> None:
         self.totals, self.options, self.table = totals, options, table
-        self.earlier = table.earlier if table and table.earlier and table.earlier.mask else None
+        self.earlier = table.mask_coding if table else None
         colours = list(enumerate(table.colours or ())) if table else []
         self.listed = {colour_key(colour): id_ for id_, colour in reversed(colours) if colour}
         values = {item for item in options.ignore if isinstance(item, int)}
@@ -82,9 +48,9 @@ class _Decider:
         shades |= set(map(colour_key, table.ignored_colours if table else ())) - self.listed.keys()
         self.looks = dict(totals.index_keys)  # of each palette index
         self.by_index = totals.palettes_agree and self._indices_count(values, shades)
-        self.tally = totals.indices if self.by_index else totals.seen
+        self.histogram = totals.indices if self.by_index else totals.seen
         self.ignored = values | ({i for i, look in self.looks.items() if look in shades} if self.by_index else shades)
-        self.keys = sorted(self.tally.pixels.keys() - self.ignored)
+        self.keys = sorted(self.histogram.pixels.keys() - self.ignored)
         self.coloured = any(key >= COLOUR for key in self.keys)
 
     def _indices_count(self, values: set[int], shades: set[int]) -> bool:
@@ -92,7 +58,7 @@ class _Decider:
         mode = self.options.mask_values
         if mode != "auto":
             return mode != "binary"
-        if self.earlier and self.earlier.mask_mapping and any("," in text for text in self.earlier.mask_mapping):
+        if self.earlier and any(key >= COLOUR for key in self.earlier.ids):
             return False
         if not self.listed or not self.table or not self.table.colours:
             return True
@@ -110,7 +76,7 @@ class _Decider:
                 {key: rank for rank, key in enumerate(keys)}, f"{plural(len(keys), 'value')} numbered from 0"
             )
         if mode == "binary":
-            return self._cut(max(1, (max(map(_brightness, keys), default=0) + 1) // 2))
+            return self._cut(max(1, (max(map(brightness, keys), default=0) + 1) // 2))
         if mode == "keep":
             if self.coloured:
                 raise DataError(
@@ -120,7 +86,7 @@ class _Decider:
         if self.earlier:
             return self._as_earlier()
         if self.totals.lossy and keys:
-            mask_checks.check_lossy(self.tally, keys, self.totals.lossy)
+            mask_checks.check_lossy(self.histogram, keys, self.totals.lossy)
             return self._cut(128)
         if not self.by_index and self.listed and (self.coloured or self.listed.keys() >= set(keys)):
             return self._by_table(self.listed, "colour")
@@ -129,33 +95,35 @@ class _Decider:
         return self._from_scalars()
 
     def _cut(self, threshold: int) -> _Choice:
-        ids = {key: int(_brightness(key) >= threshold) for key in self.keys}
+        ids = {key: int(brightness(key) >= threshold) for key in self.keys}
         return _Choice(ids, f"cut at {threshold} into 0 and 1", binary=True, threshold=threshold)
 
     def _by_table(self, ids: dict[int, int], noun: str) -> _Choice:
         origin = self.table.origin if self.table else None
         if missing := [key for key in self.keys if key not in ids]:
-            raise mask_checks.unlisted(self.tally, missing, origin, noun)
+            raise mask_checks.unlisted(self.histogram, missing, origin, noun)
         return _Choice(ids, f"{noun}s mapped as in {origin}")
 
     def _as_earlier(self) -> _Choice:
         assert self.earlier
-        if self.earlier.mask_threshold:
+        if self.earlier.threshold:
             if self.totals.lossy or self.coloured:
-                mask_checks.check_lossy(self.tally, self.keys, self.totals.lossy or self.tally.first[self.keys[-1]])
-            return self._cut(self.earlier.mask_threshold)
-        if self.earlier.mask_mapping is None:
+                mask_checks.check_lossy(
+                    self.histogram, self.keys, self.totals.lossy or self.histogram.first[self.keys[-1]]
+                )
+            return self._cut(self.earlier.threshold)
+        if not self.earlier.ids:
             return self._by_table(self.listed, "colour") if self.coloured else self._as_ids()
         ignore = self.earlier.ignore_value
-        ids = {text_key(text): _IGNORE if id_ == ignore else id_ for text, id_ in self.earlier.mask_mapping.items()}
+        ids = {key: _IGNORE if id_ == ignore else id_ for key, id_ in self.earlier.ids.items()}
         return self._by_table(ids, "colour" if self.coloured else "value")
 
     def _by_sorted_colours(self) -> _Choice:
-        mask_checks.check_colours(self.tally, self.keys)
+        mask_checks.check_colours(self.histogram, self.keys)
         if self.table:
             raise DataError(
                 f"The masks hold colours, and {self.table.origin} does not say which is which class.\n"
-                f"{mask_checks.value_table(self.tally, self.keys)}\nWrite its lines as `R G B name`."
+                f"{mask_checks.value_table(self.histogram, self.keys)}\nWrite its lines as `R G B name`."
             )
         ids = {key: id_ for id_, key in enumerate(sorted(self.keys, key=key_colour))}
         return _Choice(ids, f"{plural(len(ids), 'colour')} numbered in sorted order")
@@ -172,7 +140,7 @@ class _Decider:
             return _Choice({0: 0, keys[-1]: 1}, f"0 and {keys[-1]} stored as 0 and 1", binary=True)
         vouched = all(key < named or key in (255, 65535) for key in keys)
         if not painted and not vouched:
-            mask_checks.check_ids(self.tally, keys)
+            mask_checks.check_ids(self.histogram, keys)
         return self._as_ids()
 
     def _as_ids(self) -> _Choice:
@@ -180,7 +148,7 @@ class _Decider:
         ids = {key: _IGNORE if key == 65535 or (key == 255 and not wide) else key for key in self.keys}
         if self.table and (beyond := [key for key, id_ in ids.items() if id_ >= len(self.table.names)]):
             raise mask_checks.unlisted(
-                self.tally,
+                self.histogram,
                 beyond,
                 f"{self.table.origin}, whose ids end at {len(self.table.names) - 1}",
                 "value",
@@ -210,23 +178,17 @@ class _Decider:
                 f"The masks give {count} classes and {self.table.origin} names {len(self.table.names)}. Add the others."
             )
         names, colours = self._classes(choice, ids, count)
-        dtype: Dtype = "uint16" if len(names) > 255 else "uint8"
+        dtype: Literal["uint8", "uint16"] = "uint16" if len(names) > 255 else "uint8"
         top = np.iinfo(dtype).max
-        ignores = any(ids[key] == _IGNORE for key in self.tally.pixels) or self.options.mask_fill == top
+        ignores = any(ids[key] == _IGNORE for key in self.histogram.pixels) or self.options.mask_fill == top
         ignore_value = top if ignores or (self.earlier and self.earlier.ignore_value is not None) else None
         ids = {key: top if id_ == _IGNORE else id_ for key, id_ in ids.items()}
-        plain = choice.threshold or all(key == id_ for key, id_ in ids.items())
-        return MaskMeaning(
-            MaskRule(self.by_index, ids, dtype),
-            choice.decision
-            + "".join(f"; {key_text(key)} is ignored" for key in sorted(self.tally.pixels) if ids[key] == top),
-            names,
-            colours,
-            None if plain else {key_text(key): ids[key] for key in sorted(ids)},
-            choice.threshold,
-            ignore_value,
-            self._fill(len(names), ignore_value, top) if pads else None,
+        ignored = "".join(f"; {key_text(key)} is ignored" for key in sorted(self.histogram.pixels) if ids[key] == top)
+        coding = MaskCoding(
+            ids=ids, by_index=self.by_index, threshold=choice.threshold, ignore_value=ignore_value, dtype=dtype
         )
+        fill = self._fill(len(names), ignore_value, top) if pads else None
+        return MaskMeaning(coding, choice.decision + ignored, names, colours, fill)
 
     def _classes(self, choice: _Choice, ids: dict[int, int], count: int) -> tuple[list[str], list[Colour] | None]:
         sources = {id_: key for key, id_ in ids.items()}
@@ -237,7 +199,7 @@ class _Decider:
             count = max(count, len(self.table.names) if self.table else 0)
             colours = [key_colour(sources.get(id_, 0)) for id_ in range(count)]
         elif self.by_index and any(look >= COLOUR for look in self.looks.values()):
-            palette = dict(enumerate(map(unpack, np.frombuffer(self.totals.palette or b"", np.uint32).tolist())))
+            palette = dict(enumerate(self.totals.colours))
             palette |= {index: key_colour(look) for index, look in self.looks.items()}
             total = max(count, len(self.table.names) if self.table else 0)
             colours = [palette.get(sources.get(id_, id_), (0, 0, 0)) for id_ in range(total)]
@@ -261,7 +223,3 @@ class _Decider:
         if fill >= classes and fill != ignore_value:
             raise OptionError(f"mask_fill must be a class id below {classes}, or the ignore value {top}, not {fill}")
         return fill
-
-
-def _brightness(key: int) -> int:
-    return max(key_colour(key))

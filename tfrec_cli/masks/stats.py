@@ -1,48 +1,61 @@
-"""The censuses of all masks, added up."""
+"""Counts the values of each mask, and adds them up over a dataset."""
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from tfrec_cli.images.header import Array, Header
-from tfrec_cli.masks.values import MaskValues, PixelCounts, count_pixels, unpack
+from tfrec_cli.images.header import Array, BadImage, Colour
+from tfrec_cli.masks.values import MaskValues, appearance, runs, unpack
 
-# A key stands for what a pixel looks like: a scalar as itself, a grey as its level, any other colour with this bit.
-COLOUR = 1 << 32
+MAX_VALUES = 2**16
 _MANY_OBJECTS = 32
 _MOST_KEYS = 1 << 18
 
 
-def colour_keys(packed: Array) -> Array:
-    wide = packed.astype(np.int64)
-    return np.where(wide == (wide & 255) * 0x010101, wide & 255, wide | COLOUR)
+class PixelCounts(NamedTuple):
+    values: list[int]  # ascending
+    pixels: list[int]
+    solid: list[int]  # of those pixels, about how many lie in areas and not in lines or specks
+    blends: list[int]  # values that are only lines or specks between two others, and a mix of those
 
 
-def colour_key(colour: tuple[int, ...]) -> int:
-    red, green, blue = colour
-    return red if red == green == blue else COLOUR | red << 16 | green << 8 | blue
+def count_pixels(mask: MaskValues) -> PixelCounts:
+    grid = np.ascontiguousarray(mask.values)
+    flat, width = grid.reshape(-1), grid.shape[1]
+    run_values, starts, lengths = runs(grid)
+    values, first_run, which = np.unique(run_values, return_index=True, return_inverse=True)
+    if len(values) > MAX_VALUES:
+        raise BadImage(f"it has {len(values):,} values, so it is a picture and not a mask; see --targets")
+    below_middle = np.minimum(starts + (lengths - 1) // 2 + width, flat.size - 1)
+    thick = (lengths > 1) & (flat[below_middle] == run_values) & (starts + width < flat.size)
+    solid = np.bincount(which, lengths * thick)
+    thin = np.flatnonzero(solid == 0)[:64].tolist()
+    blends = [int(values[at]) for at in thin if _is_blend(mask, *divmod(int(starts[first_run[at]]), width))]
+    return PixelCounts(
+        values.tolist(), np.bincount(which, lengths).astype(int).tolist(), solid.astype(int).tolist(), blends
+    )
 
 
-def key_colour(key: int) -> tuple[int, int, int]:
-    return unpack(key - COLOUR) if key >= COLOUR else (key, key, key)
+def _is_blend(mask: MaskValues, y: int, x: int) -> bool:
+    """Whether this pixel's colour lies on the line between two colours around it."""
 
+    def colour(value: int) -> Array:
+        if mask.kind == "scalar":
+            return np.full(3, value, float)
+        return np.array(unpack(value if mask.palette is None else int(mask.palette[value])), float)
 
-def key_text(key: int) -> str:
-    """As the manifest and `--ignore` write it."""
-    return ",".join(map(str, key_colour(key))) if key >= COLOUR else str(key)
-
-
-def text_key(text: str) -> int:
-    return colour_key(tuple(map(int, text.split(",")))) if "," in text else int(text)
-
-
-def appearance(mask: MaskValues, values: Array) -> Array:
-    """The keys of some of a mask's values."""
-    if mask.kind == "scalar":
-        return values
-    return colour_keys(values if mask.palette is None else mask.palette[values])
+    own = int(mask.values[y, x])
+    around, counts = np.unique(mask.values[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3], return_counts=True)
+    commonest = [value for value in around[np.argsort(-counts, kind="stable")].tolist() if value != own][:5]
+    for start, end in combinations(map(colour, commonest), 2):
+        line, offset = end - start, colour(own) - start
+        share = offset @ line / max(line @ line, 1)
+        if 0 < share < 1 and np.abs(offset - share * line).max() <= 2:
+            return True
+    return False
 
 
 class MaskSummary(NamedTuple):
@@ -52,10 +65,10 @@ class MaskSummary(NamedTuple):
     lossy: bool
 
 
-def summarize_mask(mask: MaskValues, header: Header) -> MaskSummary:
+def summarize_mask(mask: MaskValues, lossy: bool = False) -> MaskSummary:
     counted = count_pixels(mask)
     keys = counted.values if mask.kind == "scalar" else appearance(mask, np.array(counted.values)).tolist()
-    return MaskSummary(counted, keys, None if mask.palette is None else mask.palette.tobytes(), header.lossy)
+    return MaskSummary(counted, keys, None if mask.palette is None else mask.palette.tobytes(), lossy)
 
 
 @dataclass
@@ -95,18 +108,25 @@ class MaskSurvey:
     palette: bytes | None = None  # the first
     same_palettes: bool = True
     all_palettes: bool = True
+    any_palettes: bool = False
     lossy: str | None = None  # a mask in a lossy format
 
     def add(self, facts: MaskSummary, path: str) -> None:
         self.seen.add(facts.keys, facts.counted, path)
         if facts.lossy:
             self.lossy = self.lossy or path
+        self.any_palettes |= facts.palette is not None
         self.all_palettes &= facts.palette is not None
         if self.all_palettes:
             self.indices.add(facts.counted.values, facts.counted, path)
             self.index_keys.update(zip(facts.counted.values, facts.keys, strict=True))
             self.palette = self.palette or facts.palette
             self.same_palettes &= facts.palette == self.palette
+
+    @property
+    def colours(self) -> tuple[Colour, ...]:
+        """The first palette's."""
+        return tuple(map(unpack, np.frombuffer(self.palette or b"", np.uint32).tolist()))
 
     @property
     def palettes_agree(self) -> bool:

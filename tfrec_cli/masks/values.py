@@ -1,18 +1,16 @@
-"""One mask file's values, and a counted of them. What they mean is decided for the whole dataset."""
+"""Reads one mask's values. What they mean is decided for the whole dataset."""
 
-from itertools import combinations
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from tfrec_cli.images.decode import decode
-from tfrec_cli.images.header import Array, BadImage, Header
+from tfrec_cli.images.header import Array, BadImage, Colour, Header
 from tfrec_cli.images.orientation import orient
 from tfrec_cli.images.probe import through_codec
 
-Colour = tuple[int, int, int]
-
-MAX_VALUES = 2**16
+# A key stands for what a pixel looks like: a scalar as itself, a grey as its level, any other colour with this bit.
+COLOUR = 1 << 32
 _LOSSY_TINT = 32  # how far compression moves the channels of a grey pixel apart
 
 
@@ -22,13 +20,6 @@ class MaskValues(NamedTuple):
     kind: Literal["scalar", "palette", "colour"]
     values: Array
     palette: Array | None = None  # packed colours
-
-
-class PixelCounts(NamedTuple):
-    values: list[int]  # ascending
-    pixels: list[int]
-    solid: list[int]  # of those pixels, about how many lie in areas and not in lines or specks
-    blends: list[int]  # values that are only lines or specks between two others, and a mix of those
 
 
 def pack(rgb: Array) -> Array:
@@ -50,20 +41,28 @@ def read_mask_file(data: bytes, header: Header) -> MaskValues:
     pixels = decode(data, header)
     if header.alpha:
         pixels = _without_alpha(pixels)
-    if pixels.shape[2] not in (1, 3):
-        raise BadImage(f"a mask needs one band or three, and this has {pixels.shape[2]}; merge them into class ids")
-    if pixels.shape[2] == 3 and not _is_grey(pixels, header.lossy):
+    if header.bits in (2, 4):
+        pixels = pixels // (255 // (2**header.bits - 1))
+    mask = mask_values(pixels, header.lossy)
+    if mask.values.dtype.kind == "i" and mask.values.min() < 0:
+        raise BadImage("it has negative values, which cannot be class ids")
+    return mask
+
+
+def mask_values(pixels: Array, lossy: bool = False) -> MaskValues:
+    """Returns the scalars or the colours in decoded pixels, [height, width, channels]."""
+    if pixels.shape[2] > 1 and not _is_grey(pixels, lossy):
+        if pixels.shape[2] != 3:
+            raise BadImage(f"a mask needs one band or three, and this has {pixels.shape[2]}; merge them into class ids")
         if pixels.dtype != np.uint8:
             raise BadImage("a colour mask must have 8 bits a channel")
         return MaskValues("colour", pack(pixels))
     values = pixels[..., pixels.shape[2] // 2]
-    if header.bits in (2, 4):
-        values = values // (255 // (2**header.bits - 1))
-    if values.dtype not in (np.uint8, np.uint16):
-        if not ((values >= 0) & (values < 2**31) & (values == np.floor(values))).all():
-            raise BadImage("it has negative or fractional values, which cannot be class ids")
-        values = values.astype(np.uint32)
-    return MaskValues("scalar", values)
+    if values.dtype in (np.uint8, np.uint16):
+        return MaskValues("scalar", values)
+    if not ((np.abs(values) < 2**31) & (values == np.floor(values))).all():
+        raise BadImage("it has fractional or huge values, which cannot be class ids")
+    return MaskValues("scalar", values.astype(np.int32))
 
 
 def _without_alpha(pixels: Array) -> Array:
@@ -75,11 +74,11 @@ def _without_alpha(pixels: Array) -> Array:
     return visible if visible.any() else opacity
 
 
-def _is_grey(rgb: Array, lossy: bool) -> bool:
-    red, green, blue = rgb[..., 0], rgb[..., 1], rgb[..., 2]
+def _is_grey(pixels: Array, lossy: bool) -> bool:
+    middle, others = pixels[..., 1], [pixels[..., band] for band in range(pixels.shape[2]) if band != 1]
     if lossy:
-        return all(np.abs(other.astype(np.int32) - green).max() <= _LOSSY_TINT for other in (red, blue))
-    return np.array_equal(red, green) and np.array_equal(green, blue)
+        return all(np.abs(other.astype(np.int32) - middle).max() <= _LOSSY_TINT for other in others)
+    return all(np.array_equal(other, middle) for other in others)
 
 
 def runs(values: Array) -> tuple[Array, Array, Array]:
@@ -98,37 +97,35 @@ def count_values(values: Array) -> dict[int, int]:
     return dict(zip(found.tolist(), np.bincount(which, lengths).astype(int).tolist(), strict=True))
 
 
-def count_pixels(mask: MaskValues) -> PixelCounts:
-    grid = np.ascontiguousarray(mask.values)
-    flat, width = grid.reshape(-1), grid.shape[1]
-    run_values, starts, lengths = runs(grid)
-    values, first_run, which = np.unique(run_values, return_index=True, return_inverse=True)
-    if len(values) > MAX_VALUES:
-        raise BadImage(f"it has {len(values):,} values, so it is a picture and not a mask; see --targets")
-    below_middle = np.minimum(starts + (lengths - 1) // 2 + width, flat.size - 1)
-    thick = (lengths > 1) & (flat[below_middle] == run_values) & (starts + width < flat.size)
-    solid = np.bincount(which, lengths * thick)
-    thin = np.flatnonzero(solid == 0)[:64].tolist()
-    blends = [int(values[at]) for at in thin if _is_blend(mask, *divmod(int(starts[first_run[at]]), width))]
-    return PixelCounts(
-        values.tolist(), np.bincount(which, lengths).astype(int).tolist(), solid.astype(int).tolist(), blends
-    )
+def colour_keys(packed: Array) -> Array:
+    wide = packed.astype(np.int64)
+    return np.where(wide == (wide & 255) * 0x010101, wide & 255, wide | COLOUR)
 
 
-def _is_blend(mask: MaskValues, y: int, x: int) -> bool:
-    """Whether this pixel's colour lies on the line between two colours around it."""
+def colour_key(colour: tuple[int, ...]) -> int:
+    red, green, blue = colour
+    return red if red == green == blue else COLOUR | red << 16 | green << 8 | blue
 
-    def colour(value: int) -> Array:
-        if mask.kind == "scalar":
-            return np.full(3, value, float)
-        return np.array(unpack(value if mask.palette is None else int(mask.palette[value])), float)
 
-    own = int(mask.values[y, x])
-    around, counts = np.unique(mask.values[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3], return_counts=True)
-    commonest = [value for value in around[np.argsort(-counts, kind="stable")].tolist() if value != own][:5]
-    for start, end in combinations(map(colour, commonest), 2):
-        line, offset = end - start, colour(own) - start
-        share = offset @ line / max(line @ line, 1)
-        if 0 < share < 1 and np.abs(offset - share * line).max() <= 2:
-            return True
-    return False
+def key_colour(key: int) -> tuple[int, int, int]:
+    return unpack(key - COLOUR) if key >= COLOUR else (key, key, key)
+
+
+def key_text(key: int) -> str:
+    """As the manifest and `--ignore` write it."""
+    return ",".join(map(str, key_colour(key))) if key >= COLOUR else str(key)
+
+
+def text_key(text: str) -> int:
+    return colour_key(tuple(map(int, text.split(",")))) if "," in text else int(text)
+
+
+def appearance(mask: MaskValues, values: Array) -> Array:
+    """The keys of some of a mask's values."""
+    if mask.kind == "scalar":
+        return values
+    return colour_keys(values if mask.palette is None else mask.palette[values])
+
+
+def brightness(key: int) -> int:
+    return max(key_colour(key))

@@ -1,27 +1,22 @@
-"""Which records a preview shows: a seeded choice from across the whole dataset."""
+"""Chooses the records that a preview shows: a seeded sample from across the whole dataset."""
 
 import heapq
-import math
 import random
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, islice
+from contextlib import suppress
+from dataclasses import replace
+from itertools import accumulate, filterfalse, islice, pairwise
 from typing import NamedTuple
 
-from tfrec_cli.dataset.files import RecordFile
-from tfrec_cli.dataset.infer.classes import id_and_name_keys
+from tfrec_cli.dataset.files import RecordSet
 from tfrec_cli.dataset.random_access import RandomAccess, locate
-from tfrec_cli.errors import DataError, OptionError
+from tfrec_cli.errors import OptionError
+from tfrec_cli.images.header import BadImage
 from tfrec_cli.reader.feed import Feed
-from tfrec_cli.reader.open import file_run
-from tfrec_cli.schema.pixels import read_mask
-from tfrec_cli.schema.schema import Layout
+from tfrec_cli.schema.schema import Schema
 from tfrec_cli.text import format_list, printable
-from tfrec_cli.tfrecord.example import Example, as_text, parse_example
+from tfrec_cli.tfrecord.example import parse_example
 from tfrec_cli.tfrecord.scan import read_payloads
-
-Wanted = Callable[[bytes], bool]
-
-_GOLDEN_STEP = 0.6180339887
 
 
 class Pick(NamedTuple):
@@ -29,112 +24,68 @@ class Pick(NamedTuple):
     payload: bytes
 
 
-class Class(NamedTuple):
-    id: int | None
-    name: str  # the id as text, where it has no name
+class _Pool(NamedTuple):
+    split: str
+    record: Callable[[int], bytes]
+    numbers: Sequence[int]
 
 
-def class_name(layout: Layout, class_id: int) -> str:
-    known = layout.classes and 0 <= class_id < len(layout.classes)
-    return (layout.classes[class_id] if layout.classes and known else "") or str(class_id)
+class ClassFilter:
+    """Says which records have the class `name`, which may also be an id. Without a name, all pass."""
+
+    def __init__(self, schema: Schema, name: str | None) -> None:
+        self.name, self._mask, self._label, classes = name, schema.mask, schema.class_ids, schema.classes or ()
+        self.id = classes.index(name) if name in classes else int(name) if name and name.isdecimal() else None
+        if name is not None and not (self._mask or self._label):
+            raise OptionError("only_class needs labels, masks or boxes, and these samples have none")
+        if name is not None and self.id is None and classes:
+            raise OptionError(f"there is no class {printable(repr(name))}. Choose from: {format_list(classes, 40)}")
+
+    def __call__(self, pick: Pick) -> bool:
+        if self.name is None:
+            return True
+        example = parse_example(pick.payload)
+        if self._mask:
+            with suppress(BadImage):
+                return self.id in self._mask.count(self._mask.decode(example))
+        found = self._label.decode(example) if self._label else []
+        return any(each.name == self.name if None in (self.id, each.id) else each.id == self.id for each in found)
 
 
-def stored_classes(example: Example, layout: Layout, id_key: str | None, name_key: str | None) -> list[Class]:
-    """The classes under a key of ids (or of names), with the names that the record or else the layout gives."""
-    values, names = example.all(id_key), [as_text(name) for name in example.all(name_key)]
-    if id_key and id_key == layout.label_key and layout.label_width:
-        if not set(values) <= {0, 1}:
-            return [Class(None, " ".join(f"{value:.3g}" for value in values[:16]))]
-        values = [place for place, value in enumerate(values) if value]
-    if not values:
-        return [Class(None, name) for name in names]
-    if not isinstance(values[0], int):
-        return [Class(None, f"{value:.6g}" if isinstance(value, float) else as_text(value)) for value in values]
-    names = names if len(names) == len(values) else [""] * len(values)
-    return [Class(value, name or class_name(layout, value)) for value, name in zip(values, names, strict=True)]
-
-
-def class_number(layout: Layout, name: str) -> int | None:
-    """The id that `name` stands for: a class's name, or else a number. None if only records hold names."""
-    if name in (layout.classes or ()):
-        return (layout.classes or ()).index(name)
-    if name.isdecimal():
-        return int(name)
-    if layout.classes:
-        raise OptionError(f"there is no class {printable(repr(name))}. Choose from: {format_list(layout.classes, 40)}")
-    return None
-
-
-def has_class(layout: Layout, name: str) -> Wanted:
-    if not (layout.label_key or layout.mask or layout.boxes):
-        raise OptionError("only_class needs labels, masks or boxes, and these samples have none")
-    number = class_number(layout, name)
-
-    def wanted(payload: bytes) -> bool:
-        example = parse_example(payload)
-        if layout.mask:
-            try:
-                return bool((read_mask(example, layout) == number).any())
-            except DataError:
-                return False
-        found = stored_classes(example, layout, *id_and_name_keys(layout))
-        return any(each.name == name if None in (number, each.id) else each.id == number for each in found)
-
-    return wanted
-
-
-def _spread(total: int, draw: random.Random) -> Iterator[int]:
-    """Each number below `total` once, in an order of which any start covers the range evenly."""
-    step = round(total * (_GOLDEN_STEP + draw.uniform(-0.005, 0.005))) or 1
-    while math.gcd(step, total) > 1:
-        step += 1
-    start = draw.randrange(total or 1)
-    return ((start + turn * step) % total for turn in range(total))
-
-
-def pick_images(feeds: dict[str, Feed], count: int, only_class: str | None, draw: random.Random) -> list[Pick]:
-    layout = next(iter(feeds.values())).layout
-    wanted = None if only_class is None else has_class(layout, only_class)
-    pools: list[tuple[str, Callable[[int], bytes], Sequence[int]]] = []
+def pick_images(feeds: dict[str, Feed], count: int, wanted: ClassFilter, draw: random.Random) -> list[Pick]:
+    pools = []
     for split, feed in feeds.items():
         assert feed.record
-        indices: Sequence[int] = range(feed.records)
-        if only_class is not None and feed.labels:  # spares reading the other classes' files
-            number = class_number(layout, only_class)
-            indices = [index for index, label in enumerate(feed.labels()) if label == number]
-        pools.append((split, feed.record, indices))
-    starts = list(accumulate((len(indices) for _, _, indices in pools), initial=0))
-
-    def pick(index: int) -> Pick:
-        pool, place = locate(starts, index)
-        split, record, indices = pools[pool]
-        return Pick(split, record(indices[place]))
-
-    return _first_wanted(map(pick, _spread(starts[-1], draw)), count, wanted)
+        numbers: Sequence[int] = range(feed.records)
+        if wanted.name is not None and feed.labels:  # this spares reading the other classes' files
+            numbers = [number for number, ids in enumerate(feed.labels()) if wanted.id in ids]
+        pools.append(_Pool(split, feed.record, numbers))
+    return _pick(pools, count, wanted, draw)
 
 
-def pick_records(files: Sequence[RecordFile], count: int, wanted: Wanted | None, draw: random.Random) -> list[Pick]:
-    files = [file for file in files if file.bytes]
-    if wanted is None and len(files) > 2 * count:
-        files = [files[index] for index in islice(_spread(len(files), draw), 2 * count)]
-    if any(file.compression != "none" for file in files):
-        return _reservoir(files, count, wanted, draw)
-    runs = [file_run(file) for file in files]
-    record, starts = RandomAccess(runs), list(accumulate((run.records for run in runs), initial=0))
-    picks = (Pick(files[locate(starts, index)[0]].split, record(index)) for index in _spread(starts[-1], draw))
-    return _first_wanted(picks, count, wanted)
+def pick_records(records: RecordSet, count: int, wanted: ClassFilter, draw: random.Random) -> list[Pick]:
+    files = [file for file in records.files if file.bytes]
+    if wanted.name is None and len(files) > 2 * count:
+        files = [files[number] for number in islice(_spread(len(files), 2 * count, draw), 2 * count)]
+    if any(file.compression != "none" for file in files):  # these can only be read from their start
+        picks = (Pick(file.split, payload) for file in files for payload in read_payloads(file.path))
+        return heapq.nsmallest(count, filter(wanted, picks), key=lambda _: draw.random())
+    counted = replace(records, files=tuple(files)).counted().files
+    return _pick(
+        [_Pool(file.split, RandomAccess([file]), range(file.records or 0)) for file in counted], count, wanted, draw
+    )
 
 
-def _first_wanted(picks: Iterator[Pick], count: int, wanted: Wanted | None) -> list[Pick]:
-    return list(islice((pick for pick in picks if wanted is None or wanted(pick.payload)), count))
+def _pick(pools: list[_Pool], count: int, wanted: ClassFilter, draw: random.Random) -> list[Pick]:
+    starts = list(accumulate((len(pool.numbers) for pool in pools), initial=0))
+    places = (locate(starts, number) for number in _spread(starts[-1], count, draw))
+    picks = (Pick(pools[pool].split, pools[pool].record(pools[pool].numbers[place])) for pool, place in places)
+    return list(islice(filter(wanted, picks), count))
 
 
-def _reservoir(files: Sequence[RecordFile], count: int, wanted: Wanted | None, draw: random.Random) -> list[Pick]:
-    """One pass over files that can only be read from their start."""
-    kept: list[tuple[float, Pick]] = []
-    for file in files:
-        for payload in read_payloads(file.path):
-            ticket = draw.random()
-            if (len(kept) < count or ticket > kept[0][0]) and (wanted is None or wanted(payload)):
-                (heapq.heappush if len(kept) < count else heapq.heappushpop)(kept, (ticket, Pick(file.split, payload)))
-    return [pick for _, pick in sorted(kept)]
+def _spread(total: int, count: int, draw: random.Random) -> Iterator[int]:
+    """Yields each number below `total` once: first one from each of `count` equal stretches, then the rest."""
+    bounds = [total * step // count for step in range(count + 1)]
+    first = [draw.randrange(start, stop) for start, stop in pairwise(bounds) if start < stop]
+    yield from draw.sample(first, len(first))
+    yield from filterfalse(set(first).__contains__, draw.sample(range(total), total))

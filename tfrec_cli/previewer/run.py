@@ -10,21 +10,23 @@ from typing import Any
 
 from PIL import ExifTags, Image
 
-from tfrec_cli import checks, fs
-from tfrec_cli.augment.options import Augment
+from tfrec_cli import fs
 from tfrec_cli.dataset.open import open_records
-from tfrec_cli.dataset.verify import fit_layout
+from tfrec_cli.dataset.options import Overrides
+from tfrec_cli.dataset.verify import fit_schema
 from tfrec_cli.errors import DataError, OptionError
-from tfrec_cli.previewer.pick import Pick, has_class, pick_images, pick_records
+from tfrec_cli.options import keywords
+from tfrec_cli.previewer.options import PREVIEW_OPTIONS, PreviewOptions
+from tfrec_cli.previewer.pick import ClassFilter, Pick, pick_images, pick_records
 from tfrec_cli.previewer.sheet import draw_sheet, used_range
-from tfrec_cli.reader import open as feeds
-from tfrec_cli.reader.options import Output
-from tfrec_cli.reader.plan import readable_image
-from tfrec_cli.schema.schema import Layout
+from tfrec_cli.reader.from_folder import SourceRecords
+from tfrec_cli.reader.open import listed, names_images
+from tfrec_cli.reader.options import SOURCE_OPTIONS, Output
+from tfrec_cli.reader.plan import check_readable
+from tfrec_cli.schema.schema import Schema
 from tfrec_cli.sources.options import Source
 from tfrec_cli.text import printable
 
-MOST_CELLS = 2000
 _SOFTWARE = "tfrec preview"
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 _LONGEST_SIDE = {"PNG": math.inf, "JPEG": 65500, "WEBP": 16383}
@@ -39,49 +41,28 @@ class Preview:
     value_range: tuple[float, float] | None  # what the augmentation took for black and white
 
 
-def preview(
-    source: Source,
-    out: fs.PathLike | None = "preview.png",
-    *,
-    augment: Augment | None = None,
-    count: int = 16,
-    variants: int | None = None,
-    size: int | tuple[int, int] | None = None,
-    value_range: tuple[float, float] | None = None,
-    split: str | None = None,
-    only_class: str | int | None = None,
-    seed: int = 0,
-    **inputs: Any,
-) -> Preview:
+@keywords(*PREVIEW_OPTIONS, *Output.declared("augment"), *SOURCE_OPTIONS)
+def preview(source: Source, out: fs.PathLike | None = "preview.png", **options: Any) -> Preview:
     """Draws `count` samples from across `source`, which is anything that `load` takes, and saves them to `out`.
 
-    With `augment`, each row shows a sample beside `variants` (by default 4) of its augmented forms.
-    16-bit images that use fewer bits get a `value_range` to match, unless one is given.
-    `out=None` saves nothing. `inputs` are as for `load`.
+    With `augment`, each row shows a sample beside its augmented forms. 16-bit images that use fewer bits get a
+    `value_range` to match, unless one is given. `out=None` saves nothing.
     """
-    output = Output(size=size, value_range=value_range, augment=augment, normalize="none")
-    variants = _checked_variants(variants, augment, checks.whole("count", count))
+    settings = PreviewOptions.take(options)
+    output = Output(normalize="none", **{name: options.pop(name, None) for name in ("size", "value_range", "augment")})
+    variants, augment = settings.variants_of(output.augment), output.augment
     path = None if out is None else fs.as_path(out)
     file_format = None if path is None else _format_of(path)
-    draw = random.Random(checks.whole("seed", seed, -math.inf))
-    layout, picks, read = _pick(source, split, count, None if only_class is None else str(only_class), draw, inputs)
+    draw = random.Random(settings.seed)
+    schema, picks, read = _pick(listed(source), settings, draw, options)
     if path:
         _refuse_input(path, read)
-    if output.value_range is None and (output.augment.brightness or output.augment.noise):
-        output = replace(output, value_range=used_range(picks, layout))
-    image = draw_sheet(picks, layout, output, variants, draw)
+    if output.value_range is None and augment and (augment.brightness or augment.noise):
+        output = replace(output, value_range=used_range(picks, schema))
+    image = draw_sheet(picks, schema, output, variants, draw)
     if path and file_format:
         _save(image, path, file_format)
     return Preview(image, path, len(picks), variants, output.value_range)
-
-
-def _checked_variants(variants: int | None, augment: Augment | None, count: int) -> int:
-    if augment is None and variants:
-        raise OptionError("variants needs an augmentation: pass augment (--aug, or an option such as --rotation)")
-    variants = 0 if augment is None else checks.whole("variants", 4 if variants is None else variants)
-    if count * (1 + variants) > MOST_CELLS:
-        raise OptionError(f"a preview holds {MOST_CELLS:,} pictures at most. Lower count or variants.")
-    return variants
 
 
 def _format_of(path: str) -> str:
@@ -116,31 +97,25 @@ def _save(image: Image.Image, path: str, file_format: str) -> None:
 
 
 def _pick(
-    source: Source,
-    split: str | None,
-    count: int,
-    only_class: str | None,
-    draw: random.Random,
-    inputs: dict[str, Any],
-) -> tuple[Layout, list[Pick], Iterable[str]]:
-    """Returns the layout, the chosen records, and the paths that were read."""
+    source: Source, settings: PreviewOptions, draw: random.Random, options: dict[str, Any]
+) -> tuple[Schema, list[Pick], Iterable[str]]:
+    """Returns the schema, the chosen records, and the paths that were read."""
     read: Iterable[str]
-    source = feeds.listed(source)
-    if feeds.names_images(
-        source, inputs, ("augment", "count", "variants", "size", "value_range", "only_class", "seed")
-    ):
-        images = feeds.open_images(source, inputs, check=False)
-        splits, read = feeds.image_feeds(images, split), images.inputs()
-        layout = next(iter(splits.values())).layout
-        layout = replace(layout, sampled=len(splits) > 1)  # the other splits have sizes of their own
-        picks = pick_images(splits, count, only_class, draw)
+    name = None if settings.only_class is None else str(settings.only_class)
+    if names_images(source, options):
+        images = SourceRecords(source, options, check=False)
+        feeds, read = images.feeds(settings.split), images.inputs()
+        schema = replace(next(iter(feeds.values())).schema, exact=len(feeds) == 1)  # each split has its own sizes
+        picks = pick_images(feeds, settings.count, ClassFilter(schema, name), draw)
     else:
-        records, layout = open_records(source, split=split, **feeds.layout_options(inputs))
-        readable_image(layout)
-        picks = pick_records(records.files, count, None if only_class is None else has_class(layout, only_class), draw)
-        layout = fit_layout(layout, [pick.payload for pick in picks], records)
-        read = [file.path for file in records.files]
+        records, schema = open_records(source, settings.split, Overrides.take(options))
+        check_readable(schema)
+        picks = pick_records(records, settings.count, ClassFilter(schema, name), draw)
+        schema, read = (
+            fit_schema(schema, [pick.payload for pick in picks], records),
+            [file.path for file in records.files],
+        )
     if not picks:
-        of_class = "" if only_class is None else f" of the class {printable(repr(only_class))}"
+        of_class = "" if name is None else f" of the class {printable(repr(name))}"
         raise DataError(f"there are no samples{of_class}. tfrec inspect lists what each split holds.")
-    return layout, picks, read
+    return schema, picks, read

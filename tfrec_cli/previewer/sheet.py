@@ -4,23 +4,25 @@ import math
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import reduce
 
 import numpy as np
 from PIL import Image
 
-from tfrec_cli.draw.cell import Box, draw_boxes, side_by_side, thumbnail, with_mask
-from tfrec_cli.draw.display import Colour, class_colour, display_range
+from tfrec_cli.classes.table import name_of
+from tfrec_cli.draw.cell import draw_boxes, side_by_side, thumbnail, with_mask
+from tfrec_cli.draw.display import class_colour, display_range
 from tfrec_cli.draw.grid import Cell, draw_grid
 from tfrec_cli.errors import DataError
-from tfrec_cli.previewer.pick import Pick, class_name, stored_classes
+from tfrec_cli.images.header import Colour
+from tfrec_cli.previewer.pick import Pick
 from tfrec_cli.reader.options import Output
 from tfrec_cli.reader.plan import ReadPlan, plan_reading
-from tfrec_cli.schema.schema import Layout, PixelField
+from tfrec_cli.schema.feature import Record
+from tfrec_cli.schema.mask import Mask
+from tfrec_cli.schema.schema import Schema
 from tfrec_cli.text import printable
-from tfrec_cli.tfrecord.example import Example, as_text, parse_example
-
-Arrays = dict[str, Any]
+from tfrec_cli.tfrecord.example import parse_example
 
 _SIDE = 224
 _WIDEST_ROW = 12  # cells, where there are no variants
@@ -28,43 +30,41 @@ _MOST_IN_LEGEND = 150
 
 
 def draw_sheet(
-    picks: Sequence[Pick], layout: Layout, output: Output, variants: int, draw: random.Random
+    picks: Sequence[Pick], schema: Schema, output: Output, variants: int, draw: random.Random
 ) -> Image.Image:
-    pictures = _pictures_only(layout)
-    fields = [field for field in (layout.image, layout.target) if field]
-    output = replace(output, dtype="uint8" if all(field.value_dtype == "uint8" for field in fields) else "float32")
-    plain, augmented = plan_reading(pictures, replace(output, augment=None)), plan_reading(pictures, output)
+    """Pictures come through the reader, and captions from the records, so one without a label is still shown."""
+    images = [picture for picture in schema.pictures.values() if not isinstance(picture, Mask)]
+    output = replace(output, dtype="uint8" if all(each.value_dtype == "uint8" for each in images) else "float32")
+    plain, augmented = (
+        plan_reading(schema, each, names=schema.pictures) for each in (replace(output, augment=None), output)
+    )
     originals, changed = _read(picks, 1, plain, draw), _read(picks, variants, augmented, draw)
     name_splits = len({pick.split for pick in picks}) > 1
     cells, mask_values = [], set()
     for pick, original in zip(picks, originals, strict=True):
-        example = parse_example(pick.payload)
+        values = schema.select(schema.features.keys() - schema.pictures.keys()).decode(parse_example(pick.payload))
         row = [original, *(next(changed) for _ in range(variants))]
-        first, *others = (_picture(arrays, original, layout) for arrays in row)
-        draw_boxes(first, _boxes(example, layout))
-        cells += [Cell(first, _caption(example, original, layout, pick.split if name_splits else ""))]
+        first, *others = (_picture(arrays, original, schema) for arrays in row)
+        draw_boxes(first, values.get("boxes", ()))
+        cells += [Cell(first, _caption(values, original, plain.image.dtype, pick.split if name_splits else ""))]
         cells += map(Cell, others)
         mask_values |= {int(value) for arrays in row if _has_ids(arrays) for value in np.unique(arrays["mask"])}
-    across = math.ceil(math.sqrt(len(picks) / len(fields)))
-    return draw_grid(cells, 1 + variants if variants else min(across, _WIDEST_ROW), _legend(mask_values, layout))
+    across = math.ceil(math.sqrt(len(picks) / len(images)))
+    legend = _legend(mask_values, schema.mask) if schema.mask else []
+    return draw_grid(cells, 1 + variants if variants else min(across, _WIDEST_ROW), legend)
 
 
-def used_range(picks: Sequence[Pick], layout: Layout) -> tuple[int, int] | None:
-    """The range of 16-bit images that use fewer bits. A tenth of all 16 would turn them black or white."""
-    if layout.image is None or layout.image.value_dtype != "uint16":
+def used_range(picks: Sequence[Pick], schema: Schema) -> tuple[int, int] | None:
+    """Returns the range of 16-bit images that use fewer bits. A tenth of all 16 would turn them black or white."""
+    if schema.image is None or schema.image.value_dtype != "uint16":
         return None
-    plan = plan_reading(_pictures_only(layout), Output(normalize="none"))
+    plan = plan_reading(schema, Output(normalize="none"), names=["image"])
     brightest = max(int(arrays["image"].max()) for arrays in _read(picks, 1, plan, random.Random(0)))
     bits = max(8, brightest.bit_length() + brightest.bit_length() % 2)
     return (0, 2**bits - 1) if bits < 16 else None
 
 
-def _pictures_only(layout: Layout) -> Layout:
-    """Captions come from the records themselves, so one without a label is still shown."""
-    return replace(layout, label_key=None, multilabel=False)
-
-
-def _read(picks: Sequence[Pick], times: int, plan: ReadPlan, draw: random.Random) -> Iterator[Arrays]:
+def _read(picks: Sequence[Pick], times: int, plan: ReadPlan, draw: random.Random) -> Iterator[Record]:
     from tfrec_cli.reader.in_memory import read_each
 
     records = [pick.payload for pick in picks for _ in range(times)]
@@ -76,56 +76,38 @@ def _read(picks: Sequence[Pick], times: int, plan: ReadPlan, draw: random.Random
         ) from error
 
 
-def _has_ids(arrays: Arrays) -> bool:
+def _has_ids(arrays: Record) -> bool:
     mask = arrays.get("mask")
     return mask is not None and mask.shape[2] == 1 and (mask.dtype.kind == "i" or bool((mask % 1 == 0).all()))
 
 
-def _limits(pixels: Any, field: PixelField | None) -> tuple[float, float]:
-    return (0, 255) if field and field.value_dtype == "uint8" else display_range(pixels)
+def _picture(arrays: Record, original: Record, schema: Schema) -> Image.Image:
+    """Scales for display as the original is scaled, so that a change of brightness shows."""
+    parts: list[Image.Image] = []
+    for name, picture in schema.pictures.items():
+        if isinstance(picture, Mask) and _has_ids(arrays):
+            parts[0] = with_mask(parts[0], arrays[name], picture.colours, picture.ignore_value)
+        else:
+            limits = (0, 255) if picture.value_dtype == "uint8" else display_range(original[name])
+            parts.append(thumbnail(arrays[name], _SIDE, limits))
+    return reduce(side_by_side, parts)
 
 
-def _picture(arrays: Arrays, original: Arrays, layout: Layout) -> Image.Image:
-    """Scaled for display as the original is, so that a change of brightness shows."""
-    picture = thumbnail(arrays["image"], _SIDE, _limits(original["image"], layout.image))
-    if _has_ids(arrays):
-        picture = with_mask(picture, arrays["mask"], layout.mask_colours, layout.ignore_value)
-    elif "mask" in arrays:
-        picture = side_by_side(picture, thumbnail(arrays["mask"], _SIDE))
-    if "target" in arrays:
-        picture = side_by_side(picture, thumbnail(arrays["target"], _SIDE, _limits(original["target"], layout.target)))
-    return picture
+def _caption(values: Record, original: Record, dtype: str, split: str) -> list[str]:
+    facts = [split, "x".join(map(str, original["image"].shape)), "" if dtype == "uint8" else dtype]
+    lines = [
+        ", ".join(each.name for each in values.get("label", ())),
+        values.get("filename"),
+        "  ".join(filter(None, facts)),
+    ]
+    return [line for line in lines if line]
 
 
-def _caption(example: Example, original: Arrays, layout: Layout, split: str) -> list[str]:
-    classes = stored_classes(example, layout, layout.label_key, layout.label_text_key)
-    lines = [", ".join(each.name for each in classes), as_text(example.first(layout.filename_key) or "")]
-    height, width, channels = original["image"].shape
-    dtype = layout.image.dtype if layout.image and layout.image.dtype != "uint8" else ""
-    facts = [split, f"{height}x{width}x{channels}", dtype]
-    return [line for line in (*lines, "  ".join(filter(None, facts))) if line]
-
-
-def _boxes(example: Example, layout: Layout) -> list[Box]:
-    keys = layout.boxes
-    if keys is None:
-        return []
-    sides = [example.all(key) for key in (keys.ymin, keys.xmin, keys.ymax, keys.xmax)]
-    if keys.packed:
-        sides = [sides[0][side::4] for side in range(4)]
-    classes = stored_classes(example, replace(layout, classes=keys.classes), keys.label_key, keys.text_key)
-    boxes = []
-    for number, (top, left, bottom, right) in enumerate(zip(*sides, strict=False)):
-        class_id, name = classes[number] if number < len(classes) else (None, "")
-        boxes.append(Box(top, left, bottom, right, name, class_colour(1 + abs(class_id or 0))))
-    return boxes
-
-
-def _legend(values: set[int], layout: Layout) -> list[tuple[str, Colour]]:
+def _legend(values: set[int], mask: Mask) -> list[tuple[str, Colour]]:
     def title(value: int) -> str:
-        name = "ignored" if value == layout.ignore_value else class_name(layout, value)
+        name = "ignored" if value == mask.ignore_value else name_of(value, mask.classes)
         return name if name == str(value) else f"{value} {name}"
 
     shown = sorted(values)[:_MOST_IN_LEGEND]
-    entries = [(title(value), class_colour(value, layout.mask_colours, layout.ignore_value)) for value in shown]
+    entries = [(title(value), class_colour(value, mask.colours, mask.ignore_value)) for value in shown]
     return entries + ([(f"and {len(values) - len(shown):,} more", (255, 255, 255))] if len(values) > len(shown) else [])

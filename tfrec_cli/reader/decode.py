@@ -13,33 +13,34 @@ from tfrec_cli.reader import jpeg
 from tfrec_cli.reader.parse import Features
 from tfrec_cli.reader.plan import ReadPlan
 from tfrec_cli.reader.png_ids import png_ids
-from tfrec_cli.schema.schema import PixelField
+from tfrec_cli.schema.image import Image
+from tfrec_cli.schema.mask import Mask
 from tfrec_cli.text import printable
 
 _LUMA = (0.299, 0.587, 0.114)
 
 
-def decode(features: Features, field: PixelField, plan: ReadPlan, image_size: Tensor | None = None) -> Tensor:
-    """With `field.channels` channels. `image_size` serves raw masks and targets that store no size."""
-    data, fixed = features[field.key], plan.fixed_size(field)
-    if field.storage == "encoded":
-        one_op = field.formats == ("png",) or plan.has_only_jpegs(field)
-        pixels = _each(lambda file: decode_file(file, field, plan), data, field.dtype, one_op)
-    elif field.storage == "tensor":
-        pixels = _each(lambda tensor: _with_depth(tf.io.parse_tensor(tensor, field.dtype)), data, field.dtype)
-        pixels = _to_field_channels(pixels, field)
+def decode_picture(features: Features, feature: Image, plan: ReadPlan, image_size: Tensor | None = None) -> Tensor:
+    """With `feature.channels` channels. `image_size` serves raw masks and targets that store no size."""
+    data, fixed = features[feature.key], plan.fixed_size(feature)
+    if feature.storage == "encoded":
+        one_op = feature.formats == ("png",) or plan.has_only_jpegs(feature)
+        pixels = _each(lambda file: decode_file(file, feature, plan), data, feature.dtype, one_op)
+    elif feature.storage == "tensor":
+        pixels = _each(lambda tensor: _with_depth(tf.io.parse_tensor(tensor, feature.dtype)), data, feature.dtype)
+        pixels = _to_field_channels(pixels, feature)
     else:
-        pixels = _raw(data, field, fixed or _stored_size(features, field, image_size))
+        pixels = _raw(data, feature, fixed or _stored_size(features, feature, image_size))
     return tf.ensure_shape(
-        tf.cast(pixels, field.value_dtype), [data.shape[0], *(fixed or (None, None)), field.channels]
+        tf.cast(pixels, feature.value_dtype), [data.shape[0], *(fixed or (None, None)), feature.channels]
     )
 
 
 def check_decodable(plan: ReadPlan) -> None:
-    for field in filter(None, (plan.image, plan.layout.mask, plan.layout.target)):
-        if "webp" in field.formats and not hasattr(tf.io, "decode_webp"):
+    for feature in plan.schema.pictures.values():
+        if "webp" in feature.formats and not hasattr(tf.io, "decode_webp"):
             raise DataError(
-                f"{printable(field.key)} holds WebP files, which TensorFlow {tf.__version__} cannot decode. "
+                f"{printable(feature.key)} holds WebP files, which TensorFlow {tf.__version__} cannot decode. "
                 "Upgrade TensorFlow, or run tfrec extract and build from what it writes."
             )
 
@@ -50,56 +51,56 @@ def _each(function: Any, data: Tensor, dtype: str, unroll: bool = False) -> Tens
     return tf.map_fn(function, data, fn_output_signature=tf.as_dtype(dtype))
 
 
-def decode_file(data: Tensor, field: PixelField, plan: ReadPlan) -> Tensor:
+def decode_file(data: Tensor, feature: Image, plan: ReadPlan) -> Tensor:
     """One image file, [H, W, C]."""
     # Colour is decoded as colour, since libpng's own conversion to grey depends on the file's gamma.
     # No decoder gives grey with alpha.
-    channels = {1: 3 if max(field.depths) > 2 else 1, 2: 4}.get(field.channels, field.channels)
+    channels = {1: 3 if max(feature.depths) > 2 else 1, 2: 4}.get(feature.channels, feature.channels)
 
     def any_format() -> Tensor:
-        converts = set(field.formats) <= {"jpeg", "png"}  # the other decoders refuse some channel counts
+        converts = set(feature.formats) <= {"jpeg", "png"}  # the other decoders refuse some channel counts
         pixels = tf.raw_ops.DecodeImage(
-            contents=data, channels=channels if converts else 0, dtype=field.dtype, expand_animations=False
+            contents=data, channels=channels if converts else 0, dtype=feature.dtype, expand_animations=False
         )
         return pixels if converts else _any_to_channels(tf.ensure_shape(pixels, [None] * 3), channels)
 
     def of_jpeg() -> Tensor:
         return to_channels(jpeg.decode(data, min(channels, 3)), channels)
 
-    if "jpeg" not in field.formats or field.dtype != "uint8":
+    if "jpeg" not in feature.formats or feature.dtype != "uint8":
         pixels = any_format()
-    elif plan.has_only_jpegs(field):
+    elif plan.has_only_jpegs(feature):
         pixels = of_jpeg()
     else:
         pixels = tf.cond(tf.io.is_jpeg(data), of_jpeg, any_format)
-    return to_channels(tf.ensure_shape(pixels, [None, None, channels]), field.channels)
+    return to_channels(tf.ensure_shape(pixels, [None, None, channels]), feature.channels)
 
 
 def _with_depth(pixels: Tensor) -> Tensor:
     return tf.reshape(pixels, [tf.shape(pixels)[0], tf.shape(pixels)[1], -1])
 
 
-def _stored_size(features: Features, field: PixelField, image_size: Tensor | None) -> Any:
-    if field.height_key and field.width_key:
-        return [tf.cast(features[key][0], tf.int32) for key in (field.height_key, field.width_key)]
-    size = tf.cast(features[field.shape_key][0], tf.int32) if field.shape_key else image_size
+def _stored_size(features: Features, feature: Image, image_size: Tensor | None) -> Any:
+    if feature.height_key and feature.width_key:
+        return [tf.cast(features[key][0], tf.int32) for key in (feature.height_key, feature.width_key)]
+    size = tf.cast(features[feature.shape_key][0], tf.int32) if feature.shape_key else image_size
     return tf.unstack(tf.convert_to_tensor(size)[:2], 2)
 
 
-def _raw(data: Tensor, field: PixelField, size: Any) -> Tensor:
-    if field.storage == "base64-raw":  # TensorFlow knows only the URL-safe alphabet
+def _raw(data: Tensor, feature: Image, size: Any) -> Tensor:
+    if feature.storage == "base64-raw":  # TensorFlow knows only the URL-safe alphabet
         data = tf.io.decode_base64(tf.strings.regex_replace(tf.strings.regex_replace(data, r"\+", "-"), "/", "_"))
-    values = tf.io.decode_raw(data, field.dtype) if data.dtype == tf.string else tf.cast(data, field.dtype)
-    batch, depth = xla.dimensions(values)[0], field.depths[0] if len(field.depths) == 1 else -1
-    if field.planar:
+    values = tf.io.decode_raw(data, feature.dtype) if data.dtype == tf.string else tf.cast(data, feature.dtype)
+    batch, depth = xla.dimensions(values)[0], feature.depths[0] if len(feature.depths) == 1 else -1
+    if feature.planar:
         return tf.transpose(tf.reshape(values, [batch, depth, *size]), [0, 2, 3, 1])
-    return _to_field_channels(tf.reshape(values, [batch, *size, depth]), field)
+    return _to_field_channels(tf.reshape(values, [batch, *size, depth]), feature)
 
 
-def _to_field_channels(pixels: Tensor, field: PixelField) -> Tensor:
-    if len(field.depths) > 1:
-        return _any_to_channels(pixels, field.channels)
-    return to_channels(tf.ensure_shape(pixels, [None, None, None, field.depths[0]]), field.channels)
+def _to_field_channels(pixels: Tensor, feature: Image) -> Tensor:
+    if len(feature.depths) > 1:
+        return _any_to_channels(pixels, feature.channels)
+    return to_channels(tf.ensure_shape(pixels, [None, None, None, feature.depths[0]]), feature.channels)
 
 
 def _any_to_channels(pixels: Tensor, channels: int) -> Tensor:
@@ -128,34 +129,32 @@ def to_channels(pixels: Tensor, channels: int) -> Tensor:
     return tf.concat(planes, -1)
 
 
-def decode_mask(features: Features, field: PixelField, plan: ReadPlan, image_size: Tensor) -> Tensor:
+def decode_mask(features: Features, feature: Mask, plan: ReadPlan, image_size: Tensor) -> Tensor:
     """Class ids in one channel, or the colours of a foreign mask that has no ids."""
-    if plan.layout.mask_has_png_ids:
-        data = features[field.key]
+    if feature.has_png_ids:
+        data = features[feature.key]
 
         def ids(file: Tensor) -> Tensor:
-            if field.formats == ("png",):
+            if feature.formats == ("png",):
                 return png_ids(file)
-            other = replace(field, dtype="uint8")
+            other = replace(feature, dtype="uint8")
             is_png = tf.strings.substr(file, 1, 3) == "PNG"
             return tf.cond(is_png, lambda: png_ids(file), lambda: tf.cast(decode_file(file, other, plan), tf.int32))
 
-        shape = [data.shape[0], *(plan.fixed_size(field) or (None, None)), 1]
-        return tf.ensure_shape(tf.cast(_each(ids, data, "int32"), field.dtype), shape)
-    if not plan.layout.mask_is_coloured:
-        return decode(features, field, plan, image_size)
-    rgb = replace(field, channels=3)
-    colours = tf.cast(decode(features, rgb, plan, image_size), tf.int32)
+        shape = [data.shape[0], *(plan.fixed_size(feature) or (None, None)), 1]
+        return tf.ensure_shape(tf.cast(_each(ids, data, "int32"), feature.dtype), shape)
+    if not feature.by_colour:
+        return decode_picture(features, feature, plan, image_size)
+    rgb = replace(feature, channels=3)
+    colours = tf.cast(decode_picture(features, rgb, plan, image_size), tf.int32)
     codes = tf.reshape(colours[..., 0] * 65536 + colours[..., 1] * 256 + colours[..., 2], [-1])
-    first_ids: dict[int, int] = {}
-    for class_id, (red, green, blue) in enumerate(plan.layout.mask_colours or ()):
-        first_ids.setdefault(red << 16 | green << 8 | blue, class_id)
-    known = sorted(first_ids)
+    ids_of = feature.coding.packed_ids()
+    known = list(ids_of)
     places = tf.minimum(tf.searchsorted(known, codes), len(known) - 1)
     listed = tf.Assert(
         tf.reduce_all(tf.gather(known, places) == codes),
         ["the mask has a colour that belongs to no known class"],
     )
     with tf.control_dependencies([listed]):
-        ids = tf.gather([first_ids[code] for code in known], places)
+        ids = tf.gather(list(ids_of.values()), places)
     return tf.reshape(ids, [*xla.dimensions(colours)[:3], 1])

@@ -1,13 +1,13 @@
 """Where serialized records come from: files, or a function that makes them from images. No TensorFlow."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfrec_cli.schema.schema import Layout
-from tfrec_cli.tfrecord.compression import Compression
+from tfrec_cli.dataset.files import RecordFile
+from tfrec_cli.schema.schema import Schema
 
 _GOLDEN, _TURN = 2654435769, 2**32  # their ratio is the golden section, whose multiples never fall into a cycle
 
@@ -15,11 +15,10 @@ _GOLDEN, _TURN = 2654435769, 2**32  # their ratio is the golden section, whose m
 class FileRun(NamedTuple):
     """Records that follow each other in a file."""
 
-    path: str
-    compression: Compression
+    file: RecordFile
     records: int
-    skip: int = 0
-    start: int = 0  # the number of the first, counted over all files
+    skip: int
+    start: int  # the number of the first, counted over all files
 
 
 def dealt_place(group: Any, index: int, count: int) -> Any:
@@ -32,13 +31,13 @@ def dealt_place(group: Any, index: int, count: int) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Feed:
-    layout: Layout
+    schema: Schema
     records: int
     record_bytes: float  # the mean, decompressed; 0 where only indices are shuffled
-    files: tuple[FileRun, ...] = ()
+    files: tuple[RecordFile, ...] = ()  # counted
     record: Callable[[int], bytes] | None = None  # in place of files
-    labels: Callable[[], Sequence[object]] | None = None  # each record's, without making the records
-    class_counts: Sequence[int] | None = None
+    labels: Callable[[], Sequence[tuple[int, ...]]] | None = None  # each record's, without making the records
+    class_counts: Mapping[int, int] | None = None
     shuffled: bool = False  # the stored order is random, so any stretch of it is a fair share
 
     def deals(self, shard: tuple[int, int] | None) -> bool:
@@ -59,10 +58,10 @@ class Feed:
         share = self.share(None if self.deals(shard) else shard)
         found, start = [], 0
         for file in self.files:
-            first, stop = max(share.start - start, 0), min(share.stop - start, file.records)
+            first, stop = max(share.start - start, 0), min(share.stop - start, file.records or 0)
             if first < stop:
-                found.append(file._replace(records=stop - first, skip=first, start=start + first))
-            start += file.records
+                found.append(FileRun(file, stop - first, first, start + first))
+            start += file.records or 0
         return found
 
     def mixed(self) -> "Feed":

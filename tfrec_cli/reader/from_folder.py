@@ -1,28 +1,26 @@
 """Source folders as records, without building them first."""
 
 import os
-from collections import Counter
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from tfrec_cli import fs
-from tfrec_cli.builder.describe import describe
-from tfrec_cli.builder.encoder import Pictures, failure
+from tfrec_cli.builder.describe import describe_split
 from tfrec_cli.builder.options import BuildOptions
-from tfrec_cli.builder.plan import BuildPlan
-from tfrec_cli.builder.run import decided
+from tfrec_cli.builder.run import planned
 from tfrec_cli.dataset.files import looks_like_records
 from tfrec_cli.dataset.manifest import MANIFEST_NAME
 from tfrec_cli.dataset.names import STAGING_NAME
-from tfrec_cli.errors import DataError
-from tfrec_cli.images.header import BadImage
-from tfrec_cli.progress import Progress, no_progress
+from tfrec_cli.dataset.splits import choose_split
+from tfrec_cli.images.geometry import Transform
+from tfrec_cli.progress import no_progress
+from tfrec_cli.reader.feed import Feed
+from tfrec_cli.schema.feature import Counts, Record
 from tfrec_cli.sources.find import find_samples
 from tfrec_cli.sources.options import Source
-from tfrec_cli.sources.samples import Label
 from tfrec_cli.sources.tree import as_paths, is_image
 
 
@@ -54,45 +52,48 @@ def _holds_images(path: str) -> bool | None:
     return verdict
 
 
-class SourceDataset:
-    """Gives the very records that build would write, in source order. Safe to call from several threads."""
+class SourceRecords:
+    """Gives the very records that build would write, in source order. It is safe to call from several threads."""
 
-    def __init__(self, dataset: BuildPlan) -> None:
-        self.manifest = describe(dataset)
-        self._dataset = dataset
-        self._ends = {name: np.cumsum(dataset.records_each[own]) for name, own in dataset.splits.items()}
+    def __init__(self, source: Source, options: dict[str, Any], check: bool = True) -> None:
+        """Takes build's options. With `check`, every image is checked now and not when it is first read."""
+        settings = BuildOptions.of(options | {"seed": options.get("split_seed")})
+        with planned(find_samples(source, settings.inputs), settings, no_progress, thorough=check) as (plan, _):
+            self._plan = plan
+        self._ends = {name: np.cumsum(plan.records_each[own]) for name, own in plan.splits.items()}
         # The tiles of one picture share its decoding.
-        self._load = lru_cache(maxsize=4 if dataset.options.pixels.tile else 0)(dataset.encoder.load)
+        self._load = lru_cache(maxsize=4 if settings.pixels.tile else 0)(self._load_sample)
+
+    def feeds(self, split: str | None) -> dict[str, Feed]:
+        """Returns the feed of the split that is named, or else of each."""
+        plan = self._plan
+        return {
+            name: Feed(
+                schema=plan.split_schema(name),
+                records=int(self._ends[name][-1]),
+                record_bytes=0,
+                record=partial(self._record, name),
+                labels=partial(self._labels, name) if plan.schema.label else None,
+                class_counts=describe_split(plan, name, {}).counts().get("label"),
+            )
+            for name in (plan.splits if split is None else [choose_split(split, plan.splits)])
+        }
 
     def inputs(self) -> Iterator[str]:
         """Yields every folder and file that is read."""
-        yield from self._dataset.found.inputs
-        for sample in self._dataset.found.samples:
-            yield from filter(None, (sample.path, sample.partner))
+        listing = self._plan.listing
+        yield from listing.inputs
+        yield from (sample.path_of(name) for name in listing.pictures for sample in listing.samples)
 
-    def record(self, split: str, index: int) -> bytes:
-        dataset, ends = self._dataset, self._ends[split]
-        place = int(np.searchsorted(ends, index, side="right"))
-        (item,) = dataset.batch(dataset.splits[split][place : place + 1]).items()
-        try:
-            pictures: Pictures = self._load(item)
-        except BadImage as error:
-            path, reason = failure(item, error)
-            raise DataError(f"{fs.display_path(path)}: {reason}. Mend or remove it.") from error
-        corner = dataset.encoder.corners(dataset.encoder.image.size(item.header))[
-            index - ends[place]
-        ]  # counted from the end
-        return dataset.encoder.record(item, pictures, corner, Counter())
+    def _load_sample(self, index: int) -> tuple[Record, Sequence[Transform | None]]:
+        (item,) = self._plan.batch(np.array([index])).items()
+        return self._plan.encoder.load(item), self._plan.encoder.tiles(item.files[0].header)
 
-    def labels(self, split: str) -> list[Label]:
-        dataset, own = self._dataset, self._dataset.splits[split]
-        return [dataset.survey.samples[index].label for index in np.repeat(own, dataset.records_each[own]).tolist()]
+    def _record(self, split: str, number: int) -> bytes:
+        place = int(np.searchsorted(self._ends[split], number, side="right"))
+        record, tiles = self._load(int(self._plan.splits[split][place]))
+        return self._plan.encoder.encode(record, tiles[number - self._ends[split][place]], Counts())  # from the end
 
-
-def open_source(
-    source: Source, *, check: bool = True, progress: Progress = no_progress, **options: Any
-) -> SourceDataset:
-    """Takes build's options. With `check`, every image is checked now and not when it is first read."""
-    settings = BuildOptions.from_keywords(**options)
-    with decided(find_samples(source, settings.inputs), settings, progress, thorough=check) as (dataset, _):
-        return SourceDataset(dataset)
+    def _labels(self, split: str) -> list[tuple[int, ...]]:
+        plan, own = self._plan, self._plan.splits[split]
+        return [plan.survey.samples[index].class_ids for index in np.repeat(own, plan.records_each[own]).tolist()]

@@ -12,7 +12,7 @@ from tfrec_cli.errors import DataError
 from tfrec_cli.reader.options import Order
 from tfrec_cli.reader.pipeline import batch_reader, samples
 from tfrec_cli.reader.plan import ReadPlan
-from tfrec_cli.reader.transform import Sample
+from tfrec_cli.schema.feature import Record
 
 _DECORATION = re.compile(r"^\w+::\S+: |\{\{function_node.*?\}\}|\[\[.*|\[Op:.*", re.S)
 _LONGEST_MESSAGE = 200
@@ -44,11 +44,10 @@ class Summarizer:
 
     def __init__(self, plan: ReadPlan, most_records: int) -> None:
         self.dtypes: dict[str, str] = {}
-        fields = {"image": plan.image, "mask": plan.layout.mask, "target": plan.layout.target}
-        self._may_have_gaps = [name for name, field in fields.items() if field and "float" in field.dtype]
+        self._may_have_gaps = [name for name, picture in plan.schema.pictures.items() if "float" in picture.dtype]
         self._read = batch_reader(plan, Order(batch_size=most_records), self._summary)
 
-    def _summary(self, sample: Sample) -> dict[str, Any]:
+    def _summary(self, sample: Record) -> dict[str, Any]:
         summary = {}
         for name, tensor in sample.items():
             self.dtypes[name] = tensor.dtype.name

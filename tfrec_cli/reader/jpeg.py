@@ -6,8 +6,8 @@ import tensorflow as tf
 
 from tfrec_cli.augment import matrices as geometries
 from tfrec_cli.augment import xla
+from tfrec_cli.augment.options import Geometry
 from tfrec_cli.augment.xla import Tensor
-from tfrec_cli.reader.options import Geometry
 
 _METHOD = "INTEGER_ACCURATE"  # as fast as the default, and gives the pixels that Pillow does
 _MARGIN = 4  # pixels, for the warp's taps and libjpeg's colour upsampling

@@ -1,141 +1,134 @@
-"""load's options, which check themselves. No TensorFlow."""
+"""The options of load and batches. This module imports no TensorFlow."""
 
 import math
 from dataclasses import dataclass
 from typing import Any
 
-from tfrec_cli import checks
-from tfrec_cli.augment.options import Augment
-from tfrec_cli.errors import OptionError, check_choice
+from tfrec_cli.augment.options import AugmentOptions
+from tfrec_cli.builder.options import Ordering, PixelOptions, RunOptions
+from tfrec_cli.dataset.options import Overrides, Selection
+from tfrec_cli.errors import OptionError
+from tfrec_cli.masks.options import MaskOptions
+from tfrec_cli.options import (
+    Options,
+    check_choice,
+    check_int,
+    check_number,
+    check_pair,
+    check_size,
+    choice,
+    flag,
+    integer,
+    option,
+    parse_numbers,
+)
+from tfrec_cli.sources.options import Inputs
 
-FITS = ("stretch", "crop", "pad")
 FLOAT_DTYPES = ("float32", "float16", "bfloat16")
-DTYPES = (*FLOAT_DTYPES, "uint8", "uint16")
-NORMALIZATIONS = ("unit", "signed", "imagenet", "per_image", "none")
-BOX_FROM = 2.5  # the shrink from which an image is reduced by a box filter before it is warped
+_INT32 = (-(2**31), 2**31 - 1)
+
+
+def _check_dtype(name: str, dtype: Any) -> Any:
+    # A tf.DType or a numpy dtype has a name, and a numpy scalar type a __name__.
+    text = getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype)
+    return check_choice(name, text, (*FLOAT_DTYPES, "uint8", "uint16"))
+
+
+def _check_range(name: str, value: Any) -> tuple[float, float]:
+    ends = check_pair(name, value if hasattr(value, "__len__") else (0, value))
+    low, high = (check_number(name, end, -math.inf) for end in ends)
+    if low >= high:
+        raise OptionError(f"{name} must be (low, high), not {value!r}")
+    return low, high
+
+
+def _check_augment(name: str, value: Any) -> Any:
+    if not isinstance(value, AugmentOptions):
+        raise OptionError(f"{name} must be an Augment, such as tfrec.Augment.standard(), not {value!r}")
+    return value
+
+
+def _check_shard(name: str, shard: Any) -> tuple[int, int]:
+    if hasattr(shard, "input_pipeline_id"):
+        shard = shard.input_pipeline_id, shard.num_input_pipelines
+    if not isinstance(shard, tuple | list) or len(shard) != 2:
+        raise OptionError(f"{name} must be (index, count) or an InputContext, not {shard!r}")
+    count = check_int("shard's count", shard[1])
+    return check_int("shard's index", shard[0], 0, count - 1), count
 
 
 @dataclass(frozen=True, kw_only=True)
-class Output:
-    """What each sample becomes."""
+class Output(Options):
+    """Says what each sample becomes."""
 
-    size: Any = None  # (height, width) once checked
-    fit: str = "stretch"
-    channels: int | None = None
-    dtype: str = "float32"
-    normalize: str | None = "unit"
-    value_range: Any = None  # (low, high) once checked
-    one_hot: bool = False
-    num_classes: int | None = None
-    augment: Any = None  # an Augment once checked
-    mask_fill: int | None = None
-    with_filenames: bool = False
+    size: tuple[int, int] | None = option(None, "Resize to this height and width.", "HxW", check_size)
+    fit: str = choice("How resizing treats other shapes.", "stretch", "crop", "pad")
+    channels: int | None = integer(None, "1 for grey, 3 for RGB.  [default: as stored]", high=_INT32[1])
+    dtype: str = option("float32", "A float type, or uint8 or uint16 for the stored values.", check=_check_dtype)
+    normalize: str = choice(
+        "unit is 0 to 1, signed is -1 to 1, and none keeps the stored scale.",
+        *("unit", "signed", "imagenet", "per_image", "none"),
+    )
+    value_range: tuple[float, float] | None = option(
+        None, "The stored values of black and white.", "LOW,HIGH", _check_range, parse=parse_numbers
+    )
+    one_hot: bool = flag("Give labels and masks as vectors.")
+    num_classes: int | None = integer(
+        None, "The length of those vectors.  [default: the class table's]", high=_INT32[1]
+    )
+    augment: AugmentOptions | None = option(None, "The random changes, as a tfrec.Augment.", check=_check_augment)
+    mask_fill: int | None = integer(None, "The mask's value in padding and fill.  [default: the ignore value]", *_INT32)
+    with_filenames: bool = flag("Add each sample's file name as the last element.")
 
-    def __post_init__(self) -> None:
-        for name, value in self._plain_values().items():
-            object.__setattr__(self, name, value)
-        check_choice("fit", self.fit, FITS)
-        check_choice("dtype", self.dtype, DTYPES)
-        check_choice("normalize", self.normalize, NORMALIZATIONS)
-        checks.flag("one_hot", self.one_hot)
-        checks.flag("with_filenames", self.with_filenames)
-        if not isinstance(self.augment, Augment):
-            raise OptionError(f"augment must be an Augment, such as tfrec.Augment.standard(), not {self.augment!r}")
+    def check_together(self) -> None:
         if self.fit != "stretch" and self.size is None:
             raise OptionError(f"fit={self.fit!r} needs a size to fit into: pass size=(height, width)")
         if self.dtype not in FLOAT_DTYPES and self.normalize not in ("unit", "none"):
             raise OptionError(f"normalize={self.normalize!r} needs a float dtype, not {self.dtype}")
-        if self.value_range and self.value_range[0] >= self.value_range[1]:
-            raise OptionError(f"value_range must be (low, high), not {self.value_range!r}")
 
-    def _plain_values(self) -> dict[str, Any]:
-        # A tf.DType or a numpy dtype has a name, and a numpy scalar type a __name__.
-        dtype = getattr(self.dtype, "name", None) or getattr(self.dtype, "__name__", self.dtype)
-        plain: dict[str, Any] = {"dtype": dtype, "normalize": self.normalize or "none"}
-        if self.augment is None:
-            plain["augment"] = Augment()
-        if self.size is not None:
-            plain["size"] = checks.height_and_width("size", self.size)
-        if self.value_range is not None:
-            ends = self.value_range if hasattr(self.value_range, "__len__") else (0, self.value_range)
-            plain["value_range"] = tuple(
-                checks.number("value_range", end, -math.inf) for end in checks.pair("value_range", ends)
-            )
-        for name, least in (("channels", 1), ("num_classes", 1), ("mask_fill", -(2**31))):
-            if getattr(self, name) is not None:
-                plain[name] = checks.whole(name, getattr(self, name), least, 2**31 - 1)
-        return plain
+    @property
+    def keeps_scale(self) -> bool:
+        return self.dtype not in FLOAT_DTYPES or self.normalize == "none"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Order:
-    """Which samples come, in what order and in what portions."""
+class Order(Selection):
+    """Says which samples come, in what order and in what portions."""
 
-    batch_size: int | None = None
-    drop_remainder: bool = False
-    shuffle: bool | None = None  # None: by the source and the split
-    shuffle_bytes: int = 256_000_000
-    seed: int | None = None
-    repeat: bool = False
-    cache: bool = False
-    ordered: bool = True
-    balance: bool = False
-    shard: tuple[int, int] | None = None  # this worker's index, and the number of workers
+    batch_size: int | None = integer(None, "The samples in a batch. None gives single samples.")
+    drop_remainder: bool = flag("Leave out a short last batch.")
+    shuffle: bool | None = flag("Draw a new order in each epoch.  [default: only for train]", default=None)
+    shuffle_bytes: int = integer(256_000_000, "The size of the shuffle buffer.")
+    seed: int | None = integer(None, "Makes a run repeat exactly. Its epochs still differ.", low=-math.inf)
+    repeat: bool = flag("Never end.")
+    cache: bool = flag("Keep decoded samples in memory, ahead of shuffling and augmentation.")
+    ordered: bool = flag("False gives samples as they become ready.", default=True)
+    balance: bool = flag("Draw every class equally often.")
+    shard: tuple[int, int] | None = option(
+        None, "Gives one worker's share: (index, count), or a tf.distribute.InputContext.", check=_check_shard
+    )
 
-    def __post_init__(self) -> None:
-        for name in ("drop_remainder", "repeat", "cache", "ordered", "balance"):
-            checks.flag(name, getattr(self, name))
-        if self.shuffle is not None:
-            checks.flag("shuffle", self.shuffle)
-        checks.whole("shuffle_bytes", self.shuffle_bytes)
-        if self.batch_size is not None:
-            checks.whole("batch_size", self.batch_size)
-        if self.seed is not None:
-            checks.whole("seed", self.seed, -math.inf)
+    def check_together(self) -> None:
         if self.balance and self.shuffle is False:
             raise OptionError("balance=True draws samples at random, so it cannot go with shuffle=False")
-        if self.shard is not None:
-            if not isinstance(self.shard, tuple | list) or len(self.shard) != 2:
-                raise OptionError(f"shard must be (index, count) or an InputContext, not {self.shard!r}")
-            checks.whole("shard's index", self.shard[0], 0, checks.whole("shard's count", self.shard[1]) - 1)
 
     def steps(self, records: int) -> int:
-        """Batches, or single samples, in an epoch."""
+        """Returns the number of batches, or of single samples, in an epoch."""
         size = self.batch_size or 1
         return records // size if self.drop_remainder else -(-records // size)
 
 
-@dataclass(frozen=True)
-class Geometry:
-    """The options that move pixels."""
+@dataclass(frozen=True, kw_only=True)
+class _SplitSeed(Options):
+    """Calls that shuffle differently must still divide the files alike, so the split has a seed of its own."""
 
-    augment: Augment
-    size: tuple[int, int] | None = None
-    fit: str = "stretch"
+    split_seed: int = integer(0, "The seed of split_ratio, which build calls seed.", 0, 2**32 - 1)
 
-    @property
-    def warps(self) -> bool:
-        return self.size is not None or self.augment.warps
 
-    @property
-    def interpolates(self) -> bool:
-        resamples = self.size is not None or self.augment.resamples
-        return resamples and self.augment.interpolation == "bilinear"
-
-    @property
-    def has_fill(self) -> bool:
-        """Whether parts of the output can be left empty."""
-        pads = self.fit == "pad" and not self.augment.resized_crop
-        return pads or (self.augment.fill == "constant" and self.augment.needs_fill)
-
-    @property
-    def output_size(self) -> tuple[int, int] | None:
-        """None: that of the source."""
-        return self.augment.window or self.size
-
-    def most_shrink(self, largest: tuple[int, int] | None) -> float:
-        """A bound on source pixels per output pixel, over all draws, for sources up to `largest` if known."""
-        resize = 1.0
-        if self.size:
-            resize = max(largest[0] / self.size[0], largest[1] / self.size[1]) if largest else math.inf
-        return resize / (1 - max(self.augment.zooms)) / math.cos(math.radians(self.augment.shear))
+# What says how to read a source: for other people's records, and for images.
+SOURCE_OPTIONS = [
+    *Overrides.declared(),
+    *(each for group in (Inputs, MaskOptions, PixelOptions, _SplitSeed) for each in group.declared()),
+    *Ordering.declared("split_ratio", "group_by"),
+    *RunOptions.declared("skip_bad", "workers", "scheduler"),
+]

@@ -1,26 +1,28 @@
 """Serialized records to features, and features to labels. Every tensor has a leading batch axis."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from tfrec_cli.augment.xla import Tensor
 from tfrec_cli.reader.plan import ReadPlan
-from tfrec_cli.schema.schema import Layout, PixelField
+from tfrec_cli.schema.feature import Feature, Text
+from tfrec_cli.schema.image import Image
+from tfrec_cli.schema.label import ClassLabel
+from tfrec_cli.schema.mask import Mask
+from tfrec_cli.schema.schema import Schema
 
 Features = dict[str, Tensor]
 
 _TYPES = {"int64": tf.int64, "float": tf.float32, "bytes": tf.string, "floats": tf.float32, "ints": tf.int64}
 
 
-def parse(records: Tensor, plan: ReadPlan) -> Features:
-    layout = plan.layout
-    wanted = label_feature(layout)
-    for field in filter(None, (layout.image, layout.mask, layout.target)):
-        wanted |= _pixel_features(field)
-    if plan.output.with_filenames and layout.filename_key:
-        wanted[layout.filename_key] = tf.io.FixedLenFeature([], tf.string, "")
-    if records.shape[0] != 1 or layout.multilabel:
+def parse(records: Tensor, schema: Schema) -> Features:
+    wanted: dict[str, Any] = {}
+    for feature in schema.features.values():
+        wanted |= _SPECS[type(feature)](feature)
+    if records.shape[0] != 1 or any(isinstance(spec, tf.io.RaggedFeature) for spec in wanted.values()):
         return dict(tf.io.parse_example(records, wanted))
     # A vector of records, even of one, is handed to other threads and waited for.
     features = tf.io.parse_single_example(tf.reshape(records, []), wanted)
@@ -31,53 +33,56 @@ def _list_of(dtype: Any) -> Any:
     return tf.io.FixedLenSequenceFeature([], dtype, allow_missing=True)
 
 
-def _pixel_features(field: PixelField) -> dict[str, Any]:
-    if field.storage in _TYPES:
-        wanted = {field.key: _list_of(_TYPES[field.storage])}
+def _picture_specs(feature: Image) -> dict[str, Any]:
+    if feature.storage in _TYPES:
+        wanted = {feature.key: _list_of(_TYPES[feature.storage])}
     else:
-        wanted = {field.key: tf.io.FixedLenFeature([], tf.string)}
-    if field.storage in ("encoded", "tensor"):
+        wanted = {feature.key: tf.io.FixedLenFeature([], tf.string)}
+    if feature.storage in ("encoded", "tensor"):
         return wanted
-    if field.height_key and field.width_key:
-        return wanted | {key: tf.io.FixedLenFeature([], tf.int64) for key in (field.height_key, field.width_key)}
-    return wanted | ({field.shape_key: _list_of(tf.int64)} if field.shape_key else {})
+    if feature.height_key and feature.width_key:
+        return wanted | {key: tf.io.FixedLenFeature([], tf.int64) for key in (feature.height_key, feature.width_key)}
+    return wanted | ({feature.shape_key: _list_of(tf.int64)} if feature.shape_key else {})
 
 
-def label_feature(layout: Layout) -> dict[str, Any]:
-    if layout.label_key is None:
-        return {}
-    dtype = _TYPES[layout.label_type]
-    if layout.multilabel:
-        return {layout.label_key: tf.io.RaggedFeature(dtype)}
-    return {layout.label_key: tf.io.FixedLenFeature([layout.label_width] if layout.label_width else [], dtype)}
+def _label_specs(label: ClassLabel) -> dict[str, Any]:
+    if label.multi:
+        return {label.key: tf.io.RaggedFeature(_TYPES[label.type])}
+    return {label.key: tf.io.FixedLenFeature([label.width] if label.width else [], _TYPES[label.type])}
 
 
-def stored_labels(features: Features, layout: Layout) -> Tensor:
-    """Ids, [B] or ragged; or floats and vectors as they are. Names become their place in `classes`."""
-    labels = features[layout.label_key or ""]
-    if layout.label_type != "bytes":
-        return labels
+# By feature type: what tf.io.parse_example needs to know of its keys.
+_SPECS: dict[type[Feature], Callable[[Any], dict[str, Any]]] = {
+    Image: _picture_specs,
+    Mask: _picture_specs,
+    ClassLabel: _label_specs,
+    Text: lambda text: {text.key: tf.io.FixedLenFeature([], tf.string, "")},
+}
+
+
+def stored_labels(features: Features, label: ClassLabel) -> Tensor:
+    """Returns ids, [B] or ragged, or floats and vectors as they are. Names become their place in `classes`."""
 
     def ids(names: Tensor) -> Tensor:
-        matches = names[:, None] == tf.constant(layout.classes or [""])
+        matches = names[:, None] == tf.constant(label.classes or [""])
         return tf.where(tf.reduce_any(matches, 1), tf.argmax(matches, 1), tf.constant(-1, tf.int64))
 
-    return tf.ragged.map_flat_values(ids, labels)
+    return tf.ragged.map_flat_values(ids, features[label.key]) if label.type == "bytes" else features[label.key]
 
 
-def labels(features: Features, plan: ReadPlan) -> Tensor:
-    """The labels as a model gets them."""
-    ids = stored_labels(features, plan.layout)
-    if plan.layout.multilabel:
+def labels(features: Features, label: ClassLabel, plan: ReadPlan) -> Tensor:
+    """Returns the labels as a model gets them."""
+    ids = stored_labels(features, label)
+    if label.multi:
         dense = ids.to_tensor(-1, shape=[features[plan.image.key].shape[0], None])
         return tf.minimum(tf.reduce_sum(one_hot(dense, plan), 1), 1.0)
-    return one_hot(ids, plan) if plan.output.one_hot and not plan.layout.label_width else ids
+    return one_hot(ids, plan) if plan.output.one_hot and not label.width else ids
 
 
 def one_hot(ids: Tensor, plan: ReadPlan) -> Tensor:
     """float32, with a new last axis. Ignored and filled mask pixels are all zeros."""
     ids = tf.cast(ids, tf.int64)
-    for value in {plan.layout.ignore_value, plan.mask_fill} - {None}:
+    for value in {plan.schema.mask.ignore_value if plan.schema.mask else None, plan.mask_fill}:
         if value is not None and value >= (plan.num_classes or 0):
             ids = tf.where(ids == value, tf.constant(-1, tf.int64), ids)
     # tf.one_hot would turn an id that is too large into zeros without a word.

@@ -14,7 +14,8 @@ from tfrec_cli.reader.feed import Feed
 from tfrec_cli.reader.options import Order
 from tfrec_cli.reader.plan import ReadPlan
 from tfrec_cli.reader.stream import Dataset
-from tfrec_cli.reader.transform import Sample, decoded, finished
+from tfrec_cli.reader.transform import decoded, transformed
+from tfrec_cli.schema.feature import Record
 
 
 def dataset(feed: Feed, plan: ReadPlan, order: Order) -> Dataset:
@@ -54,7 +55,7 @@ def _epochs(feed: Feed, plan: ReadPlan, order: Order) -> Dataset:
     return items if order.repeat else items.take(count)
 
 
-def as_tuple(sample: Sample) -> Any:
+def as_tuple(sample: Record) -> Any:
     tensors = tuple(sample.values())
     return tensors if len(tensors) > 1 else tensors[0]
 
@@ -63,14 +64,14 @@ def samples(
     seeded: Dataset,
     plan: ReadPlan,
     order: Order,
-    pack: Callable[[Sample], Any] = as_tuple,
+    pack: Callable[[Record], Any] = as_tuple,
     most_records: int | None = None,
 ) -> Dataset:
     """From (seed, record or cached sample) pairs to batches, or to single samples."""
     check_decodable(plan)
 
     def read(items: Any, seeds: Tensor) -> Any:
-        return pack(finished(items if order.cache else decoded(items, seeds, plan), seeds, plan))
+        return pack(transformed(items if order.cache else decoded(items, seeds, plan), seeds, plan))
 
     def read_one(seed: Tensor, item: Any) -> Any:
         return _first(read(*tf.nest.map_structure(lambda tensor: tensor[None], (item, seed))))
@@ -93,7 +94,7 @@ def samples(
     return singles.batch(size, order.drop_remainder) if size else singles
 
 
-def batch_reader(plan: ReadPlan, order: Order, pack: Callable[[Sample], Any] = as_tuple) -> Callable[..., Any]:
+def batch_reader(plan: ReadPlan, order: Order, pack: Callable[[Record], Any] = as_tuple) -> Callable[..., Any]:
     """A function from one batch's records and seeds to its numpy arrays."""
 
     def read(records: Tensor, seeds: Tensor) -> Any:

@@ -22,7 +22,7 @@ class Batches(keras.utils.PyDataset):  # type: ignore[misc]
     ) -> None:
         super().__init__(**threads)
         order = agreed_order(order)
-        self.classes = None if plan.layout.classes is None else list(plan.layout.classes)
+        self.classes = None if plan.schema.classes is None else list(plan.schema.classes)
         self._record, self._records, self._order = record, records, order
         self._size = order.batch_size or 1
         self._read = batch_reader(plan, replace(order, drop_remainder=False))

@@ -1,12 +1,14 @@
 """The order of records: reading files, shuffling and balancing, all before anything is decoded."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import tensorflow as tf
 
+from tfrec_cli import fs
 from tfrec_cli.augment import draws
 from tfrec_cli.augment.xla import Tensor, no_autograph
 from tfrec_cli.errors import DataError, OptionError
@@ -35,14 +37,14 @@ def random_seeds(order: Order, purpose: str) -> Dataset:
     return tf.data.Dataset.random(seed_for(order, purpose), rerandomize_each_iteration=True)
 
 
-def check_readable(runs: Sequence[FileRun]) -> None:
+def _check_schemes(runs: Sequence[FileRun]) -> None:
     """Refuses URLs of a kind for which TensorFlow has no file system."""
     schemes = sorted(set(tf.io.gfile.get_registered_schemes()) - {"", "file", "ram"})
     for run in runs:
-        scheme, is_url, _ = run.path.partition("://")
+        scheme, is_url, _ = run.file.path.partition("://")
         if is_url and scheme not in schemes:
             raise DataError(
-                f"{printable(run.path)}: this TensorFlow cannot open {scheme}:// (it has "
+                f"{printable(run.file.path)}: this TensorFlow cannot open {scheme}:// (it has "
                 f"{format_list(f'{known}://' for known in schemes) or 'no remote file system'}). Copy the shards to a "
                 "disk or mount the store, or use tfrec.batches, which reads through fsspec."
             )
@@ -50,13 +52,13 @@ def check_readable(runs: Sequence[FileRun]) -> None:
 
 def read_files(feed: Feed, order: Order) -> Dataset:
     runs = feed.runs(order.shard)
-    check_readable(runs)
-    compressions = ["" if run.compression == "none" else run.compression.upper() for run in runs]
+    _check_schemes(runs)
+    compressions = ["" if run.file.compression == "none" else run.file.compression.upper() for run in runs]
     # As bytes, since a file's name need not be valid UTF-8.
-    paths = [run.path.encode(errors="surrogateescape") for run in runs]
+    paths = [fs.absolute(run.file.path).encode(errors="surrogateescape") for run in runs]
     numbers = np.array([(run.skip, run.records, run.start) for run in runs], np.int64).T
     # TensorFlow stops early in some gzip files of several members, so their last records are supplied as constants.
-    stops, missed = zip(*(missed_by_tensorflow(run.path, run.compression) for run in runs), strict=True)
+    stops, missed = zip(*(missed_by_tensorflow(run.file.path, run.file.compression) for run in runs), strict=True)
     tails = tf.constant([payload for tail in missed for payload in tail], tf.string)
     bounds = np.cumsum([0, *map(len, missed)])
     mends = np.column_stack([stops, bounds[:-1], bounds[1:]]).astype(np.int64)
@@ -75,7 +77,7 @@ def read_files(feed: Feed, order: Order) -> Dataset:
 
     if order.ordered and not order.shuffle:
         return files.flat_map(no_autograph(read))
-    parallel = not order.ordered or any(run.compression != "none" or "://" in run.path for run in runs)
+    parallel = not order.ordered or any(run.file.compression != "none" or "://" in run.file.path for run in runs)
     return files.interleave(
         no_autograph(read),
         cycle_length=min(len(runs), _FILES_AT_ONCE),
@@ -112,21 +114,22 @@ def buffer_records(feed: Feed, order: Order) -> int:
 
 
 def label_of(record: Tensor, feed: Feed) -> Tensor:
-    features = tf.io.parse_example(record[None], parse.label_feature(feed.layout))
-    return tf.cast(parse.stored_labels(features, feed.layout)[0], tf.int64)
+    assert feed.schema.label
+    features = parse.parse(record[None], feed.schema.select(["label"]))
+    return tf.cast(parse.stored_labels(features, feed.schema.label)[0], tf.int64)
 
 
 def class_counts(feed: Feed, order: Order) -> Sequence[int]:
-    layout = feed.layout
-    if not layout.label_key or layout.multilabel or layout.label_width or layout.label_type == "float":
+    label = feed.schema.label
+    if not label or label.multi or label.width or label.type == "float":
         raise OptionError("balance=True needs one class label in each record, and these records have none")
-    if feed.class_counts is not None and not order.shard:
-        return feed.class_counts
-    labels = read_once(feed, Order(shard=order.shard)).map(no_autograph(lambda record: label_of(record, feed)))
-    ids = np.concatenate(list(labels.batch(4096).as_numpy_iterator()))
-    if ids.max() < 0:
+    counts = None if order.shard else feed.class_counts
+    if not counts:
+        labels = read_once(feed, Order(shard=order.shard)).map(no_autograph(lambda record: label_of(record, feed)))
+        counts = Counter(np.concatenate(list(labels.batch(4096).as_numpy_iterator())).tolist())
+    if max(counts) < 0:
         raise OptionError("balance=True needs class labels, and every record's label is negative")
-    return [int(count) for count in np.bincount(ids[ids >= 0])]
+    return [counts.get(id_, 0) for id_ in range(max(counts) + 1)]
 
 
 def balanced(items: Dataset, counts: Sequence[int], order: Order) -> Dataset:

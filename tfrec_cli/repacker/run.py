@@ -1,9 +1,9 @@
 """repack: the same payloads in new shards, merged, reshuffled, recompressed or rescued."""
 
 import random
+import re
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -11,23 +11,25 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tfrec_cli import checks, fs
-from tfrec_cli.builder.options import Ordering, Sharding
+from tfrec_cli import fs
 from tfrec_cli.dataset.files import Paths, RecordSet, find_records
 from tfrec_cli.dataset.infer.classes import shared_class_table
+from tfrec_cli.dataset.layouts import manifest_fields, source_coding, split_of
 from tfrec_cli.dataset.manifest import Manifest, Skipped, find_manifest
-from tfrec_cli.dataset.names import STAGING_NAME
-from tfrec_cli.dataset.open import built_layout
+from tfrec_cli.dataset.names import STAGING_NAME, check_split_name
+from tfrec_cli.dataset.open import built_schema
 from tfrec_cli.errors import DataError
+from tfrec_cli.options import keywords
 from tfrec_cli.progress import Progress, no_progress
-from tfrec_cli.repacker import merge
-from tfrec_cli.schema.schema import Layout
+from tfrec_cli.repacker.options import REPACK_OPTIONS, RepackOptions
+from tfrec_cli.schema.feature import Counts
+from tfrec_cli.schema.schema import Schema
 from tfrec_cli.text import format_list
-from tfrec_cli.tfrecord.columns import to_columns
 from tfrec_cli.tfrecord.example import parse_example
 from tfrec_cli.tfrecord.scan import Damage
 from tfrec_cli.workers import Workers, local_workers
 from tfrec_cli.writer.commit import Stage, fingerprint, staging
+from tfrec_cli.writer.options import Sharding
 from tfrec_cli.writer.recut import SplitStats, count_chunks, cut_stream, measure_split
 from tfrec_cli.writer.shards import EncodedBatch, StagedChunk, write_chunks
 from tfrec_cli.writer.shuffle import Payloads, shuffled
@@ -61,44 +63,30 @@ class RepackReport:
         }
 
 
+@keywords(*REPACK_OPTIONS)
 def repack(
-    paths: Paths,
-    out: fs.PathLike = "repacked",
-    *,
-    split: str | None = None,
-    shard_size: int | str = "200MB",
-    min_shards: int = 1,
-    compression: str = "none",
-    shuffle: bool = False,
-    seed: int = 0,
-    salvage: bool = False,
-    overwrite: bool = False,
-    progress: Progress = no_progress,
+    paths: Paths, out: fs.PathLike = "repacked", *, progress: Progress = no_progress, **options: Any
 ) -> RepackReport:
     """Writes the records of `paths` as one dataset, split by split, with every payload unchanged.
 
     Damage is an error unless `salvage`, which keeps the intact records and reports the rest.
     """
-    sharding = Sharding(shard_size=shard_size, min_shards=min_shards, compression=compression)  # type: ignore[arg-type]
-    ordering = Ordering(shuffle=shuffle, seed=seed)
-    out = fs.as_path(out)
-    for name, value in (("salvage", salvage), ("overwrite", overwrite)):
-        checks.flag(name, value)
+    settings, sharding, out = RepackOptions.take(options), Sharding.take(options), fs.as_path(out)
     # An unfinished output may lie inside a source. A dataset that would be replaced is never passed over.
-    unfinished = fs.exists(fs.join(out, STAGING_NAME)) and not (overwrite and find_manifest(out))
-    records = find_records(paths, skip=out if unfinished else None).select(split)
-    if not salvage:
+    unfinished = fs.exists(fs.join(out, STAGING_NAME)) and not (settings.overwrite and find_manifest(out))
+    records = find_records(paths, skip=out if unfinished else None).select(settings.split)
+    if not settings.salvage:
         records.check_whole()
-    layout = built_layout(records)
-    if layout:
-        draft = merge.merged_manifest(records)
+    if schema := built_schema(records):
+        draft = _merged_manifest(records, schema)
     else:
         draft = Manifest(task="records", layout="foreign", classes=shared_class_table(records), splits={})
     inputs = [file.path for file in records.files + records.missing]
-    with staging(out, overwrite=overwrite, inputs=inputs) as stage:
+    with staging(out, overwrite=settings.overwrite, inputs=inputs) as stage:
         with progress("Checking", records.bytes, "B") as advance:
             split_stats = {
-                name: measure_split(records.select(name).files, sharding, salvage, advance) for name in records.splits
+                name: measure_split(records.select(name).files, sharding, settings.salvage, advance)
+                for name in records.splits
             }
         damage = records.missing_damage() + [each for stats in split_stats.values() for each in stats.damage]
         if not any(stats.records for stats in split_stats.values()):
@@ -108,12 +96,14 @@ def repack(
             draft,
             compression=sharding.compression,
             skipped=draft.skipped + [_skipped(each) for each in damage],
-            options=draft.options | asdict(sharding) | ({"shuffle": True, "seed": ordering.seed} if shuffle else {}),
+            options=draft.options
+            | asdict(sharding)
+            | ({"shuffle": True, "seed": settings.seed} if settings.shuffle else {}),
         )
         contents = [(name, stats.counts, stats.bytes, stats.digest) for name, stats in split_stats.items()]
-        manifest = stage.begin(fingerprint("repack", draft.to_json(), ordering, contents))
+        manifest = stage.begin(fingerprint("repack", draft.to_json(), settings.shuffle, settings.seed, contents))
         if manifest is None:
-            manifest = _write(stage, draft, records, layout, split_stats, sharding, ordering, progress)
+            manifest = _write(stage, draft, records, split_stats, sharding, settings, progress)
     return RepackReport(out, manifest, damage, *_losses(records, list(split_stats.values())))
 
 
@@ -134,57 +124,73 @@ def _losses(records: RecordSet, split_stats: list[SplitStats]) -> tuple[int, boo
     return lost, exact
 
 
+def _merged_manifest(records: RecordSet, schema: Schema) -> Manifest:
+    """Returns the manifest of built datasets taken together. It has no splits yet."""
+    first, *others = manifests = list(records.manifests.values())
+    mapping = first.mask_mapping
+    if others and schema.mask:
+        from tfrec_cli.masks.coding import merge_codings
+
+        codings = {folder: coding for folder, each in records.manifests.items() if (coding := source_coding(each))}
+        mapping = merge_codings(codings, len(schema.classes or ())).mapping()
+    return replace(
+        first,
+        **manifest_fields(schema),
+        encoding=first.encoding if all(each.encoding == first.encoding for each in others) else "auto",
+        mask_mapping=mapping,
+        splits={},
+        conversions=dict(sum((Counter(each.conversions) for each in manifests), Counter[str]())),
+        skipped=[skipped for each in manifests for skipped in each.skipped],
+        options=first.options | ({"shuffle": False} if others else {}),
+    )
+
+
 def _write(
     stage: Stage,
     draft: Manifest,
     records: RecordSet,
-    layout: Layout | None,
     split_stats: dict[str, SplitStats],
     sharding: Sharding,
-    ordering: Ordering,
+    settings: RepackOptions,
     progress: Progress,
 ) -> Manifest:
     written: list[StagedChunk] = []
-    splits = {}
+    splits, total = {}, sum(stats.records for stats in split_stats.values())
     with ExitStack() as stack:
-        advance = stack.enter_context(
-            progress("Writing", sum(stats.records for stats in split_stats.values()), "records")
-        )
+        advance = stack.enter_context(progress("Writing", total, "records"))
         workers = Workers() if sharding.compression == "none" else stack.enter_context(local_workers())
         scratch = stack.enter_context(tempfile.TemporaryDirectory()) if fs.is_url(stage.folder) else stage.folder
         for source_name, stats in split_stats.items():
             if not stats.records:
                 continue
-            name, parts = (
-                merge.split_name(source_name),
-                merge.source_splits(records, source_name) if layout else [],
-            )
-            if name in splits:
+            if (name := _split_name(source_name)) in splits:
                 raise DataError(f"Two splits would both be named {name}. Repack them one at a time, with --split.")
-            # The manifests' class counts hold only if every one of their records is here.
-            recount = layout if stats.damage or stats.records != sum(part.records for part in parts) else None
-            chunks = cut_stream(name, _ordered(stats, name, ordering, scratch), stats, count_chunks(stats, sharding))
-            done = write_chunks(chunks, partial(_made, recount), stage.folder, sharding, workers, advance)
-            tally = sum((Counter(chunk.tally) for chunk in done), Counter()) if recount else merge.stored_tally(parts)
-            written, splits[name] = written + done, merge.merged_split(parts, tally)
+            schema = (draft.layout != "foreign" and built_schema(records.select(source_name))) or Schema({})
+            stored = None if stats.damage else records.stored_counts(source_name)
+            batches = stats.batches()
+            if settings.shuffle:
+                chance = random.Random(f"{settings.seed} {name}")
+                batches = shuffled(batches, stats.records, stats.bytes, chance, fs.join(scratch, "pile"))
+            chunks = cut_stream(name, batches, stats, count_chunks(stats, sharding))
+            recount = partial(_counted, schema if stored is None else Schema({}))
+            done, counts = write_chunks(chunks, recount, stage.folder, sharding, workers, advance), stored or Counts()
+            for chunk in done:
+                counts.add(chunk.counts)
+            written, splits[name] = written + done, split_of(schema, 0, counts)
     return stage.publish(replace(draft, splits=splits), written)
 
 
-def _ordered(stats: SplitStats, name: str, ordering: Ordering, scratch: str) -> Iterator[Payloads]:
-    if not ordering.shuffle:
-        return stats.batches()
-    chance = random.Random(f"{ordering.seed} {name}")
-    return shuffled(stats.batches(), stats.records, stats.bytes, chance, fs.join(scratch, "pile"))
+def _split_name(name: str) -> str:
+    """Returns a foreign split's name as shard names allow it."""
+    name = re.sub(r"[^a-z0-9_]", "_", name.lower())[:58]
+    return f"split_{name}" if check_split_name(name) else name
 
 
-def _made(recount: Layout | None, payloads: Payloads) -> EncodedBatch:
-    made = EncodedBatch(list(payloads))
-    if recount and recount.mask:
-        from tfrec_cli.masks.values import count_values
-        from tfrec_cli.schema.pixels import read_mask
-
-        for payload in payloads:
-            made.tally.update(count_values(read_mask(parse_example(payload), recount)))
-    elif recount and (labels := to_columns(payloads).column(recount.label_key, "int64")):
-        made.tally.update(labels.values)
+def _counted(schema: Schema, payloads: Payloads) -> EncodedBatch:
+    made, label, mask = EncodedBatch(list(payloads)), schema.label, schema.mask
+    for example in map(parse_example, payloads) if label or mask else ():
+        if label:
+            made.counts["label"].update(label.count(example.all(label.key)))
+        if mask:
+            made.counts["mask"].update(mask.count(mask.decode(example)))
     return made

@@ -27,14 +27,13 @@ def find_class_folders(tree: Tree, classes: ClassTable | None) -> SourceListing:
     left_out = 0
     for folder, (split, _) in where.items():
         if folder in names:
-            label = ids[names[folder]]
-            found.samples += [Sample(path, split or DEFAULT_SPLIT, label) for path in tree.paths(folder)]
+            values = {"label": ids[names[folder]]}
+            found.samples += [Sample(path, split or DEFAULT_SPLIT, values) for path in tree.paths(folder)]
         elif split == "test" and split not in labelled_splits:
             left_out += len(tree.images[folder])
         elif split not in labelled_splits:
             found.bad += [BadFile(path, "it is in no class folder") for path in tree.paths(folder)]
-    if left_out:
-        found.notes.append(f"The test split ({plural(left_out, 'image')}) has no class folders and is left out.")
+    found.leave_out_test(left_out, "class folders")
     return found
 
 

@@ -2,33 +2,32 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import cast
 
 from tfrec_cli import fs
+from tfrec_cli.classes.find import LABEL_CLASS_FILE, MASK_CLASS_FILE, class_files
 from tfrec_cli.classes.read import read_classes
 from tfrec_cli.classes.table import ClassTable
+from tfrec_cli.dataset.layouts import source_coding
+from tfrec_cli.dataset.manifest import MANIFEST_NAME, find_manifest
 from tfrec_cli.errors import DataError, OptionError, suppress_bad_data
+from tfrec_cli.images.formats import IMAGE_EXTENSIONS, extension
 from tfrec_cli.sources.class_folders import find_class_folders
 from tfrec_cli.sources.options import Inputs, Source
 from tfrec_cli.sources.pairs import find_pairs
 from tfrec_cli.sources.path_lists import is_list, list_samples
 from tfrec_cli.sources.samples import SourceListing
 from tfrec_cli.sources.tables.find import given_table, nearby_tables
-from tfrec_cli.sources.tree import IMAGE_EXTENSIONS, Tree, extension, list_tree
+from tfrec_cli.sources.tree import Tree, list_tree
 from tfrec_cli.text import format_list, plural
 
-_MASK_CLASS_FILE = re.compile(
-    r"_?(class(es)?|labels?|colou?rs?|palette|categories)[-_ ]?(names?|list|dict|map|index|colou?rs?|colou?rmap)?"
-    r"([-_ ]seg)?\.(txt|csv|tsv|json)",
-    re.IGNORECASE,
-)
-_LABEL_CLASS_FILE = re.compile(r"(classes|class[-_ ]?names)\.txt", re.IGNORECASE)
 _UNREAD_PICTURES = ("dcm", "nii", "jp2", "jxl", "svg", "psd", "exr", "tga", "svs", "npy", "mp4", "raf", "cr3")
 
 
 def find_samples(source: Source, inputs: Inputs) -> SourceListing:
     """Lists samples from names and tables. No image is read."""
-    classes = None if inputs.classes is None else read_classes(inputs.classes)
+    classes = None if inputs.classes is None else _given_classes(inputs.classes)
     tree = None
     if any(map(is_list, (inputs.labels, inputs.masks, inputs.targets))):
         found = list_samples(source, inputs, classes)
@@ -49,11 +48,29 @@ def find_samples(source: Source, inputs: Inputs) -> SourceListing:
     if inputs.classes is not None and not is_list(inputs.classes):
         found.inputs.add(fs.absolute(fs.as_path(cast(str, inputs.classes))))
     used = Counter(map(fs.parent, [sample.path for sample in found.samples]))
-    used.update(map(fs.parent, {sample.partner for sample in found.samples if sample.partner}))
+    used.update(map(fs.parent, {sample.values[name] for name in found.pictures[1:] for sample in found.samples}))
     found.inputs.update(used)
     if tree:
         _count_unused(tree, found, used)
     return found
+
+
+def _given_classes(source: fs.PathLike | Sequence[str]) -> ClassTable:
+    """Reads a list of names, a class file, or the classes of an earlier dataset."""
+    if is_list(source):
+        return read_classes(source)
+    folder = fs.absolute(fs.as_path(cast(str, source))).removesuffix("/" + MANIFEST_NAME)
+    if not fs.is_dir(folder):
+        return read_classes(source)
+    manifest = find_manifest(folder)
+    if manifest is None or manifest.classes is None:
+        raise DataError(f"{fs.display_path(folder)} is not a tfrec dataset with classes. Give a class file instead.")
+    return ClassTable(
+        names=tuple(manifest.classes),
+        colours=tuple(manifest.mask_colours) if manifest.mask_colours else None,
+        origin=fs.display_path(folder),
+        mask_coding=source_coding(manifest),
+    )
 
 
 def _read_tree(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> SourceListing:
@@ -67,8 +84,8 @@ def _read_tree(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> Source
         found = found or find_pairs(tree, inputs, "target")
     found = found or _read_labelled(tree, inputs, classes)
     if found.task == "segmentation" and found.samples:
-        masks = fs.parent(cast(str, found.samples[0].partner))
-        beside = None if classes else _class_file(_MASK_CLASS_FILE, masks, tree.root, found.inputs)
+        masks = fs.parent(found.samples[0].values["mask"])
+        beside = None if classes else _class_file(MASK_CLASS_FILE, masks, tree.root, found.inputs)
         found.classes = read_classes(beside) if beside else classes
         return _using(beside, found)
     return found
@@ -84,7 +101,7 @@ def _read_labelled(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> So
         return given_table(tree, fs.absolute(fs.as_path(cast(str, inputs.labels))), inputs, classes)
 
     found = None
-    if beside := None if classes else _class_file(_LABEL_CLASS_FILE, tree.root, tree.root):
+    if beside := None if classes else _class_file(LABEL_CLASS_FILE, tree.root, tree.root):
         with suppress_bad_data():  # it may be about something else
             found = from_tables(read_classes(beside))
     found = _using(beside, found) if found else from_tables(classes)
@@ -110,8 +127,7 @@ def _class_file(
     """The nearest one, from `start` up to the folder that also holds the images."""
     top, folder = fs.common_folder([start, root]), start
     for _ in range(5):
-        paths = [fs.join(folder, entry.name) for entry in fs.list_dir(folder) if pattern.fullmatch(entry.name)]
-        paths = [path for path in paths if path not in tables and not _lists_images(path)]
+        paths = [path for path in class_files(folder, pattern) if path not in tables]
         if len(paths) > 1 and len({(table.names, table.colours) for table in map(read_classes, paths)}) > 1:
             choices = "\n".join(f"  --classes {fs.display_path(path)}" for path in paths)
             raise DataError(f"{fs.display_path(folder)} has several class files that differ. Add one of:\n{choices}")
@@ -119,11 +135,6 @@ def _class_file(
             return paths[0] if paths else None
         folder = fs.parent(folder)
     return None
-
-
-def _lists_images(path: str) -> bool:
-    start = b"" if fs.is_dir(path) else fs.read_start(path, 2000).lower()
-    return not start or any(f".{ending}".encode() in start for ending in IMAGE_EXTENSIONS)
 
 
 def _count_unused(tree: Tree, found: SourceListing, used: Counter[str]) -> None:

@@ -6,9 +6,10 @@ from tfrec_cli import fs
 from tfrec_cli.csv_text import read_text
 from tfrec_cli.dataset.splits import SPLITS
 from tfrec_cli.errors import DataError
+from tfrec_cli.images.formats import extension, stem, without_image_extension
 from tfrec_cli.sources.samples import BadFile
-from tfrec_cli.sources.tree import IMAGE_EXTENSIONS, Tree, extension, stem
-from tfrec_cli.sources.words import nfc
+from tfrec_cli.sources.tree import Tree
+from tfrec_cli.text import nfc
 
 
 def listed_splits(tree: Tree, parent: tuple[str, ...], stems: Collection[str], bad: list[BadFile]) -> dict[str, str]:
@@ -37,4 +38,4 @@ def listed_splits(tree: Tree, parent: tuple[str, ...], stems: Collection[str], b
 def _names(path: str) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if name := nfc(line.strip()):
-            yield number, stem(name) if extension(name) in IMAGE_EXTENSIONS else name
+            yield number, without_image_extension(name)

@@ -6,8 +6,8 @@ from collections import Counter
 from itertools import product
 from typing import NamedTuple
 
-from tfrec_cli.sources.tree import extension, stem
-from tfrec_cli.sources.words import nfc
+from tfrec_cli.images.formats import extension, stem
+from tfrec_cli.text import nfc
 
 _SEPARATOR = re.compile(r"[-_. ]|(?<=\d)(?=x\d$)")  # the second marks a scale, as in 0801x4
 _SAMPLE = 1000
@@ -27,8 +27,8 @@ class Cut(NamedTuple):
 
 
 class Fit(NamedTuple):
-    cut: Cut  # on the partners' side
-    pairs: list[tuple[list[str], list[str]]]  # images and partners with one key; one of each, if all is well
+    cut: Cut  # on the annotations' side
+    pairs: list[tuple[list[str], list[str]]]  # images and annotations with one key; one of each, if all is well
 
 
 def as_files(below: str, paths: list[str]) -> list[File]:
@@ -48,21 +48,21 @@ def _bare(suffix: str, file: File) -> str:
     return stem(suffix) if "." in suffix and extension(suffix) == extension(file.path) else suffix
 
 
-def find_fits(images: list[File], partners: list[File], suffix: str | None = None) -> list[Fit]:
-    """The best way to pair these, then any rivals: other partners that fit the same images. Empty if none."""
-    if not images or not partners:
+def find_fits(images: list[File], annotations: list[File], suffix: str | None = None) -> list[Fit]:
+    """The best way to pair these, then any rivals: other annotations that fit the same images. Empty if none."""
+    if not images or not annotations:
         return []
     image_keys = {Cut(): _keys(images, Cut())}
-    partner_keys = {Cut(): _keys(partners, Cut())}
-    if not partner_keys[Cut()].keys() <= image_keys[Cut()].keys():
+    annotation_keys = {Cut(): _keys(annotations, Cut())}
+    if not annotation_keys[Cut()].keys() <= image_keys[Cut()].keys():
         image_keys |= {cut: _keys(images, cut) for cut in _common_cuts(images, 1 / 2)}
-        # A folder may hold several partners for each image, each kind with its own suffix.
-        share = min(1, len(images) / len(partners)) / 2
-        common = _common_cuts(partners, share) + ([Cut(suffix=_bare(suffix, partners[0]))] if suffix else [])
-        partner_keys |= {cut: _keys(partners, cut) for cut in common}
+        # A folder may hold several annotations for each image, each kind with its own suffix.
+        share = min(1, len(images) / len(annotations)) / 2
+        common = _common_cuts(annotations, share) + ([Cut(suffix=_bare(suffix, annotations[0]))] if suffix else [])
+        annotation_keys |= {cut: _keys(annotations, cut) for cut in common}
     scores = {
-        (ours, theirs): len(image_keys[ours].keys() & partner_keys[theirs].keys())
-        for ours, theirs in product(image_keys, partner_keys)
+        (ours, theirs): len(image_keys[ours].keys() & annotation_keys[theirs].keys())
+        for ours, theirs in product(image_keys, annotation_keys)
     }
     ranked = sorted(scores, key=lambda cuts: (-scores[cuts], sum(len(text) for cut in cuts for text in cut)))
     ours, best = ranked[0][0], scores[ranked[0]]
@@ -72,7 +72,7 @@ def find_fits(images: list[File], partners: list[File], suffix: str | None = Non
     for cuts in ranked:
         if cuts[0] != ours or not scores[cuts] or scores[cuts] < best / 2:
             continue
-        keyed = partner_keys[cuts[1]]
+        keyed = annotation_keys[cuts[1]]
         pairs = [(paths, keyed[key]) for key, paths in image_keys[ours].items() if key in keyed]
         if not fits or (taken.isdisjoint(p[1][0] for p in pairs) and not served.isdisjoint(p[0][0] for p in pairs)):
             fits.append(Fit(cuts[1], pairs))

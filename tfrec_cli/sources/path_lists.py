@@ -7,8 +7,9 @@ from typing import Any
 from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable, class_name
 from tfrec_cli.errors import OptionError
+from tfrec_cli.schema.label import Label
 from tfrec_cli.sources.options import Inputs, Source
-from tfrec_cli.sources.samples import Label, Sample, SourceListing
+from tfrec_cli.sources.samples import Sample, SourceListing
 from tfrec_cli.sources.tables.labels import number_labels
 from tfrec_cli.sources.tree import as_paths
 
@@ -34,11 +35,12 @@ def list_samples(source: Source, inputs: Inputs, classes: ClassTable | None) -> 
     )
     if name == "labels":
         labels = _number(values, found)
-        found.samples = [Sample(path, label=label) for path, label in zip(paths, labels, strict=True)]
+        shared = {label: {"label": label} for label in labels}
+        found.samples = [Sample(path, values=shared[label]) for path, label in zip(paths, labels, strict=True)]
     else:
         found.task = "segmentation" if name == "masks" else "image_to_image"
-        partners = map(fs.absolute, as_paths(values))
-        found.samples = [Sample(path, partner=partner) for path, partner in zip(paths, partners, strict=True)]
+        others = map(fs.absolute, as_paths(values))
+        found.samples = [Sample(path, values={name[:-1]: other}) for path, other in zip(paths, others, strict=True)]
     return found
 
 

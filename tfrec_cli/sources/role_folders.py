@@ -9,9 +9,10 @@ from tfrec_cli import fs
 from tfrec_cli.errors import DataError
 from tfrec_cli.sources.options import Source
 from tfrec_cli.sources.pairing import File, Fit, as_files, find_fits, with_suffix
+from tfrec_cli.sources.samples import choose_one
 from tfrec_cli.sources.tree import Tree, as_paths, list_tree
 from tfrec_cli.sources.words import Place, Role, is_role_word, places, role_of, words
-from tfrec_cli.text import plural, printable
+from tfrec_cli.text import printable
 
 Parts = tuple[str, ...]
 
@@ -36,7 +37,7 @@ class Group:
 
 class Match(NamedTuple):
     images: Group
-    partners: Group
+    annotations: Group
     fits: dict[str | None, list[Fit]]  # by the images' split
 
     @property
@@ -45,13 +46,13 @@ class Match(NamedTuple):
 
 
 class RoleFolders:
-    """The partner folders of a tree, named by the user or by role words, and the images that each fits."""
+    """The annotation folders of a tree, named by the user or by role words, and the images that each fits."""
 
     def __init__(self, tree: Tree, role: Role, given: Source | None, suffix: str | None) -> None:
         self.tree, self.role, self.suffix, self.explicit = tree, role, suffix, given is not None
         self.places = places(tree.images)
-        self.partners = self._by_role_word() if given is None else self._given(given)
-        self._taken = {file.path for group in self.partners for files in group.files.values() for file in files}
+        self.annotations = self._by_role_word() if given is None else self._given(given)
+        self._taken = {file.path for group in self.annotations for files in group.files.values() for file in files}
         self._below: dict[Parts, list[str]] = defaultdict(list)
         for folder, place in self.places.items():
             if self._role_depth(place) is None:
@@ -59,7 +60,7 @@ class RoleFolders:
                     self._below[place.parts[:depth]].append(folder)
 
     def _role_depth(self, place: Place) -> int | None:
-        """Where in the path the partners' role word stands: `images/masks` and `masks/img` both hold masks."""
+        """Where in the path the annotations' role word stands: `images/masks` and `masks/img` both hold masks."""
         for depth, name in reversed(list(enumerate(place.parts))):
             role = role_of(name)
             if role == self.role and (is_role_word(name) or "image" not in map(role_of, place.parts[depth:])):
@@ -135,58 +136,55 @@ class RoleFolders:
                 group.files[split] = [file for file in files if file.path not in self._taken]
         return [group for group in groups if len(group)]
 
-    def _candidates(self, partners: Group) -> Iterator[list[Group]]:
-        """Where these partners' images may be, nearest first: beside them, around them, or under a role word."""
-        depth, near = len(partners.parent), self._below[partners.parent]
-        beside = self._image_groups(dict.fromkeys(near, depth)) if partners.name else []
+    def _candidates(self, annotations: Group) -> Iterator[list[Group]]:
+        """Where these annotations' images may be, nearest first: beside them, around them, or under a role word."""
+        depth, near = len(annotations.parent), self._below[annotations.parent]
+        beside = self._image_groups(dict.fromkeys(near, depth)) if annotations.name else []
         yield beside
         yield self._image_groups(dict.fromkeys(near, depth - 1))
-        if partners.name and len(self.partners) <= 8 and all(role_of(group.name) != "image" for group in beside):
+        if annotations.name and len(self.annotations) <= 8 and all(role_of(group.name) != "image" for group in beside):
             roles = {folder: list(map(role_of, self.places[folder].parts)) for folder in self._below[()]}
             yield self._image_groups(
                 {folder: len(own) - 1 - own[::-1].index("image") for folder, own in roles.items() if "image" in own}
             )
 
-    def match(self, partners: Group) -> Match | None:
-        """The images that these partners fit best, if their names pair up."""
-        sure = self.explicit or is_role_word(partners.name)
+    def match(self, annotations: Group) -> Match | None:
+        """The images that these annotations fit best, if their names pair up."""
+        sure = self.explicit or is_role_word(annotations.name)
         tiers = []
-        for candidates in self._candidates(partners):
-            tiers.append([self._fit(images, partners) for images in candidates])
-            if any(2 * match.pairs > len(partners) for match in tiers[-1]):
+        for candidates in self._candidates(annotations):
+            tiers.append([self._fit(images, annotations) for images in candidates])
+            if any(2 * match.pairs > len(annotations) for match in tiers[-1]):
                 break
         most = max((match.pairs for tier in tiers for match in tier), default=0)
         for tier in tiers:
             good = [
-                m for m in tier if m.pairs >= max(1, most / 2, 0 if sure else min(len(m.images), len(partners)) / 2)
+                m for m in tier if m.pairs >= max(1, most / 2, 0 if sure else min(len(m.images), len(annotations)) / 2)
             ]
             named = [match for match in good if role_of(match.images.name) == "image"]
             if len(named or good) == 1:
                 return (named or good)[0]
-            if named or (good and (self.explicit or (words(partners.name) != ["mask"] and sure))):
+            if named or (good and (self.explicit or (words(annotations.name) != ["mask"] and sure))):
                 raise self._several_image_folders(named or good)
             if good:
                 return None  # classes whose files share their numbering, one of them called "mask"
         return None
 
-    def _fit(self, images: Group, partners: Group) -> Match:
+    def _fit(self, images: Group, annotations: Group) -> Match:
         fits = {}
         for split, ours in images.files.items():
-            theirs = partners.files.get(split) or partners.files.get(None, [])
+            theirs = annotations.files.get(split) or annotations.files.get(None, [])
             theirs = theirs if self.suffix is None else with_suffix(theirs, self.suffix)
             fits[split] = find_fits(ours, theirs, self.suffix) or find_fits(_level(ours), _level(theirs), self.suffix)
-        return Match(images, partners, fits)
+        return Match(images, annotations, fits)
 
     def _several_image_folders(self, matches: list[Match]) -> DataError:
-        folder = fs.display_path(matches[0].partners.folder)
-        lines = [
-            f"  {plural(match.pairs, 'pair')}:  "
-            + self.tree.command(f"--{self.role}s", folder, source=fs.display_path(match.images.folder))
-            for match in matches[:20]
-        ]
-        return DataError(
-            f"Several folders of images fit the {self.role}s in {folder}. Choose one:\n" + "\n".join(lines)
-        )
+        folder = fs.display_path(matches[0].annotations.folder)
+        commands = {
+            self.tree.command(f"--{self.role}s", folder, source=fs.display_path(match.images.folder)): match.pairs
+            for match in matches
+        }
+        return choose_one(f"Several folders of images fit the {self.role}s in {folder}.", commands, "pair")
 
 
 def _ends_in_mask_word(name: str) -> bool:

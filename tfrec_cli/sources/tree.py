@@ -9,27 +9,15 @@ from dataclasses import dataclass
 from tfrec_cli import fs
 from tfrec_cli.dataset.manifest import MANIFEST_NAME
 from tfrec_cli.errors import DataError, OptionError
-from tfrec_cli.images.probe import SNIFF_BYTES, sniff
+from tfrec_cli.images.formats import IMAGE_EXTENSIONS, SNIFF_BYTES, extension, sniff
 from tfrec_cli.sources.options import Source
 
-# A file with one of these endings is meant to be an image, so it is a bad file if it is none.
-IMAGE_EXTENSIONS = frozenset(
-    "jpg jpeg jpe jfif mpo png apng webp bmp dib gif tif tiff avif heic heif pbm pgm ppm pnm".split()  # noqa: SIM905
-)
 # These come by the thousand beside images and are not opened. Any other ending is told by content.
 _ANNOTATION_EXTENSIONS = frozenset(("txt", "xml", "json", "csv", "mat", "npy"))
 
 
-def extension(name: str) -> str:
-    _, dot, ending = name.rpartition(".")
-    return ending.lower() if dot else ""
-
-
-def stem(name: str) -> str:
-    return name.rpartition(".")[0] or name
-
-
 def is_image(folder: str, name: str) -> bool:
+    """A file with an image's ending is meant to be one, so it is a bad file if it is none."""
     ending = extension(name)
     if ending in IMAGE_EXTENSIONS or ending in _ANNOTATION_EXTENSIONS:
         return ending in IMAGE_EXTENSIONS

@@ -1,12 +1,12 @@
 """What folder names say: splits and roles."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from tfrec_cli.dataset.splits import SPLITS
+from tfrec_cli.text import split_words
 
 Role = Literal["image", "mask", "target"]
 
@@ -17,18 +17,12 @@ _ROLE_WORDS: dict[Role, str] = {
     "target": "targets",
 }
 _ROLES = {word: role for role, words in _ROLE_WORDS.items() for word in words.split()}
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 _GLUED = re.compile(rf"\b({'|'.join(SPLITS)})({'|'.join(_ROLES)})\b")
-
-
-def nfc(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
 
 
 def words(name: str) -> list[str]:
     """`val_labels`, `valLabels` and `vallabels` all give val, labels."""
-    spaced = " ".join(_WORD.findall(name)).lower()
-    return _GLUED.sub(r"\1 \2", spaced).split()
+    return _GLUED.sub(r"\1 \2", " ".join(split_words(name))).split()
 
 
 def role_of(name: str) -> Role | None:

@@ -2,8 +2,9 @@
 
 import re
 
+from tfrec_cli.images.formats import sniff
+
 _UNPACK = "Unpack it first."
-_BUILD = "To make records from images, run tfrec build."
 _OTHER = "Name the files that hold the records."
 _SIGNATURES = (
     (rb"version https://git-lfs", "a Git LFS pointer", "Run git lfs pull to fetch the real file."),
@@ -13,13 +14,6 @@ _SIGNATURES = (
     (rb"7z\xbc\xaf\x27\x1c|Rar!\x1a\x07", "an archive", _UNPACK),
     (rb"\x1f\x8b\x08", "compressed twice", _UNPACK),
     (rb"BZh\d1AY|\xfd7zXZ\x00|\x28\xb5\x2f\xfd", "compressed with bzip2, xz or Zstandard", _UNPACK),
-    (rb"\xff\xd8\xff[\xc0-\xfe]", "a JPEG image", _BUILD),
-    (rb"\x89PNG\r\n", "a PNG image", _BUILD),
-    (rb"GIF8[79]a", "a GIF image", _BUILD),
-    (rb"II[*+]\x00[^\x00]|MM\x00[*+]", "a TIFF image", _BUILD),
-    (rb"RIFF....WEBP", "a WebP image", _BUILD),
-    (rb"BM....\x00{4}..\x00\x00", "a BMP image", _BUILD),
-    (rb"....ftyp(hei|mif|avi)", "a HEIF or AVIF image", _BUILD),
     (rb"PAR1", "a Parquet file", _OTHER),
     (rb"\x89HDF\r\n", "an HDF5 file", _OTHER),
     (rb"\x93NUMPY", "a NumPy array", _OTHER),
@@ -31,6 +25,8 @@ _SIGNATURES = (
 
 def describe_other_file(head: bytes) -> str | None:
     """What a file that starts with `head` is and what to do about it, if it is of a well-known kind."""
+    if image := sniff(head):
+        return f"this is a {image.upper()} image, not a TFRecord file. To make records from images, run tfrec build."
     for signature, name, advice in _SIGNATURES:
         if re.match(signature, head, re.DOTALL):
             return f"this is {name}, not a TFRecord file. {advice}"

@@ -3,7 +3,7 @@
 Maps are declared as the repeated entries that they are on the wire, and keys as bytes.
 """
 
-from typing import Any
+from typing import Any, cast
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
@@ -22,6 +22,8 @@ _MESSAGES = {
     "Dimension": ["int64 size"],
     "Shape": ["bytes unused", "*Dimension dimensions"],
     "Tensor": ["int64 dtype", "Shape shape", "int64 version", "bytes content"],
+    "LabelMapItem": ["string name", "int64 id", "string display_name"],
+    "LabelMap": ["*LabelMapItem item"],
     # Protobuf merges a field that is not repeated, so many Examples parsed as one Merged give two flat lists.
     "MergedEntry": ["*bytes keys", "*bytes values"],
     "MergedFeatures": ["MergedEntry entry"],
@@ -48,7 +50,7 @@ def _make_pool() -> Any:
 
 
 _POOL = _make_pool()
-Feature: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("tfrec.Feature"))
-Record: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("tfrec.Record"))
-Merged: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("tfrec.Merged"))
-Tensor: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("tfrec.Tensor"))
+FeatureMessage, RecordMessage, Merged, TensorMessage, LabelMap = (
+    cast(Any, message_factory.GetMessageClass(_POOL.FindMessageTypeByName(f"tfrec.{name}")))
+    for name in ("Feature", "Record", "Merged", "Tensor", "LabelMap")
+)

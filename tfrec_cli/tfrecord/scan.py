@@ -10,7 +10,6 @@ from functools import cache
 from typing import IO, Literal, NamedTuple
 
 from tfrec_cli import fs
-from tfrec_cli.dataset.manifest import MANIFEST_NAME, Shard, checksum_text
 from tfrec_cli.errors import DataError
 from tfrec_cli.progress import Advance
 from tfrec_cli.text import plural, printable
@@ -44,6 +43,18 @@ DamageKind = Literal[
 ]
 
 
+class Expected(NamedTuple):
+    """What a manifest says of one file."""
+
+    records: int
+    bytes: int
+    checksum: str
+
+
+def checksum_text(crc32c: int) -> str:
+    return f"crc32c:{crc32c:08x}"
+
+
 class RecordBatch(NamedTuple):
     """Intact records that follow each other in a file."""
 
@@ -75,7 +86,7 @@ class Damage:
 
 
 def scan(
-    path: str, advance: Advance | None = None, expected: Shard | None = None, *, for_tensorflow: bool = True
+    path: str, advance: Advance | None = None, expected: Expected | None = None, *, for_tensorflow: bool = True
 ) -> Iterator[RecordBatch | Damage]:
     """A file's intact records and its damage, in order, and then how it differs from what is `expected`.
 
@@ -100,13 +111,13 @@ def scan(
             yield Damage(path, None, stop, "stops_early", _STOPS_EARLY)
     if expected is None or not intact:
         return
-    counts = f"{plural(frames.record, 'record')}, and {MANIFEST_NAME} says {expected.records:,}."
+    counts = f"{plural(frames.record, 'record')}, and its manifest says {expected.records:,}."
     if frames.record < expected.records and size < expected.bytes:
         yield frames.damage("truncated", f"truncated: the file ends after {counts}")
     elif frames.record != expected.records:
         yield frames.damage("mismatch", f"it has {counts}")
     elif (size, checksum_text(tap.crc)) != (expected.bytes, expected.checksum):
-        message = f"its size or checksum is not that in {MANIFEST_NAME}, so it was changed or replaced."
+        message = "its size or checksum is not that in its manifest, so it was changed or replaced."
         yield Damage(path, None, None, "mismatch", message)
 
 
@@ -119,12 +130,19 @@ def _keep_heap() -> None:
     bytes(30_000_000)
 
 
-def read_batches(path: str, advance: Advance | None = None, expected: Shard | None = None) -> Iterator[RecordBatch]:
+def read_batches(path: str, advance: Advance | None = None, expected: Expected | None = None) -> Iterator[RecordBatch]:
     """A file's records; damage is an error."""
     for item in scan(path, advance, expected, for_tensorflow=False):
         if isinstance(item, Damage):
             raise item.as_error()
         yield item
+
+
+def intact_records(path: str, advance: Advance | None = None) -> Iterator[tuple[int, bytes]]:
+    """Yields each intact record's number and payload, and passes over damage."""
+    for item in scan(path, advance, for_tensorflow=False):
+        if isinstance(item, RecordBatch):
+            yield from enumerate(item.payloads, item.record)
 
 
 def read_payloads(path: str) -> Iterator[bytes]:

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from tfrec_cli.builder.options import Sharding
 from tfrec_cli.images.header import Array
 from tfrec_cli.tfrecord.framing import crc32c
+from tfrec_cli.writer.options import Sharding
 
-_ESTIMATE_MARGIN = 0.9  # estimated chunks aim this far below the cap, so that few roll over
+ESTIMATE_MARGIN = 0.9  # estimated chunks aim this far below the cap, so that few roll over
 _BATCH_BYTES = 2_000_000
 _BATCH_RECORDS = 1000
 
@@ -22,7 +22,7 @@ def random_state(seed: int, purpose: str) -> np.random.RandomState:
 
 def cut_chunks(sizes: Array, sharding: Sharding, exact: bool) -> list[slice]:
     """The fewest runs of similar size that each stay under the cap. `sizes` are the records' bytes, in order."""
-    room = (sharding.shard_size - 1) * (1 if exact else _ESTIMATE_MARGIN)
+    room = (sharding.shard_size - 1) * (1 if exact else ESTIMATE_MARGIN)
     ends = np.cumsum(sizes, dtype=np.float64)
     count = max(sharding.min_shards, math.ceil(ends[-1] / max(room, 1)))
     while count < len(sizes):

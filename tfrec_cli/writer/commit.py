@@ -25,15 +25,16 @@ from tfrec_cli.dataset.manifest import (
     Manifest,
     Shard,
     SideFileName,
-    checksum_text,
     find_manifest,
 )
 from tfrec_cli.dataset.names import SHARD_NAME, STAGING_NAME, index_name, shard_name
 from tfrec_cli.dataset.tfds import tfds_files
 from tfrec_cli.errors import DataError, ResumableError, TfrecError
 from tfrec_cli.text import format_list
+from tfrec_cli.tfrecord.scan import checksum_text
 from tfrec_cli.writer.lock import LOCK_NAME, hold_lock
-from tfrec_cli.writer.shards import StagedChunk, StagedFile, read_marker
+from tfrec_cli.writer.markers import StagedFile, read_marker
+from tfrec_cli.writer.shards import StagedChunk
 
 _JOB, _COMMIT = "job", "commit.json"
 

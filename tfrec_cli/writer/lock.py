@@ -13,7 +13,7 @@ import msgspec
 
 from tfrec_cli import fs
 from tfrec_cli.errors import DataError
-from tfrec_cli.writer.shards import read_marker
+from tfrec_cli.writer.markers import read_marker
 
 LOCK_NAME = "lock"
 LEASE_SECONDS = 120

@@ -8,17 +8,17 @@ from itertools import accumulate, groupby
 
 from fastcrc.crc64 import xz as crc64
 
-from tfrec_cli.builder.options import Sharding
 from tfrec_cli.dataset.files import RecordFile
 from tfrec_cli.errors import DataError
 from tfrec_cli.progress import Advance
 from tfrec_cli.text import printable
 from tfrec_cli.tfrecord.framing import FRAME_BYTES, frame
 from tfrec_cli.tfrecord.scan import Damage, RecordBatch, scan
+from tfrec_cli.writer.chunks import ESTIMATE_MARGIN
+from tfrec_cli.writer.options import Sharding
 from tfrec_cli.writer.shards import Chunk, compressed
 from tfrec_cli.writer.shuffle import Payloads
 
-_ESTIMATE_MARGIN = 0.9  # compressed chunks aim this far below the cap, so that few roll over
 _TRIAL_EVERY = 16  # batches
 _MOST_DAMAGE = 1000  # places that are listed for each split
 
@@ -77,7 +77,7 @@ def measure_split(files: Sequence[RecordFile], sharding: Sharding, salvage: bool
             if sharding.compression != "none" and batches % _TRIAL_EVERY == 0:
                 frames = frame(item.payloads)
                 tried, packed = tried + len(frames), packed + len(compressed(frames, sharding.compression))
-                stats.shrinks_to = packed / tried / _ESTIMATE_MARGIN
+                stats.shrinks_to = packed / tried / ESTIMATE_MARGIN
             batches += 1
     return stats
 

@@ -4,8 +4,6 @@ A chunk is meant to fill one shard. It is a run of batches, which workers turn i
 so all cores work even on a single shard. The batches alone decide the bytes, not who made them.
 """
 
-import uuid
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -17,42 +15,34 @@ import msgspec
 from isal import isal_zlib
 
 from tfrec_cli import fs
-from tfrec_cli.builder.options import Sharding
 from tfrec_cli.errors import DataError
 from tfrec_cli.progress import Advance
+from tfrec_cli.schema.feature import Counts
 from tfrec_cli.text import human_bytes
 from tfrec_cli.tfrecord.compression import GZIP_HEADER, deflate_block, gzip_trailer, inflate_block
 from tfrec_cli.tfrecord.framing import FRAME_BYTES, MAX_RECORD_BYTES, Buffer, crc32c, frame
 from tfrec_cli.workers import Workers
+from tfrec_cli.writer.markers import Failure, StagedFile, once, scratch_name
+from tfrec_cli.writer.options import Sharding
 
-Batch = TypeVar("Batch")
-Failure = tuple[str, str]  # a path, and why it gave no record
+Job = TypeVar("Job")
 
 
 @dataclass
 class EncodedBatch:
-    """What one batch gives."""
+    """The serialized records that a worker made from one batch."""
 
     payloads: list[Buffer] = field(default_factory=list)
     names: list[str] = field(default_factory=list)  # of each payload's source, for messages; may be left empty
-    tally: Counter[int] = field(default_factory=Counter)  # summed over the chunk
+    counts: Counts = field(default_factory=Counts)
     failures: list[Failure] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Chunk(Generic[Batch]):
+class Chunk(Generic[Job]):
     split: str
     number: int
-    batches: Iterable[Batch]  # a batch's `memory` attribute, if it has one, counts against the workers' budget
-
-
-class StagedFile(msgspec.Struct, frozen=True):
-    """A staged file."""
-
-    name: str
-    records: int
-    bytes: int
-    crc32c: int
+    batches: Iterable[Job]  # a batch's `memory` attribute, if it has one, counts against the workers' budget
 
 
 class StagedShard(StagedFile, frozen=True):
@@ -62,8 +52,11 @@ class StagedShard(StagedFile, frozen=True):
 class StagedChunk(msgspec.Struct):
     split: str
     pieces: list[StagedShard]
-    tally: dict[int, int]
+    counts: dict[str, dict[int, int]]  # by feature
     failures: list[Failure]
+
+    def files(self) -> list[StagedFile]:
+        return [file for piece in self.pieces for file in (piece, piece.index)]
 
 
 class RecordTooLarge(DataError):
@@ -89,8 +82,8 @@ class _Block(NamedTuple):
 
 
 def write_chunks(
-    chunks: Iterable[Chunk[Batch]],
-    make: Callable[[Batch], EncodedBatch],
+    chunks: Iterable[Chunk[Job]],
+    make: Callable[[Job], EncodedBatch],
     folder: str,
     sharding: Sharding,
     workers: Workers,
@@ -108,72 +101,34 @@ def write_chunks(
 
 
 def write_chunk(
-    chunk: Chunk[Batch],
-    make: Callable[[Batch], EncodedBatch],
+    chunk: Chunk[Job],
+    make: Callable[[Job], EncodedBatch],
     folder: str,
     sharding: Sharding,
     workers: Workers = Workers(),  # noqa: B008
     advance: Advance = lambda done: None,
 ) -> StagedChunk:
-    marker = fs.join(folder, f"chunk.{chunk.split}.{chunk.number}.json")
-    if written := _finished(marker, folder):
-        advance(sum(piece.records for piece in written.pieces))
-        return written
-    tally: Counter[int] = Counter()
-    failures: list[Failure] = []
-    pack = partial(_make_block, make, sharding.compression)
-    with _ShardWriter(folder, sharding) as writer:
-        for block, own_tally, own_failures in workers.map(pack, chunk.batches, lambda b: getattr(b, "memory", 0)):
-            writer.add(block)
-            tally.update(own_tally)
-            failures += own_failures
-            advance(len(block.lengths) + len(own_failures))
-        written = StagedChunk(chunk.split, writer.finish(), dict(tally), failures)
-    if not failures:
-        fs.write_bytes(marker, msgspec.json.encode(written))
+    def write() -> StagedChunk:
+        counts, failures, pack = Counts(), list[Failure](), partial(_make_block, make, sharding.compression)
+        with _ShardWriter(folder, sharding) as writer:
+            for block, own_counts, own_failures in workers.map(pack, chunk.batches, lambda b: getattr(b, "memory", 0)):
+                writer.add(block)
+                counts.add(own_counts)
+                failures += own_failures
+                advance(len(block.lengths) + len(own_failures))
+            return StagedChunk(chunk.split, writer.finish(), {name: dict(counts[name]) for name in counts}, failures)
+
+    written, resumed = once(fs.join(folder, f"chunk.{chunk.split}.{chunk.number}.json"), StagedChunk, write)
+    advance(sum(piece.records for piece in written.pieces) if resumed else 0)
     return written
 
 
-def scratch_name() -> str:
-    """Fresh for each attempt, since a cluster may run one job twice at once."""
-    return f"piece.{uuid.uuid4().hex}"
-
-
-def read_marker(path: str, kind: type[Batch]) -> Batch | None:
-    """A marker is written after the work that it describes. One that was cut short counts as none."""
-    try:
-        return msgspec.json.decode(fs.read_bytes(path), type=kind)
-    except (FileNotFoundError, msgspec.DecodeError):
-        return None
-
-
-def is_intact(piece: StagedFile, folder: str) -> bool:
-    """After a power cut, a marker may be on disk and its data not."""
-    path = fs.join(folder, piece.name)
-    if not fs.exists(path) or fs.file_size(path) != piece.bytes:
-        return False
-    if fs.is_url(path):  # an object is whole or absent
-        return True
-    checksum = 0
-    with fs.open_file(path) as file:
-        while data := file.read(1 << 20):
-            checksum = crc32c(data, checksum)
-    return checksum == piece.crc32c
-
-
-def _finished(marker: str, folder: str) -> StagedChunk | None:
-    written = read_marker(marker, StagedChunk)
-    if written and all(is_intact(piece, folder) and is_intact(piece.index, folder) for piece in written.pieces):
-        return written
-    return None
-
-
 def _make_block(
-    make: Callable[[Batch], EncodedBatch], compression: str, batch: Batch
-) -> tuple[_Block, Counter[int], list[Failure]]:
+    make: Callable[[Job], EncodedBatch], compression: str, batch: Job
+) -> tuple[_Block, Counts, list[Failure]]:
     made = make(batch)
     lengths = [len(payload) + FRAME_BYTES for payload in made.payloads]
-    return _Block.of(frame(made.payloads), lengths, made.names, compression), made.tally, made.failures
+    return _Block.of(frame(made.payloads), lengths, made.names, compression), made.counts, made.failures
 
 
 def compressed(frames: bytes, compression: str) -> bytes:

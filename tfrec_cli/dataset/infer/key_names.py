@@ -1,23 +1,12 @@
 """What the name of a feature key suggests."""
 
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from tfrec_cli.text import split_words
+
 IMAGE = {"image", "images", "img", "im", "photo", "picture", "pixels", "input", "frame", "lr", "x", "data"}
-MASK = {
-    "mask",
-    "masks",
-    "msk",
-    "seg",
-    "segmentation",
-    "segmap",
-    "label",
-    "labels",
-    "annotation",
-    "anno",
-    "gt",
-}
+MASK = {"mask", "masks", "msk", "seg", "segmentation", "segmap", "label", "labels", "annotation", "anno", "gt"}
 TARGET = {"target", "hr", "high", "highres", "output", "clean", "y"}
 OBJECT = {"object", "objects", "bbox", "bboxes", "instance", "instances"}
 HEIGHT = ("height", "h", "rows")
@@ -27,22 +16,19 @@ LABEL = ("label", "labels", "class", "classes", "category", "target", "species",
 FILENAME = ("filename", "path", "filepath", "fname", "name", "id")
 
 
-@lru_cache(maxsize=1 << 16)
-def words(key: str) -> list[str]:
-    """`image/fileName_2` as image, file, name, 2."""
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", key)]
+key_words = lru_cache(maxsize=1 << 16)(split_words)
 
 
 def mentions(key: str, vocabulary: Iterable[str]) -> bool:
-    return not set(words(key)).isdisjoint(vocabulary)
+    return not set(key_words(key)).isdisjoint(vocabulary)
 
 
 def companion(picture: str, keys: Iterable[str], endings: Iterable[str]) -> str | None:
     """The key that gives, say, the height of `picture`: `mask_height` for `mask_raw`, or else `height`."""
-    own = set(words(picture))
+    own = set(key_words(picture))
     fits = []
     for key in keys:
-        *qualifiers, last = words(key) or [""]
+        *qualifiers, last = key_words(key) or [""]
         named = set(qualifiers) - {"num", "n"}
         if last in endings and named <= own | {"image", "img"}:
             fits.append((-len(named & own), len(named), key))

@@ -1,27 +1,14 @@
 """Which keys of other people's records are the label, the file name and the boxes."""
 
 import re
-from dataclasses import replace
 
 from tfrec_cli.dataset.infer import key_names
-from tfrec_cli.dataset.infer.key_names import mentions, words
+from tfrec_cli.dataset.infer.key_names import key_words, mentions
 from tfrec_cli.dataset.infer.sample import RecordSample
-from tfrec_cli.schema.schema import Boxes, Layout
+from tfrec_cli.schema.label import Boxes, ClassLabel
 
 _LONGEST_LABEL = 100_000  # values
-_NOT_A_LABEL = {
-    "num",
-    "n",
-    "count",
-    "weight",
-    "weights",
-    "score",
-    "confidence",
-    "conf",
-    "format",
-    "is",
-    "mask",
-}
+_NOT_A_LABEL = {"num", "n", "count", "weight", "weights", "score", "confidence", "conf", "format", "is", "mask"}
 _NOT_A_LABEL |= {*key_names.HEIGHT, *key_names.WIDTH, *key_names.DEPTH, "shape", "dtype", "path", "filename"}
 
 
@@ -32,7 +19,7 @@ def is_text(value: bytes) -> bool:
 
 def find_label(sample: RecordSample, keys: list[str]) -> str | None:
     def unlikeliness(key: str) -> tuple[bool, bool, int, int]:
-        rank = min(key_names.LABEL.index(word) for word in words(key) if word in key_names.LABEL)
+        rank = min(key_names.LABEL.index(word) for word in key_words(key) if word in key_names.LABEL)
         return sample.lengths(key) != {1}, sample.types[key] != "int64", rank, len(key)
 
     named = [
@@ -52,9 +39,9 @@ def holds_names(sample: RecordSample, key: str) -> bool:
     )
 
 
-def with_label(layout: Layout, sample: RecordSample, key: str | None) -> Layout:
+def describe_label(sample: RecordSample, key: str | None) -> ClassLabel | None:
     if key is None:
-        return layout
+        return None
     kind, lengths = sample.types[key], sample.lengths(key)
     many = max(lengths) > 1
     values = [example.all(key) for example in sample.having(key)]
@@ -75,14 +62,9 @@ def with_label(layout: Layout, sample: RecordSample, key: str | None) -> Layout:
         if mentions(other, key_names.LABEL) and mentions(other, {"text", "name", "names", "str", "string"})
         if not mentions(other, key_names.OBJECT) and kind == "int64" and holds_names(sample, other)
     ]
-    return replace(
-        layout,
-        label_key=key,
-        label_type=kind,
-        multilabel=many and not is_vector,
-        label_width=max(lengths) if is_vector else None,
-        label_text_key=texts[0] if texts and not is_vector else None,
-    )
+    if is_vector:
+        return ClassLabel(key=key, type=kind, width=max(lengths))
+    return ClassLabel(key=key, type=kind, multi=many, text_key=texts[0] if texts else None)
 
 
 def find_filename(sample: RecordSample, keys: list[str]) -> str | None:
@@ -92,7 +74,7 @@ def find_filename(sample: RecordSample, keys: list[str]) -> str | None:
         if holds_names(sample, key) and not mentions(key, {*key_names.LABEL, *key_names.OBJECT, *key_names.MASK})
     ]
     for ending in key_names.FILENAME:
-        if found := [key for key in texts if words(key)[-1:] == [ending]]:
+        if found := [key for key in texts if key_words(key)[-1:] == [ending]]:
             return min(found, key=len)
     return None
 
@@ -104,11 +86,13 @@ def find_boxes(sample: RecordSample) -> Boxes | None:
         if key.endswith("xmin"):
             names = [key.removesuffix("xmin") + corner for corner in ("ymin", "xmin", "ymax", "xmax")]
             corners = corners or (names if set(names) <= set(floats) else None)
-        elif words(key)[-1:] == ["bbox"] and all(length % 4 == 0 for length in sample.lengths(key)):
+        elif key_words(key)[-1:] == ["bbox"] and all(length % 4 == 0 for length in sample.lengths(key)):
             corners = corners or [key] * 4
     if corners is None:
         return None
     group = re.split(r"bbox|xmin", corners[1])[0]
     beside = [key for key in sample.types if key.startswith(group) and mentions(key, key_names.LABEL[:-1])]
     label, text = (next((key for key in beside if sample.types[key] == kind), None) for kind in ("int64", "bytes"))
-    return Boxes(ymin=corners[0], xmin=corners[1], ymax=corners[2], xmax=corners[3], label_key=label, text_key=text)
+    named = ClassLabel(key=text, type="bytes", multi=True) if text else None
+    ids = ClassLabel(key=label, multi=True, text_key=text) if label else named
+    return Boxes(key=corners[1], sides=tuple(dict.fromkeys(corners)), label=ids)

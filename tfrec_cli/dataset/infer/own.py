@@ -1,76 +1,61 @@
-"""The layout of tfrec's own records where their manifest is lost. They store all that it takes."""
+"""The schema of tfrec's own records where their manifest is lost. They store all that it takes."""
 
-from functools import reduce
-from operator import or_
+from contextlib import suppress
+from dataclasses import replace
 
+import msgspec
+
+from tfrec_cli.classes.table import NO_LABEL
 from tfrec_cli.dataset.files import RecordSet
-from tfrec_cli.dataset.infer.sample import RecordSample, every_example, take_sample
-from tfrec_cli.dataset.keys import KEYS, PixelKeys, are_default_keys
-from tfrec_cli.dataset.manifest import SizeRange
+from tfrec_cli.dataset.infer.sample import RecordSample, take_sample
+from tfrec_cli.dataset.layouts import LAYOUTS, are_default_keys, stored_label, stored_picture
+from tfrec_cli.dataset.manifest import ImageSummary
 from tfrec_cli.images.header import BadImage
-from tfrec_cli.schema.schema import Layout, PixelField
+from tfrec_cli.schema.image import Image
+from tfrec_cli.schema.mask import Mask
+from tfrec_cli.schema.schema import Schema
+from tfrec_cli.schema.sizes import SizeRange
 from tfrec_cli.schema.storage import ITEM_BYTES
 from tfrec_cli.tfrecord.example import Example, as_text
 
-_KEYS = KEYS["default"]
 
-
-def own_layout(sample: RecordSample, everything: RecordSet) -> Layout | None:
+def own_schema(sample: RecordSample, everything: RecordSet) -> Schema | None:
     """Returns None for other people's records. All splits count, since one may hold only grey files."""
     if not sample.examples or not all(are_default_keys(example.features) for example in sample.examples):
         return None
-    examples = sample.examples + take_sample(everything).examples
-    mask_keys = _KEYS.mask._replace(height=_KEYS.image.height, width=_KEYS.image.width)
-    image, mask, target = (keys and _field(examples, keys) for keys in (_KEYS.image, mask_keys, _KEYS.target))
-    multilabel = _KEYS.labels in sample.types
-    labelled = any(example.first(_KEYS.label) != -1 for example in sample.examples)
-    if image is None:
-        return None
-    return Layout(
-        name="tfrec",
-        image=image,
-        mask=mask,
-        target=target,
-        label_key=_KEYS.labels if multilabel else _KEYS.label if labelled else None,
-        multilabel=multilabel,
-        filename_key=_KEYS.filename,
-        sampled=True,
+    layout, examples = LAYOUTS["default"], sample.examples + take_sample(everything).examples
+    schema = Schema({}, "tfrec", exact=False).with_features(
+        **{name: _picture(name, examples) for name in layout.pictures}
     )
+    multi = layout.features["labels"].key in sample.types
+    labelled = multi or any(each.first("label") != NO_LABEL for each in sample.examples)
+    label = stored_label("default", multi, None) if labelled else None
+    mask = schema.mask and replace(schema.mask, ignore_value=_ignore_value(schema.mask, everything))
+    return schema.with_features(mask=mask, label=label, filename=layout.features["filename"]) if schema.image else None
 
 
-def _field(examples: list[Example], keys: PixelKeys) -> PixelField | None:
-    examples = [example for example in examples if example.all(keys.data)]
-    formats, dtypes = ({as_text(example.first(key)) for example in examples} for key in (keys.format, keys.dtype))
-    shapes = {(each.first(keys.height), each.first(keys.width), each.first(keys.depth) or 1) for each in examples}
-    known = formats <= {"jpeg", "png", "raw"} and len(dtypes) == 1 and dtypes <= ITEM_BYTES.keys()
-    if not known or not all(isinstance(side, int) for shape in shapes for side in shape):
+def _picture(name: str, examples: list[Example]) -> Image | None:
+    keys = LAYOUTS["default"].pictures[name]
+    examples = [example for example in examples if example.all(keys.key)]
+    formats, dtypes = ({as_text(each.first(key)) for each in examples} for key in (keys.format_key, keys.dtype_key))
+    sizes = {(each.first(keys.height_key), each.first(keys.width_key)) for each in examples}
+    depths = {each.first(keys.depth_key) or 1 for each in examples}
+    try:
+        summary = {"channels": max(depths), "dtype": min(dtypes), "formats": sorted(formats), "depths": sorted(depths)}
+        return stored_picture("default", name, msgspec.convert(summary | {"size": SizeRange.of(sizes)}, ImageSummary))
+    except (
+        TypeError,
+        ValueError,
+        msgspec.ValidationError,
+    ):  # there is no such picture, or someone else has used our keys
         return None
-    depths = tuple(sorted({depth for _, _, depth in shapes}))
-    return PixelField(
-        key=keys.data,
-        storage="raw" if "raw" in formats else "encoded",
-        dtype=dtypes.pop(),
-        channels=depths[-1],
-        depths=depths,
-        formats=tuple(sorted(formats - {"raw"})),
-        size=reduce(or_, (SizeRange(height, height, width, width) for height, width, _ in shapes)),
-        height_key=keys.height,
-        width_key=keys.width,
-        depth_key=keys.depth,
-    )
 
 
-def own_ignore_value(layout: Layout, records: RecordSet) -> int | None:
+def _ignore_value(mask: Mask, records: RecordSet) -> int | None:
     """Returns the largest value of the masks' type if any mask has it: a build stores no class there."""
-    if layout.mask is None:
-        return None
-    from tfrec_cli.schema.pixels import read_mask
-
-    top: int = 256 ** ITEM_BYTES[layout.mask.dtype] - 1
-    for example in every_example(records):
-        try:
-            if read_mask(example, layout).max() == top:
+    top: int = 256 ** ITEM_BYTES[mask.dtype] - 1
+    for _, example in records.examples():
+        with suppress(BadImage):
+            if mask.decode(example).max() == top:
                 return top
-        except BadImage:
-            continue
     return None

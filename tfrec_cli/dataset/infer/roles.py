@@ -1,17 +1,19 @@
 """Which keys of other people's records are the image, the mask, the label and the boxes."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 
 from tfrec_cli.dataset.infer import key_names, pictures
 from tfrec_cli.dataset.infer.key_names import mentions
-from tfrec_cli.dataset.infer.labels import find_boxes, find_filename, find_label, holds_names, is_text, with_label
+from tfrec_cli.dataset.infer.labels import describe_label, find_boxes, find_filename, find_label, holds_names, is_text
 from tfrec_cli.dataset.infer.sample import RecordSample
+from tfrec_cli.dataset.options import Overrides
 from tfrec_cli.errors import DataError, OptionError
-from tfrec_cli.schema.headers import picture_size
-from tfrec_cli.schema.schema import Layout, PixelField
+from tfrec_cli.schema.feature import Text
+from tfrec_cli.schema.image import Image
+from tfrec_cli.schema.mask import Mask
+from tfrec_cli.schema.schema import Schema
 from tfrec_cli.schema.storage import NUMBER_LISTS, unwrap
 from tfrec_cli.text import format_list, printable
 
@@ -19,53 +21,22 @@ _SMALLEST_PICTURE = 48  # bytes; shorter values are hashes, ids and the like
 _MOST_CANDIDATES = 32  # keys that are tried as pictures
 _USUAL_KEYS = ("image/encoded", "image", "image_raw")
 _PICTURE_WORDS = key_names.IMAGE | key_names.MASK | key_names.TARGET
-_LAYOUT_NAMES = {
-    "image/object/bbox/xmin": "Object Detection API",
-    "image/segmentation/class/encoded": "DeepLab",
-    "image/encoded": "slim",
-    "image_raw": "TensorFlow tutorial",
-}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Overrides:
-    """What the user says of the layout."""
-
-    image_key: str | None = None
-    mask_key: str | None = None
-    label_key: str | None = None
-    shape: str | Sequence[int] | None = None
-
-    def __post_init__(self) -> None:
-        self.sizes()
-
-    def sizes(self) -> tuple[int, ...]:
-        """Height, width and perhaps channels."""
-        if self.shape is None:
-            return ()
-        parts = re.split(r"[x×,]", self.shape.lower()) if isinstance(self.shape, str) else self.shape
-        if (
-            not isinstance(parts, Sequence)
-            or len(parts) not in (2, 3)
-            or not all(re.fullmatch(r"\s*[1-9][0-9]{0,8}\s*", str(part)) for part in parts)
-        ):
-            raise OptionError(f"shape must be HxW or HxWxC, such as 512x512x3, not {printable(repr(self.shape))}")
-        return tuple(map(int, parts))
-
-    def check_keys(self, sample: RecordSample) -> None:
-        for role, key in (("image", self.image_key), ("mask", self.mask_key), ("label", self.label_key)):
-            if key is not None and key not in sample.types and sample.examples:
-                raise OptionError(
-                    f"the {role} key {printable(repr(key))} is not in the records. "
-                    f"They have: {format_list(sample.types, 30) or 'no features'}"
-                )
+def check_keys(given: Overrides, sample: RecordSample) -> None:
+    for role, key in (("image", given.image_key), ("mask", given.mask_key), ("label", given.label_key)):
+        if key is not None and key not in sample.types and sample.examples:
+            raise OptionError(
+                f"the {role} key {printable(repr(key))} is not in the records. "
+                f"They have: {format_list(sample.types, 30) or 'no features'}"
+            )
 
 
-def detect_layout(sample: RecordSample, given: Overrides) -> Layout:
-    """The keys and their storage. Class names and the meaning of mask values are found elsewhere."""
-    given.check_keys(sample)
+def infer_schema(sample: RecordSample, given: Overrides) -> Schema:
+    """Returns the keys and their storage. Class names and the meaning of mask values are found elsewhere."""
+    check_keys(given, sample)
     if not sample.examples:
-        return Layout(name="unknown")
+        return Schema({}, "unknown")
     single = [key for key in sample.types if sample.lengths(key) <= {0, 1} or sample.types[key] != "bytes"]
     free = [
         key for key in single if key not in (given.mask_key, given.label_key) and not mentions(key, key_names.OBJECT)
@@ -79,30 +50,20 @@ def detect_layout(sample: RecordSample, given: Overrides) -> Layout:
     target = next(filter(None, (_beside(sample, key, image) for key in free)), None)
     if image and mask and mask.depth_key == image.depth_key:
         mask = replace(mask, depth_key=None)
-    taken = {field.key for field in (image, mask, target) if field}
+    taken = {feature.key for feature in (image, mask, target) if feature}
     others = [key for key in sample.types if key not in taken]
-    layout = Layout(
-        name=_name(sample, image, mask),
+    filename = find_filename(sample, others)
+    return Schema({}, exact=sample.complete).with_features(
         image=image,
-        mask=mask,
+        mask=Mask.of(mask) if mask else None,
         target=target,
+        label=describe_label(sample, given.label_key or find_label(sample, others)),
         boxes=find_boxes(sample),
-        filename_key=find_filename(sample, others),
-        sampled=not sample.complete,
+        filename=Text(key=filename) if filename else None,
     )
-    return with_label(layout, sample, given.label_key or find_label(sample, others))
 
 
-def _name(sample: RecordSample, image: PixelField | None, mask: PixelField | None) -> str:
-    if image and image.key == "image" and not mask and {"class", "target", "image_name", "id"} & {*sample.types}:
-        return "Kaggle" if image.storage == "encoded" else "custom"
-    keys = [key for key in _LAYOUT_NAMES if key in sample.types]
-    if "image/class/label" in sample.types and "image/encoded" in keys and not mask:
-        return "slim"  # ImageNet's records have boxes too
-    return _LAYOUT_NAMES[keys[0]] if keys else "custom"
-
-
-def _find_image(sample: RecordSample, keys: list[str], given: Overrides) -> PixelField | None:
+def _find_image(sample: RecordSample, keys: list[str], given: Overrides) -> Image | None:
     def unlikeliness(key: str) -> tuple[bool, bool, int]:
         other_role = mentions(key, key_names.MASK | key_names.TARGET)
         return other_role, not mentions(key, key_names.IMAGE), len(key)
@@ -115,16 +76,16 @@ def _find_image(sample: RecordSample, keys: list[str], given: Overrides) -> Pixe
         if described and unlikeliness(described.key)[:2] <= unlikeliness(key)[:2]:
             break
         if _may_be_pixels(sample, key):
-            bare = pictures.bare_field(sample, key)
+            bare = pictures.bare_feature(sample, key)
             if fitted := _shaped(sample, bare, given):
                 return fitted
             if mentions(key, key_names.IMAGE) and bare.storage not in NUMBER_LISTS:
-                field = _bare_image(sample, key, given)
-                if field.likely_shapes or not mentions(key, {"x", "data", "input", "frame"}):
-                    return field
+                feature = _bare_image(sample, key, given)
+                if feature.likely_shapes or not mentions(key, {"x", "data", "input", "frame"}):
+                    return feature
     usual = [key for key in keys if key in _USUAL_KEYS]
     empty = [key for key in usual if sample.types[key] == "bytes" and not holds_names(sample, key)]
-    return described or (pictures.blank_field(sample, empty[0], "encoded") if empty else None)
+    return described or (pictures.blank_feature(sample, empty[0], "encoded") if empty else None)
 
 
 def _may_be_pixels(sample: RecordSample, key: str) -> bool:
@@ -141,25 +102,24 @@ def _is_prose(value: bytes) -> bool:
     return value.count(b" ") > len(value) / 20 and b"e" in value and b"\0" not in value
 
 
-def _shaped(sample: RecordSample, field: PixelField, given: Overrides) -> PixelField | None:
-    sizes = given.sizes()
-    if not sizes:
-        return pictures.fit_stored_sizes(sample, field)
-    everywhere = [(sizes[0], sizes[1])] * len(sample.having(field.key))
-    return pictures.fit_sizes(sample, pictures.without_size_keys(field), everywhere, (*sizes, None)[2])
+def _shaped(sample: RecordSample, feature: Image, given: Overrides) -> Image | None:
+    if given.shape is None:
+        return pictures.fit_stored_sizes(sample, feature)
+    everywhere = [(given.shape[0], given.shape[1])] * len(sample.having(feature.key))
+    return pictures.fit_sizes(sample, pictures.without_size_keys(feature), everywhere, (*given.shape, None)[2])
 
 
-def _bare_image(sample: RecordSample, key: str, given: Overrides) -> PixelField:
-    field = pictures.bare_field(sample, key)
-    if fitted := _shaped(sample, field, given):
+def _bare_image(sample: RecordSample, key: str, given: Overrides) -> Image:
+    feature = pictures.bare_feature(sample, key)
+    if fitted := _shaped(sample, feature, given):
         return fitted
-    guess = pictures.guessed(sample, field)
+    guess = pictures.guessed(sample, feature)
     if given.shape is not None:
-        lengths = sorted({len(unwrap(example.all(key), field.storage)) for example in sample.having(key)})
-        unit = "values" if field.storage in NUMBER_LISTS else "bytes"
+        lengths = sorted({len(unwrap(example.all(key), feature.storage)) for example in sample.having(key)})
+        unit = "values" if feature.storage in NUMBER_LISTS else "bytes"
         likely = f" Likely shapes: {shapes_text(guess.likely_shapes)}." if guess.likely_shapes else ""
         raise DataError(
-            f"the shape {shapes_text([given.sizes()])} does not fit {printable(key)}, which has "
+            f"the shape {shapes_text([given.shape])} does not fit {printable(key)}, which has "
             f"{format_list(f'{length:,}' for length in lengths)} {unit}.{likely} Pass another --shape."
         )
     return guess
@@ -170,50 +130,45 @@ def shapes_text(shapes: Sequence[Sequence[int]]) -> str:
     return ", ".join("x".join(map(str, shape)) for shape in shapes)
 
 
-def shape_advice(field: PixelField) -> str:
-    likely = f"Likely shapes: {shapes_text(field.likely_shapes)}. " if field.likely_shapes else ""
-    return f"{printable(field.key)} holds raw pixels, and no stored size fits them. {likely}Pass --shape HxWxC."
+def shape_advice(feature: Image) -> str:
+    likely = f"Likely shapes: {shapes_text(feature.likely_shapes)}. " if feature.likely_shapes else ""
+    return f"{printable(feature.key)} holds raw pixels, and no stored size fits them. {likely}Pass --shape HxWxC."
 
 
-def _beside(sample: RecordSample, key: str, image: PixelField | None) -> PixelField | None:
-    """The field of a second picture, which has the image's size unless it stores its own."""
+def _beside(sample: RecordSample, key: str, image: Image | None) -> Image | None:
+    """The feature of a second picture, which has the image's size unless it stores its own."""
     if described := pictures.self_described(sample, key):
         return described
     if not _may_be_pixels(sample, key):
         return None
-    field = pictures.bare_field(sample, key)
-    if fitted := pictures.fit_stored_sizes(sample, field):
+    feature = pictures.bare_feature(sample, key)
+    if fitted := pictures.fit_stored_sizes(sample, feature):
         return fitted
-    sizes = [picture_size(example, image) if image else None for example in sample.having(key)]
-    fitted = pictures.fit_sizes(sample, pictures.without_size_keys(field), sizes)
-    return (
-        replace(fitted, size=None)
-        if fitted and image and image.storage == "encoded" and not sample.complete
-        else fitted
-    )
+    sizes = [image.size_in(example) if image else None for example in sample.having(key)]
+    fitted = pictures.fit_sizes(sample, pictures.without_size_keys(feature), sizes)
+    varies = image and image.storage == "encoded" and not sample.complete
+    return fitted and replace(fitted, size=None if varies else fitted.size, size_from=image)
 
 
-def _find_mask(sample: RecordSample, keys: list[str], image: PixelField | None, named: str | None) -> PixelField | None:
+def _find_mask(sample: RecordSample, keys: list[str], image: Image | None, named: str | None) -> Image | None:
     if named:
-        return _beside(sample, named, image) or pictures.guessed(sample, pictures.bare_field(sample, named))
+        return _beside(sample, named, image) or pictures.guessed(sample, pictures.bare_feature(sample, named))
     for key in sorted(keys, key=lambda key: not mentions(key, key_names.MASK)):
-        field = _beside(sample, key, image)
-        if field and (mentions(key, key_names.MASK) or _looks_like_mask(sample, field, image)):
-            return field
+        feature = _beside(sample, key, image)
+        if feature and (mentions(key, key_names.MASK) or _looks_like_mask(sample, feature)):
+            return feature
     for key in keys:  # of raw pixels whose image has no known shape either
         if image and not image.has_shape and mentions(key, ("mask", "msk")) and _may_be_pixels(sample, key):
-            return replace(pictures.without_size_keys(pictures.bare_field(sample, key)), channels=1, depths=(1,))
+            return replace(pictures.without_size_keys(pictures.bare_feature(sample, key)), channels=1, depths=(1,))
     return None
 
 
-def _looks_like_mask(sample: RecordSample, field: PixelField, image: PixelField | None) -> bool:
+def _looks_like_mask(sample: RecordSample, feature: Image) -> bool:
     """One channel, and few values in every picture."""
-    from tfrec_cli.schema.pixels import read_pixels
-
-    if field.depths != (1,) or "jpeg" in field.formats or field.dtype.startswith("float"):
+    if feature.depths != (1,) or "jpeg" in feature.formats or feature.dtype.startswith("float"):
         return False
     try:
-        masks = [read_pixels(example, field, image) for example in sample.having(field.key)[:8]]
+        masks = [feature.pixels(example) for example in sample.having(feature.key)[:8]]
     except DataError:
         return False
     return all(len(set(mask.ravel()[:: 1 + mask.size // 10_000].tolist())) <= min(32, mask.size // 4) for mask in masks)

@@ -1,16 +1,14 @@
-"""A few records from across a set, from which its layout is detected, and a pass over all of them."""
+"""A few records from across a set, from which its layout is detected."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from tfrec_cli.dataset.faults import place_text
 from tfrec_cli.dataset.files import RecordSet
 from tfrec_cli.tfrecord.example import Example, FeatureType, parse_example
-from tfrec_cli.tfrecord.scan import RecordBatch, scan
+from tfrec_cli.tfrecord.scan import intact_records
 
 _FILES = 8
 _RECORDS = 256
@@ -54,30 +52,11 @@ def take_sample(records: RecordSet) -> RecordSample:
     examples: list[Example] = []
     complete = step == 1
     for file in files[::step]:
-        payloads, left = _intact_payloads(file.path), _BYTES // share
-        for payload in islice(payloads, _RECORDS // share):
+        payloads, left = intact_records(file.path), _BYTES // share
+        for _, payload in islice(payloads, _RECORDS // share):
             examples.append(parse_example(payload))
             left -= len(payload)
             if left < 0:
                 break
         complete = complete and next(payloads, None) is None
     return RecordSample(examples, complete)
-
-
-def every_example(records: RecordSet) -> Iterator[Example]:
-    for file in records.files:
-        yield from map(parse_example, _intact_payloads(file.path))
-
-
-def placed_examples(records: RecordSet) -> Iterator[tuple[str, Example]]:
-    """Yields each intact record, with where it is in words."""
-    for file in records.files:
-        for batch in scan(file.path):
-            for number, payload in enumerate(batch.payloads, batch.record) if isinstance(batch, RecordBatch) else ():
-                yield place_text(file.path, number), parse_example(payload)
-
-
-def _intact_payloads(path: str) -> Iterator[bytes]:
-    for item in scan(path):
-        if isinstance(item, RecordBatch):
-            yield from item.payloads

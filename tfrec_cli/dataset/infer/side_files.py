@@ -7,27 +7,16 @@ from typing import Any
 import msgspec
 
 from tfrec_cli import fs
-from tfrec_cli.classes.table import MAX_CLASSES
+from tfrec_cli.classes.find import RECORD_CLASS_FILE, class_files
+from tfrec_cli.classes.read import read_classes
+from tfrec_cli.classes.table import names_in_order
 from tfrec_cli.csv_text import read_text
 from tfrec_cli.dataset.splits import canonical_split
 from tfrec_cli.errors import suppress_bad_data
 
 _MAX_BYTES = 64_000_000
 
-_CLASS_FILE = re.compile(
-    r".*\.(pbtxt|names)|labels?\.txt|(classes|class_?names|label_?names|label_?map)\.(txt|csv|json)", re.IGNORECASE
-)
-_LISTS_IMAGES = re.compile(r"\.(jpe?g|png|tiff?|bmp)\b", re.IGNORECASE)
-_TOKEN = re.compile(r"""#[^\n]*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|[{}]|[\w.-]+""")
-
 Names = dict[int, str]
-
-
-def names_in_order(names: Mapping[int, str]) -> tuple[str, ...] | None:
-    """An id without a name, such as the 0 that detection label maps leave out, is named by its number."""
-    if not names or min(names) < 0 or max(names) >= MAX_CLASSES:
-        return None
-    return tuple(names.get(number, str(number)) for number in range(max(names) + 1))
 
 
 def find_class_names(folder: str, label_key: str | None, stored: Mapping[int, str]) -> tuple[str, ...] | None:
@@ -55,50 +44,17 @@ def _read(path: str) -> str:
     return ""
 
 
-def class_files(folder: str) -> list[str]:
+def record_class_files(folder: str) -> list[str]:
     try:
-        names = [entry.name for entry in fs.list_dir(folder) if not fs.is_hidden(entry.name)]
-    except OSError:
+        return class_files(folder, RECORD_CLASS_FILE)
+    except OSError:  # the folder above the records may be closed to us
         return []
-    return [fs.join(folder, name) for name in names if _CLASS_FILE.fullmatch(name)]
 
 
 def _tables_in(folder: str) -> Iterator[Names]:
-    for path in class_files(folder):
-        text = _read(path)
-        if path.lower().endswith(".pbtxt") or re.search(r"\bitem ?:? ?\{", text):
-            yield from filter(None, [parse_label_map(text)])
-        elif text and not _LISTS_IMAGES.search(text):
-            from tfrec_cli.classes.read import read_classes
-
-            with suppress_bad_data():
-                yield dict(enumerate(read_classes(path).names))
-
-
-def parse_label_map(text: str) -> Names:
-    """The Object Detection API's `item { id: 1 name: "cat" }`, preferring `display_name`."""
-    from google.protobuf.text_encoding import CUnescape
-
-    names: Names = {}
-    item: dict[str, str] = {}
-    depth, previous = 0, ""
-    for token in _TOKEN.findall(text):
-        if token[0] == "#":
-            continue
-        depth += (token == "{") - (token == "}")
-        if depth == 1 and previous in ("id", "name", "display_name"):
-            item[previous] = token
-        elif depth == 0 and token == "}":
-            name = item.get("display_name") or item.get("name", "")
-            if not name.startswith(("'", '"')):
-                return {}
-            try:
-                names[int(item["id"])] = CUnescape(name[1:-1]).decode()
-            except (KeyError, ValueError):
-                return {}
-            item = {}
-        previous = token
-    return {} if depth else names
+    for path in record_class_files(folder):
+        with suppress_bad_data():
+            yield dict(enumerate(read_classes(path).names))
 
 
 def _json(folder: str, name: str) -> Any:

@@ -8,10 +8,10 @@ from tfrec_cli import fs
 from tfrec_cli.csv_text import heading, whole_number
 from tfrec_cli.dataset.splits import SPLITS
 from tfrec_cli.errors import DataError
+from tfrec_cli.images.formats import IMAGE_EXTENSIONS, extension
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.tables.index import FileIndex
 from tfrec_cli.sources.tables.read import MASK_NAMES, SAMPLE_ROWS, Table, find_column
-from tfrec_cli.sources.tree import IMAGE_EXTENSIONS, extension
 from tfrec_cli.text import format_list, printable
 
 # The first pattern that some heading matches decides.
@@ -31,16 +31,11 @@ class Columns:
     guessed: bool  # the header does not call that column a label; it is just the only one left
     split: int | None
     group: int | None
-    mask: int | None
-    target: int | None
-
-    @property
-    def partner(self) -> int | None:
-        return self.target if self.mask is None else self.mask
+    pictures: dict[str, int]  # the column of the mask or of the target
 
     @property
     def has_annotations(self) -> bool:
-        return bool(self.labels) or self.partner is not None
+        return bool(self.labels or self.pictures)
 
 
 class NoLabelColumn(DataError):
@@ -88,7 +83,8 @@ def find_columns(table: Table, index: FileIndex, inputs: Inputs) -> Columns:
     labels = [chosen] if chosen is not None else [] if settled else _label_columns(table, headings, left)
     unnamed = len(labels) == 1 and not any(pattern.fullmatch(headings[labels[0]]) for pattern in _LABEL_NAMES)
     guessed = unnamed and not settled and table.header is not None
-    return Columns(labels=labels, guessed=guessed, split=split, group=group, mask=mask, target=target)
+    pictures = {"mask": mask} if mask is not None else {} if target is None else {"target": target}
+    return Columns(labels=labels, guessed=guessed, split=split, group=group, pictures=pictures)
 
 
 def _label_columns(table: Table, headings: list[str], values: dict[int, set[str]]) -> list[int]:

@@ -5,16 +5,17 @@ import re
 from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable
 from tfrec_cli.errors import DataError
+from tfrec_cli.images.formats import extension, stem
 from tfrec_cli.sources.options import Inputs
-from tfrec_cli.sources.samples import SourceListing
+from tfrec_cli.sources.samples import SourceListing, choose_one
 from tfrec_cli.sources.tables.columns import BoxTable, Columns, NoLabelColumn, find_columns
 from tfrec_cli.sources.tables.index import FileIndex
 from tfrec_cli.sources.tables.read import Table, read_table
 from tfrec_cli.sources.tables.samples import table_samples
 from tfrec_cli.sources.tables.write import list_header
-from tfrec_cli.sources.tree import Tree, extension, stem
+from tfrec_cli.sources.tree import Tree
 from tfrec_cli.sources.words import is_role_word, places, split_in
-from tfrec_cli.text import format_list, plural
+from tfrec_cli.text import format_list
 
 _EXTENSIONS = ("csv", "tsv", "txt", "lst")
 _NOT_LABELS = re.compile(r"submission|licen[cs]e|readme|^class(es|_?names)\.", re.IGNORECASE)
@@ -61,10 +62,8 @@ def nearby_tables(tree: Tree, inputs: Inputs, classes: ClassTable | None, notes:
     if len(for_splits := [pair for pair in tables if _named_split(pair[0])]) > 1:
         tables = for_splits
     if len(tables) > 1 and not _one_for_each_part([table for table, _ in tables]):
-        lines = [
-            f"  {plural(len(t.rows), 'row')}:  {tree.command('--labels', fs.display_path(t.path))}" for t, _ in tables
-        ]
-        raise DataError(f"Several tables in {tree.shown()} label the images. Choose one:\n" + "\n".join(lines))
+        commands = {tree.command("--labels", fs.display_path(table.path)): len(table.rows) for table, _ in tables}
+        raise choose_one(f"Several tables in {tree.shown()} label the images.", commands, "row")
     if unused := sorted({*open_questions, *(table.path for table, _ in read)} - {table.path for table, _ in tables}):
         notes.append(
             f"Not used for labels: {format_list(map(fs.display_path, unused))}. --labels and --label-column choose."

@@ -6,13 +6,15 @@ from functools import cached_property
 
 from tfrec_cli import fs
 from tfrec_cli.csv_text import whole_number
-from tfrec_cli.sources.tree import IMAGE_EXTENSIONS, Tree, extension, stem
-from tfrec_cli.sources.words import nfc, places, role_of
+from tfrec_cli.images.formats import IMAGE_EXTENSIONS, extension, stem, without_image_extension
+from tfrec_cli.sources.tree import Tree
+from tfrec_cli.sources.words import places, role_of
+from tfrec_cli.text import nfc
 
 
 def _loose(name: str) -> str:
     """A name as a table may spell it: any case, no extension, and leading zeros lost to a spreadsheet."""
-    name = nfc(stem(name) if extension(name) in IMAGE_EXTENSIONS else name).casefold()
+    name = nfc(without_image_extension(name)).casefold()
     number = whole_number(name)
     return name if number is None else str(number)
 
@@ -22,7 +24,7 @@ class FileIndex:
         self.tree = tree
         where = {tree.folder(folder): place for folder, place in places(tree.images).items()}
         self._splits = {folder: place.split for folder, place in where.items()}
-        self._of_partners = {f for f, place in where.items() if {"mask", "target"} & set(map(role_of, place.parts))}
+        self._of_annotations = {f for f, place in where.items() if {"mask", "target"} & set(map(role_of, place.parts))}
 
     def split_of(self, path: str) -> str | None:
         return self._splits.get(fs.parent(path))
@@ -46,7 +48,7 @@ class FileIndex:
                 index[nfc(fs.base_name(fs.parent(path))).casefold(), name].append(path)
         return index
 
-    def find(self, cell: str, table_folder: str, split: str | None = None, partner: bool = False) -> list[str]:
+    def find(self, cell: str, table_folder: str, split: str | None = None, annotation: bool = False) -> list[str]:
         """The files that `cell` may mean: one, if all is well. Role and split settle names that recur."""
         cell = cell.replace("\\", "/")
         if not cell:
@@ -68,7 +70,7 @@ class FileIndex:
         if len(found) > 1:
             found = [path for path in found if name in (base := fs.base_name(path), stem(base))] or found
         if len(found) > 1:
-            found = [path for path in found if (fs.parent(path) in self._of_partners) == partner] or found
+            found = [path for path in found if (fs.parent(path) in self._of_annotations) == annotation] or found
         if len(found) > 1:
             found = [path for path in found if self.split_of(path) == split] or found
         if len(found) > 1:

@@ -8,9 +8,9 @@ from itertools import islice
 from tfrec_cli import fs
 from tfrec_cli.csv_text import DELIMITERS, Row, heading, read_text, split_rows, whole_number
 from tfrec_cli.errors import DataError
+from tfrec_cli.images.formats import IMAGE_EXTENSIONS, extension
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.tables.index import FileIndex
-from tfrec_cli.sources.tree import IMAGE_EXTENSIONS, extension
 from tfrec_cli.text import format_list, printable
 
 SAMPLE_ROWS = 200

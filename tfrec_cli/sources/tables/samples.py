@@ -2,24 +2,26 @@
 
 import re
 from collections import Counter
+from functools import cache
 from typing import NamedTuple
 
 from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable
 from tfrec_cli.csv_text import Row, check_text, heading, whole_number
-from tfrec_cli.dataset.manifest import Task
 from tfrec_cli.dataset.names import check_split_name
 from tfrec_cli.dataset.splits import SPLITS
 from tfrec_cli.errors import DataError
+from tfrec_cli.images.formats import stem
+from tfrec_cli.schema.label import Label
+from tfrec_cli.schema.schema import Task
 from tfrec_cli.sources.options import Inputs
-from tfrec_cli.sources.samples import DEFAULT_SPLIT, NO_LABEL, BadFile, Label, Sample, SourceListing
+from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Sample, SourceListing
 from tfrec_cli.sources.tables.columns import Columns
 from tfrec_cli.sources.tables.index import FileIndex
 from tfrec_cli.sources.tables.labels import SINGLE, find_separator, number_labels, split_cell
 from tfrec_cli.sources.tables.read import Table
-from tfrec_cli.sources.tree import stem
-from tfrec_cli.sources.words import nfc, split_in
-from tfrec_cli.text import format_list, plural, printable
+from tfrec_cli.sources.words import split_in
+from tfrec_cli.text import format_list, nfc, printable
 
 
 class _Entry(NamedTuple):
@@ -49,10 +51,7 @@ def table_samples(
     for table, own in tables:
         _TableReader(table, own, index, separator, found.bad).add_to(entries, by_name=len(tables) > 1)
     if found.task != "classification":
-        _add_samples(
-            found,
-            [(e.sample, found.task == "unlabelled" or bool(e.sample.partner)) for e in entries.values()],
-        )
+        _add_samples(found, [(e.sample, found.task == "unlabelled" or bool(e.sample.values)) for e in entries.values()])
         return found
     names = {name for entry in entries.values() for name in entry.labels}
     if len(columns.labels) > 1 and classes is None:
@@ -63,30 +62,24 @@ def table_samples(
     if multilabel:
         found.task = "multilabel"
 
-    def label(names: frozenset[str]) -> Label:
-        return tuple(sorted({ids[name] for name in names})) if multilabel else next((ids[n] for n in names), NO_LABEL)
+    @cache
+    def values(names: frozenset[str]) -> dict[str, Label]:
+        own = tuple(sorted({ids[name] for name in names}))
+        return {"label": own if multilabel or not own else own[0]}
 
-    _add_samples(
-        found,
-        [
-            (
-                e.sample._replace(label=label(e.labels)),
-                e.sample.split in labelled if multilabel else bool(e.labels),
-            )
-            for e in entries.values()
-        ],
-    )
+    samples = [(e.sample._replace(values=values(e.labels)), e.labels) for e in entries.values()]
+    _add_samples(found, [(sample, sample.split in labelled if multilabel else bool(own)) for sample, own in samples])
     return found
 
 
 def _task(columns: Columns) -> Task:
-    if columns.partner is not None:
-        return "segmentation" if columns.mask is not None else "image_to_image"
+    if columns.pictures:
+        return "segmentation" if "mask" in columns.pictures else "image_to_image"
     return "classification" if columns.labels else "unlabelled"
 
 
 def _add_samples(found: SourceListing, samples: list[tuple[Sample, bool]]) -> None:
-    """Each comes with whether it is complete. A test split of which none is gets left out."""
+    """Adds the samples that are marked as annotated. A test split with no such sample is left out."""
     complete = Counter(sample.split for sample, whole in samples if whole)
     what = {"segmentation": "mask", "image_to_image": "target"}.get(found.task, "label")
     left_out = 0
@@ -97,8 +90,7 @@ def _add_samples(found: SourceListing, samples: list[tuple[Sample, bool]]) -> No
             left_out += 1
         else:
             found.bad.append(BadFile(sample.path, f"its row has no {what}"))
-    if left_out:
-        found.notes.append(f"The test split ({plural(left_out, 'image')}) has no {what}s and is left out.")
+    found.leave_out_test(left_out, f"{what}s")
 
 
 class _TableReader:
@@ -117,13 +109,12 @@ class _TableReader:
             path = self._file(row, self.table.path_column, split or self.named_split)
             if path is None:
                 continue
-            partner = None
-            if columns.partner is not None and row.cells[columns.partner]:
-                partner = self._file(row, columns.partner, split)
-                if partner is None:
-                    continue
+            named = {name: column for name, column in columns.pictures.items() if row.cells[column]}
+            files = {name: self._file(row, column, split) for name, column in named.items()}
+            if None in files.values():
+                continue
             group = None if columns.group is None else row.cells[columns.group] or None
-            sample = Sample(path, split or self.index.split_of(path) or DEFAULT_SPLIT, NO_LABEL, partner, group)
+            sample = Sample(path, split or self.index.split_of(path) or DEFAULT_SPLIT, files, group)
             entry = _Entry(sample, self._labels_of(row), row.line)
             entries[path] = self._merged(entries[path], entry) if path in entries else entry
 
@@ -140,7 +131,7 @@ class _TableReader:
 
     def _file(self, row: Row, column: int, split: str | None) -> str | None:
         cell = row.cells[column]
-        paths = self.index.find(cell, self.folder, split, partner=column != self.table.path_column)
+        paths = self.index.find(cell, self.folder, split, annotation=column != self.table.path_column)
         if len(paths) == 1:
             return paths[0]
         check_text(cell, self.table.path, row.line)

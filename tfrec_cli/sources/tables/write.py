@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from tfrec_cli import fs
+from tfrec_cli.classes.write import label_cells
 from tfrec_cli.csv_text import table_text
-from tfrec_cli.dataset.manifest import Task
 from tfrec_cli.dataset.names import is_dataset_file
 from tfrec_cli.errors import DataError
-from tfrec_cli.sources.samples import NO_LABEL, Sample
+from tfrec_cli.schema.schema import Task
+from tfrec_cli.sources.samples import Sample
 
 
 def list_header(task: Task) -> tuple[str, ...]:
@@ -33,15 +34,12 @@ def check_list_path(path: str, task: Task, inputs: set[str], out: str) -> None:
 def write_list(path: str, samples: Iterable[Sample], task: Task, classes: Sequence[str]) -> None:
     folder = fs.parent(path)
 
+    _, role, *_ = list_header(task)
+    spell = label_cells(classes, several=task == "multilabel")
+
     def row(sample: Sample) -> tuple[str, ...]:
-        ids = sample.label if isinstance(sample.label, tuple) else () if sample.label == NO_LABEL else (sample.label,)
-        partner = fs.relative(sample.partner, folder) if sample.partner else ""
-        return (
-            fs.relative(sample.path, folder),
-            partner,
-            ";".join(classes[id_] for id_ in ids),
-            sample.split,
-        )
+        picture = fs.relative(sample.values[role], folder) if role in sample.values else ""
+        return fs.relative(sample.path, folder), picture, spell(sample.class_ids), sample.split
 
     fs.make_dirs(folder)
     fs.write_bytes(path, table_text(list_header(task), map(row, samples)).encode(errors="surrogateescape"))

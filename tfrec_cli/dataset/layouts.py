@@ -1,0 +1,130 @@
+"""The layouts that tfrec writes, and the schema that a manifest stands for."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, cast
+
+from tfrec_cli.dataset.manifest import ImageSummary, Manifest, Split
+from tfrec_cli.schema.feature import Feature, Scalar, Text
+from tfrec_cli.schema.image import Image
+from tfrec_cli.schema.label import ClassLabel
+from tfrec_cli.schema.mask import Mask
+from tfrec_cli.schema.schema import Schema
+
+if TYPE_CHECKING:
+    from tfrec_cli.masks.coding import MaskCoding
+
+TILE_Y, TILE_X = Scalar(key="tile_y"), Scalar(key="tile_x")
+
+
+def _picture(key: str, prefix: str) -> Image:
+    names = ("height", "width", "depth", "format", "dtype")
+    return Image(key=key, **{f"{name}_key": prefix + name for name in names})  # type: ignore[arg-type]
+
+
+# The keys of each feature that a layout can hold. "labels" is the label of a multi-label set.
+LAYOUTS = {
+    "default": Schema(
+        {
+            "image": _picture("image_raw", ""),
+            "mask": Mask(
+                key="mask_raw", format_key="mask_format", dtype_key="mask_dtype", height_key="height", width_key="width"
+            ),
+            "target": _picture("target_raw", "target_"),
+            "label": ClassLabel(key="label"),
+            "labels": ClassLabel(key="labels", multi=True),
+            "filename": Text(key="filename"),
+        }
+    ),
+    "tf-models": Schema(
+        {
+            "image": replace(_picture("image/encoded", "image/"), depth_key="image/channels", dtype_key=None),
+            "mask": Mask(key="image/segmentation/class/encoded", format_key="image/segmentation/class/format"),
+            "label": ClassLabel(key="image/class/label", text_key="image/class/text"),
+            "labels": ClassLabel(key="image/class/label", multi=True),
+            "filename": Text(key="image/filename"),
+        }
+    ),
+}
+
+
+def are_default_keys(keys: Collection[str]) -> bool:
+    """Returns whether a record with these keys is of tfrec's default layout."""
+    return all(key in keys for key in ("image_raw", "height", "width", "depth", "format", "dtype", "label", "filename"))
+
+
+def stored_picture(layout: str, name: str, summary: ImageSummary) -> Image:
+    """Returns the feature under which a layout stores the picture `name`."""
+    raw = "raw" in summary.formats
+    picture = replace(
+        LAYOUTS[layout].pictures[name],
+        storage="raw" if raw else "encoded",
+        dtype=summary.dtype,
+        channels=summary.channels,
+        depths=tuple(summary.depths),
+        formats=() if raw else tuple(summary.formats),
+        size=summary.size,
+    )
+    return replace(picture, plain=True) if isinstance(picture, Mask) else picture
+
+
+def stored_label(layout: str, multi: bool, classes: Sequence[str] | None) -> ClassLabel:
+    label = LAYOUTS[layout].of_type(ClassLabel)["labels" if multi else "label"]
+    return replace(label, classes=None if classes is None else tuple(classes))
+
+
+def manifest_schema(manifest: Manifest, split: str | None = None) -> Schema:
+    """Returns the schema of a built dataset, with the picture sizes of `split` or else of all splits."""
+    features: dict[str, Feature] = {}
+    part = manifest.splits[split] if split else None
+    for name in ("image", "mask", "target"):
+        if (summary := getattr(manifest, name)) and name in LAYOUTS[manifest.layout].features:
+            size = part and (part.target_size if name == "target" else part.image_size)
+            features[name] = replace(stored_picture(manifest.layout, name, summary), size=size or summary.size)
+    if isinstance(mask := features.get("mask"), Mask):
+        classes, colours = (None if each is None else tuple(each) for each in (manifest.classes, manifest.mask_colours))
+        features["mask"] = replace(mask, classes=classes, colours=colours, ignore_value=manifest.ignore_value)  # type: ignore[arg-type]
+    if manifest.task in ("classification", "multilabel"):
+        features["label"] = stored_label(manifest.layout, manifest.task == "multilabel", manifest.classes)
+    return Schema(features | {"filename": LAYOUTS[manifest.layout].features["filename"]}, "tfrec")
+
+
+def manifest_fields(schema: Schema) -> dict[str, Any]:
+    """Returns the fields of a manifest that stand for `schema`."""
+    mask = schema.mask
+    return {
+        "task": schema.task,
+        "classes": None if schema.classes is None else list(schema.classes),
+        "mask_colours": list(mask.colours) if mask and mask.colours else None,
+        "ignore_value": mask.ignore_value if mask else None,
+        **{name: _summary(picture) for name, picture in schema.pictures.items()},
+    }
+
+
+def _summary(picture: Image) -> ImageSummary:
+    fields = {name: getattr(picture, name) for name in ("channels", "dtype", "size")}
+    return ImageSummary(formats=cast(Any, list(picture.formats) or ["raw"]), depths=list(picture.depths), **fields)
+
+
+def split_of(schema: Schema, records: int, counts: Mapping[str, Mapping[int, int]]) -> Split:
+    """Returns a split's entry without its shards. `schema` has its sizes, and `counts` its classes by feature."""
+    sizes = {name: picture.size for name, picture in schema.pictures.items()}
+    label, labelled = schema.label, counts.get("label", {})
+    return Split(
+        records=records,
+        bytes=0,
+        shards=[],
+        image_size=sizes.get("image"),
+        target_size=sizes.get("target"),
+        class_counts=[labelled.get(id_, 0) for id_ in range(len(label.classes or ()))] if label else None,
+        mask_pixels=dict(sorted(counts["mask"].items())) if "mask" in counts else None,
+    )
+
+
+def source_coding(manifest: Manifest) -> "MaskCoding | None":
+    """Returns how the dataset's source masks became its ids."""
+    from tfrec_cli.masks.coding import MaskCoding
+
+    if manifest.mask is None:
+        return None
+    return MaskCoding.of_mapping(manifest.mask_mapping, manifest.mask_threshold, manifest.ignore_value)

@@ -1,0 +1,35 @@
+"""The options that say what mask values mean."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from tfrec_cli.errors import OptionError
+from tfrec_cli.options import Options, check_int, choice, integer, option, parse_numbers
+
+
+def _check_ignore(name: str, given: Any) -> tuple[Any, ...]:
+    if isinstance(given, tuple) and len(given) == 3 and all(isinstance(part, Real) for part in given):
+        raise OptionError(f"write ignore=[{given}] for one colour, or ignore={list(given)} for three values")
+    return tuple(map(_value_or_colour, [given] if isinstance(given, str | Real) else given))
+
+
+def _value_or_colour(item: Any) -> int | tuple[int, ...]:
+    parts = parse_numbers(item)
+    if isinstance(parts, str) or not isinstance(parts, Sequence):
+        return check_int("ignore", parts, 0, 2**31)
+    if len(parts) != 3:
+        raise OptionError(f"ignore must be a value or R,G,B, not {item!r}")
+    return tuple(check_int("each part of an ignored colour", part, 0, 255) for part in parts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaskOptions(Options):
+    mask_values: str = choice(
+        "Store values as they are, cut at half the largest, or number them from 0.", "auto", "keep", "binary", "rank"
+    )
+    ignore: tuple[int | tuple[int, int, int], ...] = option(
+        (), "A mask value that the loss should ignore. Repeatable.", "VALUE|R,G,B", _check_ignore, repeatable=True
+    )
+    mask_fill: int | None = integer(None, "The mask value for padding.  [default: the ignore value]", 0, 65535)

@@ -1,0 +1,185 @@
+"""Declares each option once, as a dataclass field. The field checks its value, and gives both kinds of help."""
+
+import functools
+import inspect
+import math
+import re
+import textwrap
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import Field, field, fields
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Any, NamedTuple, Self, TypeVar, cast
+
+from tfrec_cli.errors import OptionError
+from tfrec_cli.text import printable
+
+MAX_SIDE = 32_768
+# What Keras's loaders call our options.
+_KERAS_NAMES = {
+    "image_size": ("size", "resize"),
+    "target_size": ("size", "resize"),
+    "color_mode": ("channels",),
+    "label_mode": ("one_hot",),
+    "class_names": ("classes",),
+    "subset": ("split",),
+    "validation_split": ("split_ratio",),
+}
+
+Check = Callable[[str, Any], Any]  # takes an option's name and value, and returns the value in its plain form
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Spec(NamedTuple):
+    help: str
+    metavar: str | None = None
+    check: Check | None = None
+    parse: Callable[[str], Any] = str  # turns the command line's text into a value; raises ValueError
+    choices: tuple[str, ...] = ()
+    repeatable: bool = False
+
+
+def option(default: Any, text: str, metavar: str | None = None, check: Check | None = None, **spec: Any) -> Any:
+    return field(default=default, metadata={"spec": Spec(text, metavar, check, **spec)})
+
+
+def flag(text: str, default: bool | None = False) -> Any:
+    return option(default, text, check=check_flag)
+
+
+def integer(default: int | None, text: str, low: float = 1, high: float = math.inf) -> Any:
+    return option(default, text, "N", functools.partial(check_int, low=low, high=high), parse=int)
+
+
+def choice(text: str, *choices: str) -> Any:
+    """Declares an option whose default is its first choice."""
+    return option(choices[0], text, check=functools.partial(check_choice, choices=choices), choices=choices)
+
+
+def spec_of(each: Field[Any]) -> Spec:
+    return cast(Spec, each.metadata["spec"])
+
+
+def help_of(each: Field[Any]) -> str:
+    return spec_of(each).help + (f"  [default: {each.default}]" if each.default and each.default is not True else "")
+
+
+class Options:
+    """The base of a frozen dataclass whose fields are options."""
+
+    def __post_init__(self) -> None:
+        for each in self.declared():
+            value, check = getattr(self, each.name), spec_of(each).check
+            if check and (value is not None or each.default is not None):
+                object.__setattr__(self, each.name, check(each.name, value))
+        self.check_together()
+
+    def check_together(self) -> None:
+        """Refuses values that are each allowed, but do not go together."""
+
+    @classmethod
+    def declared(cls, *names: str) -> list[Field[Any]]:
+        """Returns the named options, or all."""
+        return [each for each in fields(cast(Any, cls)) if each.name in names or not names]
+
+    @classmethod
+    def take(cls, keywords: dict[str, Any]) -> Self:
+        """Takes this group's values out of `keywords`. None stands for the default."""
+        given = {each.name: keywords.pop(each.name, None) for each in cls.declared()}
+        return cls(**{name: value for name, value in given.items() if value is not None})
+
+
+def distinct(options: Iterable[Field[Any]]) -> list[Field[Any]]:
+    """Returns the options in their order. Of two with one name, the first counts."""
+    first: dict[str, Field[Any]] = {}
+    return [each for each in options if first.setdefault(each.name, each) is each]
+
+
+def describe_options(options: Iterable[Field[Any]]) -> str:
+    lines = (
+        f"{each.name}: {' '.join(filter(None, (' | '.join(spec_of(each).choices), help_of(each))))}" for each in options
+    )
+    return "\n".join(textwrap.fill(line, 110, subsequent_indent="    ") for line in lines)
+
+
+def keywords(*options: Field[Any]) -> Callable[[Function], Function]:
+    """Makes `options` the keywords of a function with `**options`: `help` lists them, and others are refused."""
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        own = [each for each in distinct(options) if each.name not in signature.parameters]
+        *parameters, _ = signature.parameters.values()
+        parameters += [
+            inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default) for each in own
+        ]
+        names = [parameter.name for parameter in parameters]
+
+        @functools.wraps(function)
+        def checked(*arguments: Any, **given: Any) -> Any:
+            if unknown := [name for name in given if name not in names]:
+                close = [name for name in _KERAS_NAMES.get(unknown[0], ()) if name in names]
+                hint = "".join(
+                    f"; did you mean {name}?" for name in close[:1] or get_close_matches(unknown[0], names, 1)
+                )
+                raise OptionError(f"tfrec.{function.__name__} has no option {unknown[0]}{hint}")
+            return function(*arguments, **given)
+
+        vars(checked)["__signature__"] = signature.replace(parameters=parameters)
+        checked.__doc__ = f"{inspect.getdoc(function)}\n\n{describe_options(own)}"
+        return cast(Function, checked)
+
+    return decorate
+
+
+def check_number(name: str, value: Any, low: float = 0, high: float = math.inf) -> float:
+    """Returns `value` as a plain int or float, if it is finite and from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise OptionError(f"{name} must be a number, not {value!r}")
+    if not low <= float(value) <= high:
+        allowed = f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
+        raise OptionError(f"{name} must be {allowed}, not {value!r}")
+    return int(value) if isinstance(value, Integral) else float(value)
+
+
+def check_int(name: str, value: Any, low: float = 1, high: float = math.inf) -> int:
+    if not isinstance(value, Integral):
+        raise OptionError(f"{name} must be a whole number, not {value!r}")
+    return int(check_number(name, value, low, high))
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise OptionError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> Any:
+    if value not in choices:
+        raise OptionError(f"{name} must be one of {', '.join(choices)}, not {printable(repr(value))}")
+    return value
+
+
+def check_pair(name: str, value: Any) -> tuple[Any, Any]:
+    """Returns two values as they are, or one value twice."""
+    if isinstance(value, str) or not hasattr(value, "__len__"):
+        return value, value
+    if len(value) != 2:
+        raise OptionError(f"{name} must be one number or a pair, not {value!r}")
+    return value[0], value[1]
+
+
+def check_size(name: str, value: Any) -> tuple[int, int]:
+    """Takes (height, width), "HxW", or one number for both."""
+    height, width = (check_int(name, side, 1, MAX_SIDE) for side in check_pair(name, parse_numbers(value)))
+    return height, width
+
+
+def parse_numbers(value: Any) -> Any:
+    """Returns the number in a text, or the tuple in "A,B" or "AxB". Anything else is left for a check to refuse."""
+    if not isinstance(value, str):
+        return value
+    try:
+        parts = [int(part) if part.strip().isdecimal() else float(part) for part in re.split("[,x×]", value.lower())]
+    except ValueError:
+        return value
+    return parts[0] if len(parts) == 1 else tuple(parts)
