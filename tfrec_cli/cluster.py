@@ -33,9 +33,9 @@ def cluster_workers(address: str) -> Iterator[Workers]:
             ) from error
         try:
             for worker, found in client.run(_version, on_error="return").items():
-                if found != _version() and not isinstance(found, OSError):  # one that has just left does no harm
+                if found != _version() and not isinstance(found, OSError):  # a worker that has just left does no harm
                     raise _wrong_version(f"The Dask worker at {worker}", found, _version())
-            # Twice the threads of now, for a cluster that is still growing.
+            # This is twice the current threads, to allow for a cluster that is still growing.
             yield Workers(_Cluster(client), 2 * sum(threads.values()), remote=True)
         except KilledWorker as error:
             raise WorkerDied() from error
@@ -58,7 +58,7 @@ class _Cluster(Executor):
         if self._client.status != "running":  # it would hold the job back while it tries to reconnect
             raise CancelledError
 
-        # A worker that fails to unpickle its task dies without a word, so the task unpickles the job itself.
+        # A worker that fails to unpickle its task dies silently, so the task unpickles the job itself.
         # Dask sends a nested function by value, and so this one runs without tfrec.
         def run(pickled: bytes) -> Any:
             try:

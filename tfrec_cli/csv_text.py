@@ -1,4 +1,4 @@
-"""Text tables as people save them, and as we write them."""
+"""Reads text tables as people save them, and writes tfrec's own."""
 
 import csv
 import io
@@ -23,7 +23,7 @@ class Row(NamedTuple):
 
 
 def read_text(path: str, most_bytes: int = MAX_TABLE_BYTES) -> str:
-    """UTF-8, or UTF-16 or 32. Other bytes survive as in file names; `check_text` refuses them in class names."""
+    """Reads UTF-8, 16 or 32. Other bytes survive as in file names; `check_text` refuses them in class names."""
     if not fs.exists(path) or fs.is_dir(path):
         raise DataError(f"{fs.display_path(path)} is not a file. Check the path.")
     if fs.file_size(path) > most_bytes:
@@ -43,7 +43,7 @@ def check_text(text: str, path: str, line: int) -> None:
 
 
 def split_rows(text: str, delimiter: str, path: str) -> Iterator[Row]:
-    """The rows that hold anything, with cells trimmed."""
+    """Yields the rows that hold anything, with cells trimmed."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
@@ -59,7 +59,7 @@ def _unguard(cell: str) -> str:
 
 
 def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """CSV in which no cell is a formula to a spreadsheet. `split_rows` gives the cells back."""
+    """Returns CSV in which no cell is a formula to a spreadsheet. `split_rows` gives the cells back."""
     out = io.StringIO()
     writer = csv.writer(out)
     writer.writerow(header)
@@ -69,12 +69,12 @@ def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def heading(cell: str) -> str:
-    """A column's name without case, spaces or punctuation."""
+    """Returns a column's name without case, spaces or punctuation."""
     return re.sub(r"[\W_]+", "", cell).casefold()
 
 
 def whole_number(cell: str) -> int | None:
-    """Also as spreadsheets and data frames write one: `3.0`, `3,00`, `1.2E+01`."""
+    """Parses a whole number, also as spreadsheets and data frames write one: `3.0`, `3,00`, `1.2E+01`."""
     if found := re.fullmatch(r"\+?(\d{1,18})(?:[.,]0{1,2}|\.0{4,})?", cell):
         return int(found[1])
     if re.fullmatch(r"\d(\.\d+)?[eE]\+0\d", cell) and float(cell).is_integer():

@@ -25,7 +25,7 @@ class OptionError(TfrecError, ValueError):
 
 @contextmanager
 def suppress_bad_data() -> Iterator[None]:
-    """Passes over an optional file that makes no sense. One that could not be fetched is still an error."""
+    """Skips an optional file that is invalid. One that could not be fetched is still an error."""
     try:
         yield
     except ResumableError:

@@ -40,11 +40,11 @@ class StorageError(ResumableError, OSError):
 
 
 class NotFound(StorageError, FileNotFoundError):
-    """Nothing is at a path."""
+    """The path does not exist."""
 
 
 class Unreadable(StorageError):
-    """What is at a path is not read."""
+    """The path exists, but cannot be read."""
 
 
 @contextmanager
@@ -68,7 +68,7 @@ def io_errors(path: str) -> Iterator[None]:
 
 
 class _Guarded:
-    """Stands for a file system or an open file, and calls each of its methods under `io_errors`."""
+    """Wraps a file system or an open file, and calls each of its methods under `io_errors`."""
 
     def __init__(self, target: Any, path: str) -> None:
         self._target, self._path = target, path
@@ -99,7 +99,7 @@ def is_url(path: str) -> bool:
 
 
 def as_path(path: PathLike) -> str:
-    """A user's path in the form that the rest of this module expects."""
+    """Returns a user's path in the form that the rest of this module expects."""
     text = os.fspath(path).removeprefix("file://")
     if text.startswith("gcs://"):  # TensorFlow knows this store only as gs://
         text = "gs://" + text.removeprefix("gcs://")
@@ -128,12 +128,12 @@ def absolute(path: str) -> str:
 
 
 def resolved(path: str) -> str:
-    """The one spelling of a location, for telling whether two paths are the same."""
+    """Returns the canonical form of a location, for checking whether two paths are the same."""
     return path if is_url(path) else as_path(os.path.realpath(path))
 
 
 def relative(path: str, folder: str) -> str:
-    """An absolute `path` as seen from `folder`. It stays whole if the two are in different stores."""
+    """Returns an absolute `path` as seen from `folder`. It stays whole if the two are in different stores."""
     prefix = folder if folder.endswith("/") else folder + "/"
     if path.startswith(prefix):
         return path[len(prefix) :]
@@ -143,13 +143,13 @@ def relative(path: str, folder: str) -> str:
 
 
 def display_path(path: str) -> str:
-    """An absolute path as the user would type it: from the working folder, if it is inside."""
+    """Returns an absolute path as the user would type it: from the working folder, if it is inside."""
     short = path if is_url(path) else relative(path, absolute("."))
     return printable(path if short.startswith("..") else short)
 
 
 def common_folder(folders: Iterable[str]) -> str:
-    """The deepest folder that holds all of these absolute ones."""
+    """Returns the deepest folder that holds all of these absolute ones."""
     parts = os.path.commonprefix([folder.split("/") for folder in folders])  # noqa: RUF071 (of lists)
     if not parts or (parts[0].endswith(":") and parts[1:] == [""]):
         raise DataError("The sources are in different stores or drives. Build them one at a time.")
@@ -157,7 +157,7 @@ def common_folder(folders: Iterable[str]) -> str:
 
 
 def filesystem(path: str) -> Any:
-    """The fsspec file system that holds `path`."""
+    """Returns the fsspec file system that holds `path`."""
     import fsspec
 
     protocol = path.partition("://")[0] if is_url(path) else "file"
@@ -184,7 +184,7 @@ def open_file(path: str, mode: str = "rb") -> IO[bytes]:
 
 
 def read_bytes(path: str, most: int | None = None) -> bytes:
-    """With `most`, a local file that is larger, or is no plain file, is refused unread."""
+    """Reads a file. With `most`, a local file that is larger, or is not a regular file, is refused unread."""
     if is_url(path):
         return cast(bytes, filesystem(path).cat_file(path))
     with io_errors(path):
@@ -227,7 +227,7 @@ def write_bytes(path: str, data: bytes) -> None:
 
 
 def _kind(url: str) -> str | None:
-    """Returns "file", "directory" or None. fsspec's `exists` and `isdir` may take a refusal for absence."""
+    """Returns "file", "directory" or None. fsspec's `exists` and `isdir` may report denied access as absence."""
     try:
         return str(filesystem(url).info(url)["type"])
     except NotFound:
@@ -257,7 +257,7 @@ def make_dirs(path: str) -> None:
 
 
 def move(source: str, destination: str) -> None:
-    """Atomic on a local disk. In an object store it is a copy and a removal, and the copy appears whole."""
+    """Moves a file, atomically on a local disk. An object store copies and removes it, and the copy appears whole."""
     if is_url(source):
         filesystem(destination).cp_file(source, destination)
         filesystem(source).rm_file(source)
@@ -273,7 +273,7 @@ def remove(path: str) -> None:
 
 
 def list_dir(path: str) -> list[DirEntry]:
-    """A folder's entries in code-point order. Links are followed."""
+    """Returns a folder's entries in code-point order. Links are followed."""
     if is_url(path):
         store = filesystem(path)
         own_name = store._strip_protocol(path)
@@ -284,12 +284,12 @@ def list_dir(path: str) -> list[DirEntry]:
 
 
 def is_hidden(name: str) -> bool:
-    """Whether a file or folder is an operating system's or a tool's leftover."""
+    """Returns whether a file or folder is an operating system's or a tool's leftover."""
     return name[0] == "." or name.lower() in ("__macosx", "thumbs.db", "desktop.ini", "@eadir")
 
 
 def walk(root: str) -> Iterator[tuple[str, list[str]]]:
-    """Each visible folder below `root`, relative to it ("" for the root), with its visible files' names."""
+    """Yields each visible folder below `root`, relative to it ("" for the root), with its visible files' names."""
 
     def visit(folder: str, above: frozenset[str]) -> Iterator[tuple[str, list[str]]]:
         path = join(root, folder)
@@ -306,7 +306,7 @@ def walk(root: str) -> Iterator[tuple[str, list[str]]]:
 
 
 def is_glob(path: str) -> bool:
-    """Whether `path` is a pattern. A name such as `photos [2024]` that exists is not."""
+    """Returns whether `path` is a pattern. A name such as `photos [2024]` that exists is not."""
     return _has_wildcard(path) and not exists(path)
 
 

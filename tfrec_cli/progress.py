@@ -1,4 +1,4 @@
-"""How long work reports its progress without printing."""
+"""The callback through which long work reports its progress without printing."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext

@@ -37,7 +37,7 @@ class Workers:
         jobs: Iterable[Job],
         memory: Callable[[Job], int] = lambda job: 0,
     ) -> Iterator[Result]:
-        """Results in the jobs' order. `memory` estimates a job's bytes, its result included."""
+        """Yields results in the jobs' order. `memory` estimates a job's bytes, its result included."""
         if self.executor is None:
             yield from map(function, jobs)
             return
@@ -66,7 +66,7 @@ class WorkerDied(ResumableError):
 def local_workers(
     count: int | None = None, files: int = 0, file_bytes: int = 0, downloads: bool = False
 ) -> Iterator[Workers]:
-    """Workers for `files` files of about `file_bytes` each. Nothing forks, and no main guard is needed."""
+    """Yields workers for `files` files of about `file_bytes` each. Nothing forks, and no main guard is needed."""
     import loky
 
     count = count or max(loky.cpu_count(), _DOWNLOADS * downloads)
@@ -95,6 +95,6 @@ def _start_process(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    logging.disable()  # codecs log flaws that they pass over
+    logging.disable()  # codecs log flaws that they ignore
     logging.captureWarnings(True)
     threading.Thread(target=leave_with_parent, daemon=True).start()

@@ -18,7 +18,7 @@ _WHOLE = (1, 0, 0)
 
 
 class ImageWindow(NamedTuple):
-    """Pixels that may be a reduced window of their source. The rows of `size` and of `part` are all alike."""
+    """Pixels that may be a reduced window of their source. All rows of `size` are equal, as are those of `part`."""
 
     pixels: Tensor  # [B, h, w, C]
     size: Tensor  # [B, 2]: the source's height and width
@@ -32,17 +32,17 @@ def whole_image(pixels: Tensor) -> ImageWindow:
 
 @xla.compiled
 def _own_matrices(seeds: Tensor, image_size: Tensor, size: Tensor, part: Tensor, *, geometry: Geometry) -> Tensor:
-    """The sample's matrices, leading to a ImageWindow's own pixels."""
+    """Returns the sample's matrices, adjusted to address an ImageWindow's pixels."""
     matrices = rescaled(draw_matrices(seeds, image_size, geometry), image_size, size[0])
     part = tf.cast(part, tf.float32)[:, :, None]
     return matrices / part[:, :1] - part[:, 1:] * tf.constant([0.0, 0.0, 1.0])
 
 
 class ImageStep(NamedTuple):
-    """What is done to an image or a target."""
+    """The operations that are applied to an image or a target."""
 
     scaling: Normalization
-    colours: AugmentOptions  # only its colour, noise and blur count
+    colours: AugmentOptions  # only its colour, noise and blur options are used
     multiple: tuple[int, int] = (1, 1)  # of the output's height and width
 
     def apply(self, picture: ImageWindow, warper: "_Warper") -> Tensor:

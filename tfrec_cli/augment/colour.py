@@ -18,12 +18,12 @@ _LUMA, _CHROMA, _TURNED = (
 
 
 def _changed_channels(channels: int) -> Tensor:
-    """1 for each channel that may change. The fourth of four is taken for alpha."""
+    """Returns 1 for each channel that may change. The fourth of four is assumed to be alpha."""
     return tf.constant([1.0, 1.0, 1.0, 0.0] if channels == 4 else [1.0] * channels)
 
 
 def draw_colours(seeds: Tensor, means: Tensor, augment: AugmentOptions) -> tuple[Tensor, Tensor]:
-    """For samples with channel `means`, [B, C], on a 0–1 scale: the gain and the offset, [B, C], of each.
+    """Returns each sample's gain and offset, [B, C], given its channel `means`, [B, C], on a 0–1 scale.
 
     The gain is a matrix, [B, C, C], where channels mix, and else [B, C].
     """
@@ -42,7 +42,7 @@ def draw_colours(seeds: Tensor, means: Tensor, augment: AugmentOptions) -> tuple
 
 
 def recoloured(levels: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
-    """Applies what `draw_colours` gave to [B, N, C]."""
+    """Applies the result of `draw_colours` to [B, N, C]."""
     if gain.shape.rank == 2:
         return levels * gain[:, None] + offset[:, None]
     if not xla.available():
@@ -52,7 +52,7 @@ def recoloured(levels: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
 
 
 def blur_and_noise(pixels: Tensor, seeds: Tensor, augment: AugmentOptions, span: float) -> Tensor:
-    """[B, H, W, C] blurred and made noisy, as float32. `span` is the distance from black to white."""
+    """Returns [B, H, W, C] with blur and noise, as float32. `span` is the distance from black to white."""
 
     def one(sample: tuple[Tensor, Tensor]) -> Tensor:
         image, seed = tf.cast(sample[0], tf.float32), sample[1]

@@ -25,7 +25,7 @@ _EVEN_BYTES, _HALVES = np.uint32(0x00FF00FF), np.uint32(0x00800080)
 
 
 def nearest(pixels: Tensor, matrices: Tensor, size: Size) -> Tensor:
-    """[B, H, W, C] of any dtype to [B, *size, C]. Also runs without XLA."""
+    """Warps [B, H, W, C] of any dtype to [B, *size, C]. Also runs without XLA."""
     flat, source = xla.flattened(pixels), xla.size_of(pixels)
 
     def tile(origin: Tensor, shape: tuple[int, int]) -> Tensor:
@@ -35,7 +35,7 @@ def nearest(pixels: Tensor, matrices: Tensor, size: Size) -> Tensor:
 
 
 def bilinear(pixels: Tensor, matrices: Tensor, size: Size, softens: Tensor | None = None) -> Tensor:
-    """uint8 [B, H, W, C] to [B, *size, C].
+    """Warps uint8 [B, H, W, C] to [B, *size, C].
 
     Along the source's (y, x) axes that `softens` marks, samples that shrink, by up to 2.5, are antialiased.
     """
@@ -48,7 +48,7 @@ def bilinear(pixels: Tensor, matrices: Tensor, size: Size, softens: Tensor | Non
 
         if softens is None:
             return _unpack(blended(2, 2), channels=channels)
-        # Three taps give what two do for a sample that does not shrink, so its neighbours cannot change it.
+        # Three taps equal two for a sample that does not shrink, so the rest of its batch cannot change it.
         choices = [functools.partial(blended, rows, columns) for rows in (2, 3) for columns in (2, 3)]
         return _unpack(tf.switch_case(tf.reduce_sum(tf.cast(softens, tf.int32) * [2, 1]), choices), channels=channels)
 
@@ -56,12 +56,12 @@ def bilinear(pixels: Tensor, matrices: Tensor, size: Size, softens: Tensor | Non
 
 
 def inside(matrices: Tensor, source: Tensor, size: Size) -> Tensor:
-    """Which output pixels show the source itself: bool [B, *size, 1]."""
+    """Returns which output pixels show the source itself: bool [B, *size, 1]."""
     return _tiled(lambda origin, shape: _inside(matrices, source, origin, shape=shape), size, tf.bool, 1)
 
 
 def _tiled(tile: Callable[[Tensor, tuple[int, int]], Tensor], size: Size, dtype: Any, channels: int) -> Tensor:
-    """The whole output. One whose size varies is made of equal tiles, so that it is compiled only once."""
+    """Returns the whole output. A variable size is built from equal tiles, so that XLA compiles only once."""
     height, width = size
     if isinstance(height, int) and isinstance(width, int):
         return tile(tf.zeros([2]), (height, width))
@@ -77,7 +77,7 @@ def _tiled(tile: Callable[[Tensor, tuple[int, int]], Tensor], size: Size, dtype:
 
 
 def _points(matrices: Tensor, origin: Tensor, shape: tuple[int, int]) -> list[Tensor]:
-    """The source's y and x for the centre of each output pixel: two of [B, *shape]."""
+    """Returns the source's y and x for the centre of each output pixel: two of [B, *shape]."""
     y = (tf.range(shape[0], dtype=tf.float32) + 0.5 + origin[0])[:, None]
     x = tf.range(shape[1], dtype=tf.float32) + 0.5 + origin[1]
     rows = tf.unstack(matrices[..., None, None], axis=1)
@@ -85,7 +85,7 @@ def _points(matrices: Tensor, origin: Tensor, shape: tuple[int, int]) -> list[Te
 
 
 def _mirrored(points: Tensor, length: Tensor) -> Tensor:
-    """Coordinates folded into the source, between the centres of its first and last pixels."""
+    """Returns coordinates folded into the source, between the centres of its first and last pixels."""
     length = tf.cast(length, tf.float32)
     points -= 2 * length * tf.floor(points * (0.5 / length))
     return tf.clip_by_value(tf.minimum(points, 2 * length - points), 0.5, length - 0.5)
@@ -108,7 +108,7 @@ def _nearest_places(matrices: Tensor, source: Tensor, origin: Tensor, *, shape: 
 
 
 def _first_places(flat: Tensor) -> Tensor:
-    """Where each sample of [B, N, ...] starts once they are joined: [B, 1, 1]."""
+    """Returns where each sample of [B, N, ...] starts once they are joined: [B, 1, 1]."""
     return (tf.range(tf.shape(flat)[0]) * tf.shape(flat)[1])[:, None, None]
 
 
@@ -126,7 +126,7 @@ def _down(bits: Tensor, count: int) -> Tensor:
 
 
 def _joined(parts: Sequence[Tensor]) -> Tensor:
-    """Up to four bytes as one uint32, the first lowest."""
+    """Packs up to four bytes into one uint32, the first lowest."""
     return sum(_up(tf.cast(part, tf.uint32), 8 * place) for place, part in enumerate(parts))
 
 
@@ -145,12 +145,12 @@ def _unpack(packed: Tensor, *, channels: int) -> Tensor:
 def _taps(
     matrices: Tensor, source: Tensor, origin: Tensor, *, shape: tuple[int, int], taps: tuple[int, int]
 ) -> tuple[Tensor, Tensor]:
-    """For each output pixel, the place of its anchor pixel, and its neighbours' weights in 256ths.
+    """Returns the index of each output pixel's anchor pixel, and its neighbours' weights in 256ths.
 
     The weights are bytes: those of the rows after and (with three taps) before, then those of the columns.
     """
     shrinks = shrink(matrices)[..., None, None]
-    # What a triangle filter as wide as the shrink gives the neighbours of a pixel that is hit squarely.
+    # This is the neighbours' weight in a triangle filter as wide as the shrink, centred on a pixel.
     spread = tf.where(shrinks > SOFTEN_FROM, tf.minimum((shrinks - 1) / (3 * shrinks - 2), 0.25), 0.0)
     spread = tf.cast(spread * 512, tf.int32)
     anchors, weights = [], []
@@ -164,7 +164,7 @@ def _taps(
 
 
 def _three_taps(offset: Tensor, spread: Tensor, anchor: Tensor, length: Tensor) -> list[Tensor]:
-    """The weights of the pixels after and before the anchor; those of two taps if `spread` is 0.
+    """Returns the weights of the pixels after and before the anchor; those of two taps if `spread` is 0.
 
     A pixel beyond the edge leaves its weight to the anchor.
     """
@@ -189,7 +189,7 @@ def _blend(packed: Tensor, places: Tensor, weights: Tensor, source: Tensor, *, t
 
 
 def _mix(pixels: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:
-    """The weighted mean of packed pixels. The first has what the others' weights leave of 256."""
+    """Returns the weighted mean of packed pixels. The first one's weight is 256 minus the others."""
     terms = list(zip(pixels, [256 - sum(weights), *weights], strict=True))
     even = sum((pixel & _EVEN_BYTES) * weight for pixel, weight in terms) + _HALVES
     odd = sum((_down(pixel, 8) & _EVEN_BYTES) * weight for pixel, weight in terms) + _HALVES

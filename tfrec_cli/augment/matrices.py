@@ -14,11 +14,11 @@ from tfrec_cli.augment.xla import Tensor
 
 JPEG_RATIOS = (1, 2, 4, 8)
 _MOST_ENLARGED = 1.25  # how much the warp may enlarge what libjpeg has reduced
-_WIDEST_ASPECT = 4 / 3  # of a resized crop, against the output's
+_WIDEST_ASPECT = 4 / 3  # of a resized crop, relative to the output's
 
 
 def draw_matrices(seeds: Tensor, source_size: Tensor, geometry: Geometry) -> Tensor:
-    """A matrix for each of the seeds, [B], for sources of `source_size`, [2]."""
+    """Returns a matrix for each of the seeds, [B], for sources of `source_size`, [2]."""
     augment = geometry.augment
     source = tf.cast(source_size, tf.float32)
     canvas = source if geometry.size is None else tf.constant(geometry.size, tf.float32)
@@ -59,7 +59,7 @@ def _undo_affine(y: Tensor, x: Tensor, seeds: Tensor, augment: AugmentOptions) -
 
 
 def _source_window(seeds: Tensor, source: Tensor, canvas: Tensor, geometry: Geometry) -> tuple[Tensor, Tensor]:
-    """The corner and the extent, each (y, x), of the part of the source that fills the canvas."""
+    """Returns the corner and the extent, each (y, x), of the part of the source that fills the canvas."""
     if not geometry.augment.resized_crop:
         extent = _fitted(source, canvas, geometry.fit)
         return (source - extent) / 2, extent
@@ -68,7 +68,7 @@ def _source_window(seeds: Tensor, source: Tensor, canvas: Tensor, geometry: Geom
     # A window that would stick out changes its shape and keeps its area.
     width = tf.clip_by_value(tf.sqrt(area * aspect), area / source[0], source[1])
     sides = tf.stack([area / width, width])
-    # On whole pixels, also of a JPEG that is decoded smaller, it can be resized without a warp.
+    # A window on whole pixels, also of a JPEG that is decoded smaller, can be resized without a warp.
     source, step = (
         source[:, None, None],
         tf.cast(jpeg_ratio(tf.reduce_min(sides / canvas[:, None, None], 0)), tf.float32),
@@ -80,7 +80,7 @@ def _source_window(seeds: Tensor, source: Tensor, canvas: Tensor, geometry: Geom
 
 
 def jpeg_ratio(shrinks: Tensor) -> Tensor:
-    """The largest of libjpeg's reductions that loses no more detail than antialiasing would."""
+    """Returns the largest of libjpeg's reductions that loses no more detail than antialiasing would."""
     usable = shrinks[..., None] * _MOST_ENLARGED >= tf.cast(JPEG_RATIOS, tf.float32)
     return tf.reduce_max(tf.where(usable, JPEG_RATIOS, 1), -1)
 
@@ -92,7 +92,7 @@ def _fitted(source: Tensor, canvas: Tensor, fit: str) -> Tensor:
 
 
 def least_shrink(source_size: Tensor, geometry: Geometry) -> Tensor:
-    """Source pixels per output pixel, along the axis and in the draw that keep the most detail."""
+    """Returns source pixels per output pixel, along the axis and in the draw that keep the most detail."""
     source = tf.cast(source_size, tf.float32)
     canvas = source if geometry.size is None else tf.constant(geometry.size, tf.float32)
     augment = geometry.augment
@@ -104,17 +104,17 @@ def least_shrink(source_size: Tensor, geometry: Geometry) -> Tensor:
 
 
 def shrink(matrices: Tensor) -> Tensor:
-    """Source pixels per output pixel along the source's (y, x): [B, 2]."""
+    """Returns source pixels per output pixel along the source's (y, x): [B, 2]."""
     return tf.sqrt(tf.reduce_sum(tf.square(matrices[:, :, :2]), 2))
 
 
 def rescaled(matrices: Tensor, size: Tensor, new_size: Tensor) -> Tensor:
-    """The matrices for the same source at another resolution."""
+    """Returns the matrices for the same source at another resolution."""
     return matrices * (tf.cast(new_size, tf.float32) / tf.cast(size, tf.float32))[:, None]
 
 
 def upscaled(matrices: Tensor, multiple: tuple[int, int]) -> Tensor:
-    """The matrices for an output with `multiple` times the rows and columns."""
+    """Returns the matrices for an output with `multiple` times the rows and columns."""
     if isinstance(multiple[0], int) and multiple == (1, 1):
         return matrices
     return matrices / tf.cast(tf.stack([*multiple, 1]), tf.float32)

@@ -1,4 +1,4 @@
-"""From stored values to the numbers that a model gets: scaling, colour changes and normalization in one pass."""
+"""Converts stored values to model inputs: scaling, colour changes and normalization in one pass."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ from tfrec_cli.augment import colour, xla
 from tfrec_cli.augment.options import AugmentOptions
 from tfrec_cli.augment.xla import Tensor
 
-# Each is the mean and the deviation that are taken off values from 0 to 1.
+# Each is the mean and the standard deviation that normalize values from 0 to 1.
 _STANDARDS = {"signed": (0.5, 0.5), "imagenet": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))}
 _SUMMED_AT_ONCE = 32
 
@@ -30,7 +30,7 @@ class Normalization:
 def normalization_for(
     stored: str, dtype: str, normalize: str, value_range: tuple[float, float] | None = None
 ) -> Normalization:
-    """Integers run from 0 to their type's maximum. Floats are taken for 0 to 1, but never clipped to it."""
+    """Integers range from 0 to their type's maximum. Floats are assumed to be 0 to 1, but are never clipped."""
     kind = tf.as_dtype(stored)
     low, high = value_range or (0, kind.max if kind.is_integer else 1)
     return Normalization(
@@ -45,7 +45,7 @@ def normalization_for(
 def normalize_pixels(
     pixels: Tensor, inside: Tensor | None, seeds: Tensor, augment: AugmentOptions, scaling: Normalization
 ) -> Tensor:
-    """[B, H, W, C] on the stored scale as `scaling` asks. Pixels that are not `inside` come out black."""
+    """Normalizes [B, H, W, C] from the stored scale as `scaling` asks. Pixels that are not `inside` become black."""
     if augment.blur or augment.noise:
         pixels = colour.blur_and_noise(pixels, seeds, augment, scaling.span)
     # Whether no value can lie outside the range, or it does not matter.
@@ -89,7 +89,7 @@ def _colour_change(
     scaling: Normalization,
     masked: bool,
 ) -> tuple[Tensor, Tensor]:
-    """The gain and the offset, on the stored scale less its black."""
+    """Returns the gain and the offset, on the stored scale minus its black level."""
     if augment.contrasts == (1, 1):
         means = tf.zeros_like(flat[:, 0], tf.float32)
     else:
@@ -99,7 +99,7 @@ def _colour_change(
 
 
 def _means(flat: Tensor, shown: Tensor | None, count: Tensor) -> Tensor:
-    """Each channel's mean, [B, C], over the `count` pixels that precede any padding."""
+    """Returns each channel's mean, [B, C], over the `count` pixels that precede any padding."""
     # XLA sums integers several times as fast as floats.
     values = tf.cast(flat, tf.int32 if flat.dtype == tf.uint8 else tf.float32)
     if flat.dtype.is_floating:  # one missing measurement must not spread over the whole image

@@ -151,11 +151,11 @@ class Geometry:
 
     @property
     def output_size(self) -> tuple[int, int] | None:
-        """None: that of the source."""
+        """The output's size, or None for that of the source."""
         return self.augment.crop or self.size
 
     def most_shrink(self, largest: tuple[int, int] | None) -> float:
-        """A bound on source pixels per output pixel, over all draws, for sources up to `largest` if known."""
+        """Returns a bound on source pixels per output pixel, over all draws, for sources up to `largest` if known."""
         resize = 1.0
         if self.size:
             resize = max(largest[0] / self.size[0], largest[1] / self.size[1]) if largest else math.inf

@@ -1,4 +1,4 @@
-"""Calling an Augment on tensors of one's own."""
+"""Applies an Augment to the caller's tensors."""
 
 import functools
 from numbers import Integral
@@ -57,7 +57,7 @@ def _as_block(name: str, tensor: Tensor, batched: bool) -> Tensor:
 
 
 def _checked_multiple(augment: AugmentOptions, blocks: dict[str, Tensor]) -> tuple[int, int] | None:
-    """How many times larger than the image the target is; None if that is known only as they come."""
+    """Returns how many times larger than the image the target is, or None if that is known only at run time."""
     if "mask" in blocks and Geometry(augment).has_fill and augment.mask_fill is None:
         raise OptionError("fill='constant' needs a mask value for the empty area: pass mask_fill to Augment")
     size, target = blocks["image"].shape[1:3], blocks["target" if "target" in blocks else "image"].shape[1:3]
@@ -73,7 +73,7 @@ def _checked_multiple(augment: AugmentOptions, blocks: dict[str, Tensor]) -> tup
 
 
 def _seeds(seed: Any, count: Tensor, batched: bool) -> Tensor:
-    """int64 [count]."""
+    """Returns the seeds as int64 [count]."""
     if seed is None:
         return tf.random.uniform([count], 0, tf.int64.max, tf.int64)
     if not tf.executing_eagerly() and not any(map(tf.is_tensor, tf.nest.flatten(seed))):
@@ -90,7 +90,7 @@ def _seeds(seed: Any, count: Tensor, batched: bool) -> Tensor:
 
 @functools.lru_cache(maxsize=64)
 def _traced(augment: AugmentOptions, specs: tuple[Any, ...], multiple: tuple[int, int] | None) -> Any:
-    """One graph for eager calls on images of any size."""
+    """Returns one graph for eager calls on images of any size."""
     function = tf.function(lambda blocks, seeds: _augmented(blocks, seeds, augment, multiple), autograph=False)
     return function.get_concrete_function(dict(specs), tf.TensorSpec([None], tf.int64))
 

@@ -10,7 +10,7 @@ from tfrec_cli.augment.xla import Tensor
 
 
 def warp(pixels: Tensor, matrices: Tensor, size: Size, most_shrink: float, upright: bool = False) -> Tensor:
-    """[B, H, W, C] to [B, *size, C] by interpolation, as uint8 or as float32 on the same scale.
+    """Interpolates [B, H, W, C] to [B, *size, C], as uint8 or as float32 on the same scale.
 
     `most_shrink` is a bound on what the matrices do: antialiasing that cannot be needed is left out.
     `upright` says that they are likely to do no more than resize and flip a window.
@@ -34,7 +34,7 @@ def warp(pixels: Tensor, matrices: Tensor, size: Size, most_shrink: float, uprig
 
 @xla.compiled
 def _plain_window(matrices: Tensor, source: Tensor, size: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Whether an upright matrix shows whole pixels without antialiasing; their slice; its flips."""
+    """Returns whether an upright matrix shows whole pixels without antialiasing, their slice, and its flips."""
     scales, starts = tf.linalg.diag_part(matrices[0, :, :2]), matrices[0, :, 2]
     stops = starts + scales * tf.cast(size, tf.float32)
     edges = tf.stack([tf.minimum(starts, stops), tf.maximum(starts, stops)])
@@ -44,7 +44,7 @@ def _plain_window(matrices: Tensor, source: Tensor, size: Tensor) -> tuple[Tenso
 
 
 def _resized(pixels: Tensor, window: Tensor, flips: Tensor, size: Size) -> Tensor:
-    """TensorFlow's own resize costs half of what the kernel does, where it can serve."""
+    """Uses TensorFlow's resize where it applies, since it costs half as much as the kernel."""
     part = tf.reverse(tf.slice(pixels, window[:4], window[4:])[0], tf.reshape(tf.where(flips), [-1]))
     return tf.cast(tf.image.resize(part[None], size) + 0.5, tf.uint8)
 
@@ -64,7 +64,7 @@ def _boxed(pixels: Tensor, matrices: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _warp_floats(pixels: Tensor, matrix: Tensor, size: Size) -> Tensor:
-    """One sample, [1, H, W, C]."""
+    """Warps one sample, [1, H, W, C]."""
     source, shrinks = xla.size_of(pixels), shrink(matrix)[0]
     wanted = tf.round(tf.cast(source, tf.float32) / tf.where(shrinks > SOFTEN_FROM, shrinks, 1.0))
     reduced = tf.maximum(tf.cast(wanted, tf.int32), 1)

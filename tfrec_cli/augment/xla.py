@@ -23,7 +23,7 @@ def available() -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def _trace(function: Callable[..., Any], specs: tuple[Any, ...], fixed: tuple[tuple[str, Any], ...]) -> Any:
-    """XLA keeps its programs by trace, so sharing traces spares every later dataset the compiling."""
+    """XLA caches programs by trace, so sharing traces saves later datasets from compiling again."""
 
     def stage(*tensors: Tensor) -> Any:
         return function(*tensors, **dict(fixed))
@@ -46,12 +46,12 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def no_autograph(function: Callable[..., Any]) -> Any:
-    """Spares `function`, and all that it calls, AutoGraph's slow rewriting."""
+    """Exempts `function`, and all that it calls, from AutoGraph's slow rewriting."""
     return tf.autograph.experimental.do_not_convert(function)
 
 
 def flattened(pixels: Tensor) -> Tensor:
-    """[B, H, W, C] as [B, N, C].
+    """Reshapes [B, H, W, C] to [B, N, C].
 
     XLA compiles once for each shape, so where sizes vary N is padded with zeros to a power of two.
     """
@@ -65,12 +65,12 @@ def flattened(pixels: Tensor) -> Tensor:
 
 
 def dimensions(tensor: Tensor) -> list[Any]:
-    """Each dimension as an int where it is known, else as a tensor."""
+    """Returns each dimension as an int where it is known, else as a tensor."""
     running = tf.unstack(tf.shape(tensor))
     return [running[axis] if known is None else known for axis, known in enumerate(tensor.shape)]
 
 
 def size_of(pixels: Tensor) -> Tensor:
-    """The height and width of [B, H, W, C], as int32 [2]."""
+    """Returns the height and width of [B, H, W, C], as int32 [2]."""
     known = pixels.shape[1:3]
     return tf.constant(known.as_list()) if known.is_fully_defined() else tf.shape(pixels)[1:3]

@@ -1,4 +1,4 @@
-"""A dataset's manifest, before it has shards."""
+"""Creates a dataset's manifest before its shards are written."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -52,7 +52,7 @@ def describe_split(plan: BuildPlan, split: str, written: Mapping[str, Mapping[in
 
 
 def colour_table(plan: BuildPlan) -> dict[str, bytes]:
-    """Returns a class file for the user to fill in, where classes were made up from mask colours."""
+    """Returns a class file for the user to fill in, if the classes were derived from mask colours."""
     masks = plan.masks
     if not masks or not masks.colours or plan.listing.classes or masks.coding.by_index:
         return {}

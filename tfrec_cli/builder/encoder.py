@@ -37,7 +37,7 @@ class WorkBatch(NamedTuple):
 
 
 class BadSource(DataError):
-    """The arguments are a file's path and why it cannot be used."""
+    """A source file cannot be used. The arguments are its path and the reason."""
 
     def __str__(self) -> str:
         return f"{fs.display_path(self.args[0])}: {self.args[1]}. Mend or remove it."

@@ -24,7 +24,7 @@ from tfrec_cli.text import plural
 
 Format = Literal["jpeg", "png", "raw"]
 
-KEYS_BYTES = 200  # no fewer than one picture's keys and short values, and the frame
+KEYS_BYTES = 200  # an upper bound for one picture's keys and short values, and the frame
 _JPEG_SHARE = 0.3  # of the bytes that a lossless copy of a photo takes
 _HUGE_BYTES = 10**7  # the check of a kept file this large holds its rows in memory
 
@@ -35,7 +35,7 @@ class ImageEncoding:
     dtype: Dtype
     encoding: Encoding
     options: PixelOptions
-    scale: int = 1  # of targets, against their images
+    scale: int = 1  # of targets, relative to their images
 
     def resizing(self, header: Header) -> Transform | None:
         """Returns the transform of the image that goes with this picture, or None if it keeps its size."""
@@ -139,7 +139,7 @@ class ImageEncoding:
 def choose_encoding(
     files: Files, paths: Sequence[str], options: PixelOptions, *, scale: int = 1, jpeg_only: bool = False
 ) -> ImageEncoding:
-    """`jpeg_only`: the layout's usual reader takes nothing else."""
+    """Chooses the encoding. `jpeg_only` means that the layout's usual reader accepts only JPEG."""
 
     def example(test: Callable[[Header], object]) -> str:
         return fs.display_path(paths[int(np.argmax(files.each(lambda header: bool(test(header)))))])
@@ -160,7 +160,7 @@ def choose_encoding(
             f"{listing(lambda header: header.dtype)}\nConvert them to one depth, or build each kind by itself."
         )
     channels = options.channels or max(header.channels - header.alpha for header in files.headers)
-    # Unless it was asked for, a second or fourth channel is a band, which no opaque alpha can stand in for.
+    # Unless it was asked for, a second or fourth channel is a band, which opaque alpha cannot replace.
     converts = options.channels or channels in (1, 3)
     if not all(can_convert(header, channels) if converts else header.channels == channels for header in files.headers):
         raise DataError(

@@ -1,4 +1,4 @@
-"""How many bytes each sample will take: exactly for kept and raw pixels, from a trial of a few for the rest."""
+"""Estimates each sample's bytes: exactly for kept and raw pixels, and by encoding a few for the rest."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from tfrec_cli.writer.shards import compressed
 
 _TRIALS = 32
 _TRIAL_TILES = 16
+_ONE_SHARD_SHARE = 0.8  # of the shard size: below it, one shard is certain to be enough
 
 
 class Sizes(NamedTuple):
@@ -23,14 +24,14 @@ class Sizes(NamedTuple):
 
 
 def estimate_sizes(plan: BuildPlan, workers: Workers, always: bool = False) -> Sizes:
-    """Unless `always`, the trial is left out where even incompressible pixels would fit one shard."""
+    """Unless `always`, the trial encoding is skipped if even incompressible pixels would fit one shard."""
     known, pixels = _known_and_compressible(plan)
     sharding = plan.options.sharding
     if sharding.compression == "gzip":
         known, pixels = np.zeros_like(known), known + pixels
     if not pixels.any():
         return Sizes(known, True)
-    if not always and (known + pixels).sum() < 0.8 * sharding.shard_size:
+    if not always and (known + pixels).sum() < _ONE_SHARD_SHARE * sharding.shard_size:
         return Sizes(known + pixels, False)
     # Spread over the sizes, so that small and large pictures both count.
     candidates = np.flatnonzero(pixels)
@@ -44,11 +45,11 @@ def estimate_sizes(plan: BuildPlan, workers: Workers, always: bool = False) -> S
 
 
 def _stored_bytes(job: tuple[ExampleEncoder, str, WorkBatch]) -> int:
-    """Of tiled pictures, a few tiles stand for all."""
+    """For tiled pictures, the size is extrapolated from a few tiles."""
     encoder, compression, batch = job
     total = 0
     for item in batch.items():
-        with suppress(BadSource):  # writing names it
+        with suppress(BadSource):  # the write step reports it
             record, tiles = encoder.load(item), encoder.tiles(item.files[0].header)
             payloads = [encoder.encode(record, tile, Counts()) for tile in tiles[:: len(tiles) // _TRIAL_TILES + 1]]
             total += len(compressed(frame(payloads), compression)) * len(tiles) // len(payloads)

@@ -22,11 +22,11 @@ _BAD_FILE_ERRNOS = (errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR)
 
 @dataclass(frozen=True)
 class Files:
-    """Columns, not objects, so that a million files take some megabytes."""
+    """Holds columns, not objects, so that a million files take only some megabytes."""
 
     sizes: Array
     digests: Array
-    kinds: Array  # each file's place in `headers`
+    kinds: Array  # each file's index in `headers`
     headers: list[Header]  # the distinct ones
     mask_counts: Sequence[bytes] = ()  # of masks: the keys of each, then their pixel counts, as int64
 
@@ -40,7 +40,7 @@ class Files:
         return [self.digests[indices].tolist(), headers, *counts]
 
     def each(self, function: Callable[[Header], object]) -> Array:
-        """`function` of each file's header, computed once for each distinct header."""
+        """Returns `function` of each file's header, computed once for each distinct header."""
         return np.array([function(header) for header in self.headers])[self.kinds]
 
     def counts(self) -> list[tuple[Header, int]]:
@@ -70,7 +70,7 @@ class _Read(NamedTuple):
 
 
 def read_file(path: str, digest: int | None = None) -> bytes:
-    """With `digest`, the file must still be the one that was surveyed."""
+    """Reads a file. With `digest`, it must still be the one that was surveyed."""
     try:
         data = fs.read_bytes(path, MAX_DECODED_BYTES)
     except fs.StorageError as error:

@@ -14,7 +14,7 @@ from tfrec_cli.options import MAX_SIDE, Options, check_int, check_size, choice, 
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.writer.options import Sharding
 
-_SHARE_SLACK = 0.011  # lets 0.33, 0.33, 0.33 pass for a whole
+_SHARE_SLACK = 0.011  # lets 0.33, 0.33, 0.33 count as 1
 
 
 def _check_ratios(name: str, given: Any) -> dict[str, float]:
@@ -82,7 +82,7 @@ class Ordering(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(Options):
-    """These never change the bytes of a dataset that has no bad files."""
+    """The options that never change the bytes of a dataset without bad files."""
 
     skip_bad: bool = flag("Leave bad files out and record why.")
     overwrite: bool = flag("Replace the dataset in the output folder.")

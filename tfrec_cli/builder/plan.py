@@ -35,7 +35,7 @@ class BuildPlan:
     schema: Schema
     encoder: ExampleEncoder
     masks: MaskMeaning | None
-    splits: dict[str, Array]  # the samples of each, by their place in the survey, in source order
+    splits: dict[str, Array]  # the samples of each, by their index in the survey, in source order
     identical: list[list[int]]
 
     @cached_property
@@ -65,7 +65,7 @@ class BuildPlan:
             [[sample.path_of(name) for sample in samples], *own.columns(indices)]
             for name, own in self.survey.files.items()
         ]
-        # A picture stands in memory about four times: decoded, converted, encoded and framed.
+        # A picture is in memory about four times: decoded, converted, encoded and framed.
         return WorkBatch([sample.values for sample in samples], files, 4 * int(self.work[indices].sum()))
 
     def batches(self, indices: Array) -> Iterator[WorkBatch]:
@@ -138,7 +138,7 @@ def _pads(survey: Survey, image: ImageEncoding) -> bool:
 
 
 def _check_tf_models(schema: Schema) -> None:
-    """Their decoders read 8-bit image files and 8-bit masks, and would cut anything wider without a word."""
+    """TF Models' decoders read 8-bit image files and 8-bit masks, and would silently truncate anything wider."""
     for picture in schema.pictures.values():
         if picture.storage == "raw" or picture.dtype != "uint8":
             holds = "at most 255 mask classes" if isinstance(picture, Mask) else "only 8-bit JPEG and PNG images"

@@ -50,7 +50,7 @@ class BuildReport:
         return self.manifest.splits
 
     def to_dict(self) -> dict[str, Any]:
-        """The manifest's keys, with the report's own beside them."""
+        """Returns the manifest's keys together with the report's."""
         own = msgspec.to_builtins(self, str_keys=True)
         return {
             **own.pop("manifest"),
@@ -78,7 +78,7 @@ def report_on(plan: BuildPlan, manifest: Manifest, out: str) -> BuildReport:
 
 
 def _duplicates(plan: BuildPlan) -> list[Duplicates]:
-    """Those that leak across splits or disagree on their label come first."""
+    """Returns the duplicates. Those that leak across splits or disagree on their label come first."""
     samples, (_, *others) = plan.survey.samples, plan.survey.files.values()
     split_of = np.empty(len(samples), object)
     for name, indices in plan.splits.items():

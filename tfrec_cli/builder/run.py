@@ -1,4 +1,4 @@
-"""tfrec.build: image folders to shards."""
+"""tfrec.build converts image folders to shards."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -64,7 +64,7 @@ def build(
 def planned(
     listing: SourceListing, settings: BuildOptions, progress: Progress, thorough: bool
 ) -> Iterator[tuple[BuildPlan, Workers]]:
-    """Surveys the samples and makes every dataset-wide decision, on workers that stay for what follows."""
+    """Surveys the samples and makes every dataset-wide decision. The workers stay available for later steps."""
     run = settings.run
     if run.scheduler:
         pool = cluster_workers(run.scheduler)

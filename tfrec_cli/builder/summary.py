@@ -47,7 +47,7 @@ def _splits(report: BuildReport) -> list[str]:
 
 
 def _classes(manifest: Manifest) -> list[str]:
-    """The name stands last, where wide letters cannot push a column aside."""
+    """The class name comes last, where wide letters cannot misalign a column."""
     if not manifest.classes:
         return []
     counts = {
@@ -60,7 +60,7 @@ def _classes(manifest: Manifest) -> list[str]:
     rows = [[str(id_), *(f"{own.get(id_, 0):,}" for own in counts.values()), name] for id_, name in names.items()]
     more = len(manifest.classes) - _MOST_CLASSES
     lines = table([["id", *counts, "class"], *rows], ">" * (len(counts) + 1) + "<")
-    return lines + [f"and {more:,} more; --json and {MANIFEST_NAME} list all"] * (more > 0)
+    return [*lines, f"and {more:,} more; --json and {MANIFEST_NAME} list all"] if more > 0 else lines
 
 
 def _remarks(report: BuildReport) -> Iterator[str]:
@@ -78,15 +78,15 @@ def _remarks(report: BuildReport) -> Iterator[str]:
         yield f"Duplicates: {plural(len(report.duplicates), 'set')} of identical images, all kept:"
         lines = []
         for same in report.duplicates:
-            faults = [f"across {' and '.join(same.splits)}"] * (len(same.splits) > 1)
-            faults += ["with different labels"] * same.labels_differ
-            lines.append(format_list(same.files, 3) + f" ({', '.join(faults)})" * bool(faults))
+            faults = [f"across {' and '.join(same.splits)}"] if len(same.splits) > 1 else []
+            faults += ["with different labels"] if same.labels_differ else []
+            lines.append(format_list(same.files, 3) + (f" ({', '.join(faults)})" if faults else ""))
         yield from first_lines(lines, _MOST_LINES)
 
 
 def _next_steps(report: BuildReport) -> list[str]:
     ignore, out = report.manifest.ignore_value, shlex.quote(report.out)
-    lines = [f"Give the loss ignore_class={ignore}."] * (ignore is not None)
+    lines = [f"Give the loss ignore_class={ignore}."] if ignore is not None else []
     if report.dry_run:
         return [*lines, "Dry run: no shards were written. Run it again without --dry-run."]
     return [

@@ -49,7 +49,7 @@ class BadFiles(DataError):
 
 
 def mask_rotates_with_image(image: Header, mask: Header) -> bool:
-    """A mask with no tag of its own that fits only the image as stored was drawn on that."""
+    """A mask with no EXIF orientation that fits only the unrotated image is rotated with that image."""
     return mask.size != image.size and mask.orientation == 1 and mask.size == (image.height, image.width)
 
 
@@ -113,7 +113,7 @@ def _read_pixels(
     progress: Progress,
     names: list[str],
 ) -> tuple[MaskSurvey, list[bytes]]:
-    """Checks these pictures of each good sample, and adds to `bad`. Returns what the masks among them hold."""
+    """Checks these pictures of each good sample, and adds failures to `bad`. Returns the masks' values."""
     masks, counts = MaskSurvey(), list[bytes]()
     indices = [index for index in range(len(samples)) if index not in bad] if names else []
     if not indices:

@@ -1,4 +1,4 @@
-"""Tiles are made once for each picture and spilled in the staging folder, so that they can be shuffled freely."""
+"""Tiles are made once for each picture and spilled to the staging folder, so that they can be shuffled freely."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -50,7 +50,7 @@ class Tiles(NamedTuple):
 def spill_tiles(plan: BuildPlan, split: str, folder: str, workers: Workers, advance: Advance) -> Tiles:
     jobs = ((f"tiles.{split}.{number}.json", batch) for number, batch in enumerate(plan.batches(plan.splits[split])))
     spilled, counts = [], Counts()
-    # Pictures that are too few or too large to be worked on side by side have their tiles shared out instead.
+    # If pictures are too few or too large to process in parallel, their tiles are divided among workers.
     work = plan.work[plan.splits[split]]
     alone = workers.share_memory and (len(work) < workers.count or work.mean() > MEMORY_BUDGET / 4)
     outer, inner = (Workers(), workers) if alone else (workers, Workers())

@@ -31,7 +31,7 @@ class Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may not fit the terminal's encoding
             sys.stdout.reconfigure(errors="backslashreplace")
         gc.set_threshold(50_000)  # the default would search our long lists for cycles over and over
-        logging.disable()  # codecs log flaws that they pass over, and Dask logs tracebacks to a handler of its own
+        logging.disable()  # codecs log flaws that they ignore, and Dask logs tracebacks to a handler of its own
         logging.captureWarnings(True)
         try:
             return super().invoke(ctx)

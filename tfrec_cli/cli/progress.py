@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def progress_bar(title: str, total: int, unit: str) -> Iterator[Callable[[int], object]]:
-    """Gives the function that advances the bar. The unit "B" is scaled to kB, MB and so on."""
+    """Yields the function that advances the bar. The unit "B" is scaled to kB, MB and so on."""
     if not sys.stderr.isatty():
         yield lambda done: None
         return

@@ -1,4 +1,4 @@
-"""Keeps TensorFlow's log lines from people who run a command."""
+"""Hides TensorFlow's log lines while a command runs."""
 
 import logging
 import os

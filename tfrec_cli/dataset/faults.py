@@ -1,4 +1,4 @@
-"""Counting faults of one kind, and remembering where the first one is."""
+"""Counts faults of one kind, and remembers where the first one is."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from tfrec_cli.tfrecord.scan import RecordBatch
 
 
 class ScannedBatch(NamedTuple):
-    """A batch of records, as every stats takes it."""
+    """A batch of records, in the form that every statistics collector takes."""
 
     file: RecordFile
     batch: RecordBatch

@@ -1,4 +1,4 @@
-"""From the paths that a user names to record files, their splits and their manifests."""
+"""Resolves the paths that a user names to record files, their splits and their manifests."""
 
 import os
 import re
@@ -24,7 +24,7 @@ from tfrec_cli.tfrecord.scan import Damage, Expected, RecordBatch, count_records
 
 Paths = fs.PathLike | Iterable[fs.PathLike]
 
-# Content decides. These names only bring in the files that should hold records and are empty or damaged.
+# Record files are detected by content. These names only add files that should hold records but are empty or damaged.
 _RECORD_NAME = re.compile(
     r"(\.(tfrecords?|tfrecs?|records?)(-\d+(-of-\d+)?)?|-\d+-of-\d+)(\.(gz|gzip|zlib|zz|z))?$", re.I
 )
@@ -47,7 +47,7 @@ class RecordFile:
 
     @property
     def size_damage(self) -> Damage | None:
-        """TensorFlow stops silently at some cuts, so a size is checked wherever one is on record."""
+        """TensorFlow stops silently at some truncations, so the file size is checked if a manifest lists it."""
         if self.expected is None or self.expected.bytes == self.bytes:
             return None
         message = f"it has {plural(self.bytes, 'byte')}, and {MANIFEST_NAME} says {self.expected.bytes:,}."
@@ -102,7 +102,7 @@ class RecordSet:
         return counts
 
     def examples(self) -> Iterator[tuple[str, Example]]:
-        """Yields each intact record, with its place in words."""
+        """Yields each intact record, with a description of its location."""
         for file in self.files:
             for number, payload in intact_records(file.path):
                 yield place_text(file.path, number), parse_example(payload)
@@ -125,7 +125,7 @@ class RecordSet:
 
 
 def looks_like_records(path: str) -> bool:
-    """Whether a file starts with a record, compressed or not."""
+    """Returns whether a file starts with a record, compressed or not."""
     return record_length(read_head(path)[1]) is not None
 
 
@@ -137,7 +137,7 @@ def path_list(paths: Paths) -> list[str]:
 
 
 def find_records(paths: Paths, skip: str | None = None) -> RecordSet:
-    """The record files in folders (at any depth), globs and lists of files, each once. `skip` is a folder."""
+    """Returns the record files in folders (at any depth), globs and lists of files, each once. `skip` is a folder."""
     finder, named = _Finder(skip), path_list(paths)
     for path in named:
         finder.add(path)
@@ -248,7 +248,7 @@ class _Finder:
             try:
                 manifest = find_manifest(folder)
             except DamagedManifest:
-                manifest = None  # naming the shards is the way past a damaged one
+                manifest = None  # naming the shards lets the user bypass a damaged manifest
             listed = {shard.name: (split, shard) for split, shard in _shards(manifest)} if manifest else {}
             self._beside[folder] = manifest, listed
         return self._beside[folder]
@@ -277,7 +277,7 @@ def missing_shards(records: RecordSet) -> Iterator[str]:
         if not file.expected and (name := SERIES_NAME.fullmatch(fs.base_name(file.path))):
             series[fs.parent(file.path)].add((name[1], name[3]))
     for folder, patterns in series.items():
-        # The folder is asked, not the set: shards that the user chose not to name are not missing.
+        # This checks the folder, not the set: shards that the user chose not to name are not missing.
         names = [name for entry in fs.list_dir(folder) if (name := SERIES_NAME.fullmatch(entry.name))]
         for start, end in sorted(patterns):
             own = [name for name in names if (name[1], name[3]) == (start, end)]
@@ -294,7 +294,7 @@ def missing_shards(records: RecordSet) -> Iterator[str]:
 
 @contextmanager
 def combining(folders: Iterable[str]) -> Iterator[None]:
-    """Names the datasets in a Mismatch between them."""
+    """Adds the datasets' names to a Mismatch between them."""
     try:
         yield
     except Mismatch as error:

@@ -28,11 +28,11 @@ class ImageStats:
         self.first_with: dict[str, str] = {}  # by dtype, where its first picture is
         self.empty = Faults()
         self.unreadable = Faults()
-        self.wrong_size = Faults()  # against the record's own height, width and depth
+        self.wrong_size = Faults()  # compared with the record's own height, width and depth
         self.unlike_image = Faults()
 
     def add(self, rows: ScannedBatch, images: Pictures | None = None) -> Pictures:
-        """Gives each record's picture. `images` are those that a mask must match."""
+        """Returns each record's picture. `images` are those that a mask must match."""
         described = self.feature.storage in SELF_DESCRIBED
         pictures = self._described(rows) if described else self._bare(rows, images)
         for picture, count in count_repeats(pictures).items():
@@ -99,7 +99,7 @@ class ImageStats:
         return list(map(known.__getitem__, claims))
 
     def _lengths(self, table: ColumnBatch) -> list[int | None]:
-        """In bytes after unwrapping, or in numbers."""
+        """Returns the lengths, in bytes after unwrapping or in numbers."""
         feature = self.feature
         if feature.storage in NUMBER_LISTS:
             column = table.column(feature.key, "float" if feature.storage == "floats" else "int64")
@@ -127,7 +127,7 @@ class ImageStats:
 
 
 def _decodes_to(picture: ImageInfo, depth: int | None) -> bool:
-    """Writers often store 3 for every file, and readers then ask the decoder for 3."""
+    """Writers often store a depth of 3 for every file, and readers then ask the decoder for 3 channels."""
     return depth in (None, picture.channels) or (depth == 3 and picture.format != "tensor")
 
 

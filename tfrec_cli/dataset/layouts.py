@@ -1,4 +1,4 @@
-"""The layouts that tfrec writes, and the schema that a manifest stands for."""
+"""The layouts that tfrec writes, and the schema that a manifest describes."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -90,7 +90,7 @@ def manifest_schema(manifest: Manifest, split: str | None = None) -> Schema:
 
 
 def manifest_fields(schema: Schema) -> dict[str, Any]:
-    """Returns the fields of a manifest that stand for `schema`."""
+    """Returns the fields of a manifest that describe `schema`."""
     mask = schema.mask
     return {
         "task": schema.task,

@@ -28,9 +28,9 @@ SideFileName = Annotated[str, Meta(pattern=r"\A(index/)?[^/\\:.\x00][^/\\:\x00]*
 class ImageSummary(Struct, frozen=True, kw_only=True):
     """What all images, all masks or all targets of a dataset have in common."""
 
-    channels: Annotated[int, Meta(ge=1, le=65535)]  # what the reader gives
+    channels: Annotated[int, Meta(ge=1, le=65535)]  # what the reader returns
     dtype: Dtype
-    formats: list[Literal["jpeg", "png", "raw"]]  # raw never stands beside another
+    formats: list[Literal["jpeg", "png", "raw"]]  # raw is never mixed with another
     depths: list[Count]  # the stored channel counts: [1, 3] if grey files are kept among colour ones
     size: SizeRange
 
@@ -140,7 +140,7 @@ def parse_manifest(data: bytes, path: str) -> Manifest:
 
 
 def find_manifest(folder: str) -> Manifest | None:
-    """The manifest in `folder`, if it has one."""
+    """Returns the manifest in `folder`, if it has one."""
     path = fs.join(folder, MANIFEST_NAME)
     if not fs.exists(path):
         return None

@@ -4,7 +4,7 @@ import re
 
 STAGING_NAME = ".tfrec-staging"  # inside the output folder while a build or repack is unfinished
 SHARD_NAME = re.compile(r"(.+)-\d{5,}-of-\d{5,}\.tfrecord(\.gz)?")  # the first group is the split
-# Anyone's numbered shards: what comes before the number, the number, the rest, and the N of its -of-N.
+# Matches any numbered shard. The groups are the prefix, the number, the rest, and the N of its -of-N.
 SERIES_NAME = re.compile(r"(.*?)([0-9]{1,7})(-of-([0-9]{1,7})(?![0-9]).*)")
 _SIDE_FILES = ("tfrec", "index", "dataset_info", "features", "labels", "classes")
 
@@ -24,7 +24,7 @@ def is_dataset_file(name: str) -> bool:
 
 
 def check_split_name(name: str) -> str | None:
-    """Why `name` cannot name a split, if it cannot. `{split}*` must match that split's shards and no side file."""
+    """Returns why `name` cannot name a split, if so. `{split}*` must match that split's shards and no side file."""
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
         return f"{name!r} is not a split name: use small letters, digits and _, starting with a letter"
     if name == "all" or any(side.startswith(name) for side in _SIDE_FILES):

@@ -95,7 +95,7 @@ def _overridden(schema: Schema, sample: RecordSample, given: Overrides) -> Schem
 
 
 def info(dataset: fs.PathLike) -> Manifest:
-    """Classes, splits, counts and sizes of a folder that tfrec wrote. Needs no TensorFlow."""
+    """Returns classes, splits, counts and sizes of a folder that tfrec wrote. Needs no TensorFlow."""
     folder = fs.as_path(dataset)
     manifest = find_manifest(folder)
     if manifest is None:

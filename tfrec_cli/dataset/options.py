@@ -1,4 +1,4 @@
-"""The options that choose records and say where their features stand."""
+"""The options that choose records and say which keys hold their features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Records by number, for readers that do not go through files in order. No TensorFlow."""
+"""Reads records by number, for readers that do not go through files in order. It needs no TensorFlow."""
 
 import re
 import tempfile
@@ -27,19 +27,19 @@ _MAX_INDEX_LINE_BYTES = 27
 
 
 def locate(starts: Sequence[int], index: int) -> tuple[int, int]:
-    """Which of the parts that begin at `starts` holds `index`, and its place in that part."""
+    """Returns which of the parts that begin at `starts` holds `index`, and its index within that part."""
     part = bisect_right(starts, index) - 1
     return part, index - starts[part]
 
 
 class RandomAccess:
-    """Safe in threads. A compressed file is unpacked into a temporary one when it is first needed."""
+    """This class is thread-safe. A compressed file is unpacked into a temporary one when it is first needed."""
 
     def __init__(self, files: Sequence[RecordFile]) -> None:
         self._files = files
         self._starts = list(accumulate((file.records or 0 for file in files), initial=0))
         self._places: dict[int, Places] = {}  # by file
-        self._indexed: set[int] = set()  # the files whose places rest on an index
+        self._indexed: set[int] = set()  # the files whose offsets come from an index
         self._lock = threading.Lock()
         self._unpacked = tempfile.SpooledTemporaryFile(max_size=1 << 26)  # noqa: SIM115
         weakref.finalize(self, self._unpacked.close)
@@ -58,7 +58,7 @@ class RandomAccess:
             if file.compression != "none":
                 self._unpacked.seek(offset)
                 return self._unpacked.read(length)
-        # The next record's header comes along, as a second witness that the index is this shard's.
+        # The next record's header is read too, as a second check that the index belongs to this shard.
         end = length + FRAME_BYTES
         data = fs.read_range(file.path, offset, end + HEADER.size)
         following = int(places[record + 1, 1]) if record + 1 < len(places) else None
@@ -89,7 +89,7 @@ class RandomAccess:
 
 
 def _read_index(file: RecordFile) -> Places | None:
-    """Returns the places in the shard's index, if it has one whose records fill the shard from end to end."""
+    """Returns the offsets in the shard's index, if it has one whose records fill the shard from end to end."""
     path = fs.join(fs.parent(file.path), index_name(fs.base_name(file.path)))
     try:
         text = fs.read_start(path, (file.records or 0) * _MAX_INDEX_LINE_BYTES + 1)

@@ -1,4 +1,4 @@
-"""The split that a record file's name or folder stands for."""
+"""Detects a record file's split from its name or folder."""
 
 import os
 import re
@@ -16,7 +16,7 @@ SPLITS = {
 }
 _WORDS = "train_?val|train_aug|train_extra|test[-_]dev|training|train|validation|valid|val|eval|testing|test"
 _IN_NAME = re.compile(rf"(?<![a-z])({_WORDS})(?![a-z])")
-# Words that say what a folder holds, and nothing of which data that is.
+# Words that describe what a folder holds without saying which data it is.
 _FILLER = re.compile(r"tf_?rec(ord)?s?|records?|shards?|splits?|data|sets?|images|[\W\d_]")
 _TFDS_NAME = re.compile(r"\w+-(\w+)\.tfrecord-\d{5}-of-\d{5}")
 
@@ -34,7 +34,7 @@ def choose_split(wanted: str, splits: Collection[str]) -> str:
 
 
 def split_of_folder(name: str) -> str | None:
-    """Returns the split that is all that a folder's name says: `Train` or `val_tfrecords`, not `train_station`."""
+    """Returns the split if a folder's name says nothing else: `Train` or `val_tfrecords`, not `train_station`."""
     return None if _FILLER.sub("", _IN_NAME.sub("", name.lower())) else _mentioned(name)
 
 

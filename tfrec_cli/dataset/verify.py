@@ -1,4 +1,4 @@
-"""Holds a schema that was inferred from a few records against all of them, before they are trained on."""
+"""Verifies a schema that was inferred from a few records against all of them, before they are trained on."""
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -31,7 +31,7 @@ def verify_schema(schema: Schema, records: RecordSet, everything: RecordSet) -> 
     stats = {name: ImageStats(picture) for name, picture in schema.pictures.items()}
     counts = dict.fromkeys((file.path for file in records.files), 0)
     for file in records.files:
-        for batch in scan(file.path, for_tensorflow=file.compression == "zlib"):  # the reader mends gzip itself
+        for batch in scan(file.path, for_tensorflow=file.compression == "zlib"):  # the reader handles gzip itself
             if isinstance(batch, Damage):
                 raise batch.as_error()
             rows = ScannedBatch.of(file, batch)
@@ -77,7 +77,7 @@ def with_value_ranges(schema: Schema, examples: Examples) -> Schema:
 
 
 def _holds_bytes(picture: Image, examples: Examples) -> bool:
-    """Decodes pictures until one has a value that is no byte, which in true 16-bit data is the first."""
+    """Decodes pictures until one has a value outside 0 to 255. In true 16-bit data, the first one does."""
     for _, example in examples():
         with suppress(BadImage):
             pixels = picture.pixels(example)

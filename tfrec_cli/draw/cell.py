@@ -1,4 +1,4 @@
-"""One sample as a thumbnail: its mask as an overlay, its boxes, and its target beside it."""
+"""Draws one sample as a thumbnail: its mask as an overlay, its boxes, and its target beside it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +21,7 @@ def box_colour(box: Box) -> Colour:
 
 
 def thumbnail(pixels: NDArray[Any], side: int, limits: tuple[float, float] | None = None) -> Image.Image:
-    """With `side` as its longer side. Tiny pictures keep their square pixels."""
+    """Returns a thumbnail with `side` as its longer side. Tiny pictures keep their square pixels."""
     height, width = pixels.shape[:2]
     scale = side / max(height, width)
     step = max(1, int(1 / scale / 4))  # enough to average over, without converting a whole huge picture

@@ -1,4 +1,4 @@
-"""Any pixel array as 8-bit RGB for display; class colours; masks as overlays."""
+"""Converts any pixel array to 8-bit RGB for display, colours classes, and draws masks as overlays."""
 
 import colorsys
 from collections.abc import Sequence
@@ -18,13 +18,13 @@ _MOST_SAMPLED = 250_000  # pixels that a display range is taken from
 
 
 def _shown_bands(pixels: NDArray[Any]) -> NDArray[Any]:
-    """One band or three. A fourth may be alpha or infrared, so it is never applied."""
+    """Returns one band or three. A fourth may be alpha or infrared, so it is never applied."""
     pixels = np.atleast_3d(pixels)
     return pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1]
 
 
 def display_range(pixels: NDArray[Any]) -> tuple[float, float]:
-    """The values to show as black and as white. All but 8-bit pixels are stretched, sparing outliers."""
+    """Returns the values to show as black and white. All but 8-bit pixels are stretched, ignoring outliers."""
     if pixels.dtype == np.uint8:
         return 0.0, 255.0
     step = 1 + int((pixels.shape[0] * pixels.shape[1] / _MOST_SAMPLED) ** 0.5)
@@ -40,7 +40,7 @@ def display_range(pixels: NDArray[Any]) -> tuple[float, float]:
 
 
 def to_rgb(pixels: NDArray[Any], limits: tuple[float, float] | None = None) -> Rgb:
-    """[H, W] or [H, W, C] of any numeric type as RGB. `limits` defaults to `display_range`."""
+    """Converts [H, W] or [H, W, C] of any numeric type to RGB. `limits` defaults to `display_range`."""
     low, high = limits or display_range(pixels)
     bands = _shown_bands(pixels)
     if bands.dtype != np.uint8 or (low, high) != (0, 255):
@@ -50,7 +50,7 @@ def to_rgb(pixels: NDArray[Any], limits: tuple[float, float] | None = None) -> R
 
 
 def class_colour(value: int, colours: Sequence[Colour] | None = None, ignore_value: int | None = None) -> Colour:
-    """The dataset's own colour for a class id, or else one that stands apart from its neighbours'."""
+    """Returns the dataset's own colour for a class id, or else one that stands apart from its neighbours'."""
     if value == ignore_value:
         return IGNORED
     if colours and 0 <= value < len(colours):
@@ -66,7 +66,7 @@ def class_colour(value: int, colours: Sequence[Colour] | None = None, ignore_val
 def overlay(
     rgb: Rgb, mask: NDArray[Any], colours: Sequence[Colour] | None = None, ignore_value: int | None = None
 ) -> Rgb:
-    """`rgb` tinted by a mask of class ids of the same size, [H, W] or [H, W, 1], with outlined regions.
+    """Tints `rgb` by a mask of class ids of the same size, [H, W] or [H, W, 1], and outlines its regions.
 
     A black class, usually the background, is left as it is.
     """

@@ -1,4 +1,4 @@
-"""Users' text in pictures, in any script and cut to fit."""
+"""Draws users' text in any script, cut to fit."""
 
 import functools
 import unicodedata
@@ -42,12 +42,12 @@ def _has(font: Font, char: str) -> bool:
 
 @functools.cache
 def _unshaped(font: ImageFont.FreeTypeFont) -> ImageFont.FreeTypeFont:
-    """Shaping puts a dotted circle under a lone vowel sign, which would pass for a glyph."""
+    """Shaping puts a dotted circle under a lone vowel sign, which would be mistaken for a glyph."""
     return font.font_variant(layout_engine=ImageFont.Layout.BASIC)
 
 
 def fit_text(text: str, size: int, width: float) -> tuple[str, Font]:
-    """The font that has most of `text`, and the text with what it lacks spelled in Latin letters.
+    """Returns the font that has most of `text`, and the text with what it lacks spelled in Latin letters.
 
     Text wider than `width` pixels loses its middle, since names tend to differ at their ends.
     """

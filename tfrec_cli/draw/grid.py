@@ -1,4 +1,4 @@
-"""Captioned pictures in rows, above a legend."""
+"""Draws captioned pictures in rows, above a legend."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""File names from names stored in records: inside their folder, legal on every system, and all different."""
+"""Makes file names from names stored in records: inside their folder, legal on every system, and all different."""
 
 import re
 
@@ -11,7 +11,7 @@ _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORE
 
 
 class FileNames:
-    """For one folder, which may not tell letter case apart."""
+    """Assigns the names in one folder, which may be case-insensitive."""
 
     def __init__(self) -> None:
         self._uses: dict[str, int] = {}
@@ -27,7 +27,7 @@ class FileNames:
 
 
 def safe_name(stored: str) -> str:
-    """The last part of a path, without its extension. It may be empty."""
+    """Returns the last part of a path, without its extension. It may be empty."""
     name = nfc(without_image_extension(re.split(r"[/\\]", stored[-4096:])[-1]))
     if not name.isprintable():
         name = "".join(char if char.isprintable() else "_" for char in name)

@@ -1,4 +1,4 @@
-"""A record's pictures as image files that hold exactly the pixels that a reader gets."""
+"""Converts a record's pictures to image files that hold exactly the pixels that a reader gets."""
 
 import numpy as np
 

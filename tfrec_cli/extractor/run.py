@@ -1,4 +1,4 @@
-"""extract: records back to image files, masks, a label table and a class file."""
+"""extract converts records back to image files, masks, a label table and a class file."""
 
 import os
 import shlex
@@ -90,7 +90,7 @@ def extract(
 
 @contextmanager
 def _output(out: str) -> Iterator[str]:
-    """The folder to write into: on a local disk, a hidden one until all is there."""
+    """Yields the folder to write into. On a local disk it is hidden until everything is written."""
     if fs.exists(out) and (not fs.is_dir(out) or any(not fs.is_hidden(entry.name) for entry in fs.list_dir(out))):
         raise DataError(f"{printable(out)} exists and is not an empty folder. Choose another output with -o.")
     if fs.is_url(out):
@@ -132,7 +132,7 @@ def _jobs(records: RecordSet, schema: Schema, folder: str, advance: Advance) -> 
 
 
 def _write_pictures(schema: Schema, folder: str, jobs: list[_Job]) -> list[Extracted | str]:
-    """Returns, for each record, its row in the table or why it has none."""
+    """Returns each record's row in the table, or the reason why it was skipped."""
     pictures, label, boxes = schema.pictures, schema.label, schema.boxes
     results: list[Extracted | str] = []
     for place, split, stem, example in jobs:

@@ -1,4 +1,4 @@
-"""One file's channels to the dataset's."""
+"""Converts one file's channels to the dataset's."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ def can_convert(header: Header, channels: int) -> bool:
 
 
 def to_channels(pixels: Array, alpha: bool, channels: int) -> Array:
-    """1 is grey, 2 grey with alpha, 3 RGB and 4 RGBA. Alpha that has no place is dropped onto white."""
+    """Converts to 1 (grey), 2 (grey with alpha), 3 (RGB) or 4 (RGBA). Dropped alpha is composited onto white."""
     if pixels.shape[2] == channels:
         return pixels
     top = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
@@ -38,7 +38,7 @@ def _onto_white(colour: Array, opacity: Array, top: int) -> Array:
 
 
 def _grey(rgb: Array) -> Array:
-    """ITU-R 601 luma."""
+    """Returns ITU-R 601 luma."""
     import cv2
 
     return cv2.cvtColor(np.ascontiguousarray(rgb), cv2.COLOR_RGB2GRAY)[..., None]

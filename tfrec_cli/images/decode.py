@@ -1,4 +1,4 @@
-"""A file's bytes to upright pixels."""
+"""Decodes a file's bytes to upright pixels."""
 
 from tfrec_cli.images.header import Array, BadImage, Header, Size
 from tfrec_cli.images.orientation import orient
@@ -6,7 +6,7 @@ from tfrec_cli.images.probe import probe, through_codec
 
 
 def decode(data: bytes, header: Header | None = None, at_least: Size | None = None) -> Array:
-    """The picture as a viewer shows it: [height, width, channels] in the file's own type, alpha kept.
+    """Returns the picture as a viewer shows it: [height, width, channels] in the file's own type, alpha kept.
 
     With `at_least`, a JPEG may come at a reduced scale that is no smaller. Damage raises BadImage.
     """

@@ -1,4 +1,4 @@
-"""Pixels [height, width, channels] to bytes."""
+"""Encodes pixels, [height, width, channels], to bytes."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from tfrec_cli.images.probe import codec
 
 
 def encode(pixels: Array, format_name: str, quality: int = 95) -> bytes | memoryview:
-    """As a record holds them: `png`, `jpeg`, or `raw` (row-major, little-endian)."""
+    """Encodes pixels as a record holds them: `png`, `jpeg`, or `raw` (row-major, little-endian)."""
     if format_name == "png":
         return png.encode(pixels)
     pixels = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("<"))

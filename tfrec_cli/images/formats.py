@@ -29,7 +29,7 @@ _MAGIC = re.compile(
 
 
 def sniff(data: bytes) -> str | None:
-    """The format's name, from a file's first `SNIFF_BYTES` bytes."""
+    """Returns the format's name, from a file's first `SNIFF_BYTES` bytes."""
     found = _MAGIC.match(data)
     return found.lastgroup if found else None
 

@@ -25,7 +25,7 @@ class BadImage(DataError):
 
 class Header(NamedTuple):
     format: str
-    height: int  # as stored, before any turn
+    height: int  # as stored, before any rotation
     width: int
     channels: int  # as decoded, alpha included
     dtype: str = "uint8"  # the numpy type of the decoded values
@@ -54,12 +54,12 @@ class Header(NamedTuple):
 
 
 def valid_orientation(tag: object) -> int:
-    """Viewers show a picture unturned when its tag is missing or out of range."""
+    """Viewers show a picture unrotated when its tag is missing or out of range."""
     return int(tag) if isinstance(tag, int) and 1 <= tag <= 8 else 1
 
 
 def exif_orientation(exif: bytes) -> int:
-    """The orientation in an EXIF block (a TIFF header and its first directory)."""
+    """Returns the orientation in an EXIF block (a TIFF header and its first directory)."""
     # Pillow's parser costs a tenth of a whole JPEG check and warns of flaws in tags that do not matter here.
     exif = exif.removeprefix(b"Exif\0\0")
     order: Any = "little" if exif[:2] == b"II" else "big"

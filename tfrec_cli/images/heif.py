@@ -1,4 +1,4 @@
-"""HEIC files, through the `heif` extra. libheif turns them upright and widens 10 and 12 bits to 16."""
+"""Reads HEIC files through the `heif` extra. libheif rotates them upright and widens 10 and 12 bits to 16."""
 
 import io
 from typing import Any

@@ -1,4 +1,4 @@
-"""JPEG files. Most decoders paint damage over without a word, so these are decoded strictly."""
+"""Reads JPEG files. Most decoders silently hide damage, so these are decoded strictly."""
 
 import io
 import re
@@ -13,6 +13,7 @@ _SEQUENTIAL, _PROGRESSIVE = (0xC0, 0xC1), 0xC2
 _HUFFMAN_TABLES, _SCAN, _APP1 = 0xC4, 0xDA, 0xE1
 _END = b"\xff\xd9"
 _MARKER = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])(..)", re.DOTALL)
+_MAX_SPARE = 4  # up to this many bytes after a scan are padding, whatever they hold
 _ZERO_RUN = bytes(128)
 
 _DAMAGE = re.compile(r"premature end|bad \w+ code|instead of RST|inconsistent progression", re.IGNORECASE)
@@ -21,7 +22,7 @@ _CUT_SHORT = "the JPEG is cut short"
 
 
 def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
-    """Marker, start and end of each segment up to the first scan's header. Padding is passed over."""
+    """Yields the marker, start and end of each segment up to the first scan's header. Padding is skipped."""
     position = 2
     while found := _MARKER.search(data, position):
         marker, start = found[1][0], found.end()
@@ -85,7 +86,7 @@ def _decode_strictly(data: bytes, header: Header, colourspace: str, ratio: int) 
 
 
 def _harmless_padding(data: bytes, complaint: str) -> int:
-    """Raises if the strict decoder's complaint means damage; else gives the spare bytes after the scan.
+    """Raises if the strict decoder's error means damage, and otherwise returns the spare bytes after the scan.
 
     Padding, rare subsampling and odd header fields are refused by it too, and harm no pixel.
     """
@@ -96,7 +97,7 @@ def _harmless_padding(data: bytes, complaint: str) -> int:
     left_over = _LEFT_OVER.search(complaint)
     spare = int(left_over[1]) if left_over else 0
     # Damage also ends a scan early, but then what is left over is picture data, not a filler.
-    filler = not left_over or spare <= 4 or (left_over[2] == "9" and len(set(data[end - spare : end])) == 1)
+    filler = not left_over or spare <= _MAX_SPARE or (left_over[2] == "9" and len(set(data[end - spare : end])) == 1)
     if _DAMAGE.search(complaint) or not filler:
         raise BadImage(f"the JPEG is damaged ({complaint})")
     return spare

@@ -16,7 +16,7 @@ _TURNS = {
 
 
 def orient(pixels: Array, orientation: int) -> Array:
-    """Stored pixels to the upright picture, as a view."""
+    """Returns stored pixels as the upright picture, as a view."""
     swap, down, across = _TURNS[orientation]
     return (pixels.swapaxes(0, 1) if swap else pixels)[::down, ::across]
 

@@ -1,4 +1,4 @@
-"""GIF, BMP, WebP, AVIF and PNM files, through Pillow."""
+"""Reads GIF, BMP, WebP, AVIF and PNM files through Pillow."""
 
 import io
 import re
@@ -16,7 +16,7 @@ _DEEP_PPM = re.compile(rb"P[36](?:(?:\s|#.*\n)+\d+){2}(?:\s|#.*\n)+(\d+)")
 
 
 def _open(data: bytes) -> Image.Image:
-    """Through the format's own class, as `Image.open` refuses sizes that are within our limits."""
+    """Opens a file through its format's class, since `Image.open` refuses sizes that are within our limits."""
     name = str(sniff(data))
     import_module(f"PIL.{_PLUGINS[name]}ImagePlugin")
     return Image.OPEN[name.upper()][0](io.BytesIO(_mend_avif(data)), "")
@@ -76,7 +76,7 @@ def decode(data: bytes, header: Header) -> Array:
 
 
 def decode_indexed(data: bytes, header: Header) -> tuple[Array, Array]:
-    """Indices [height, width] and colours [256, 3] of a palette image."""
+    """Returns indices [height, width] and colours [256, 3] of a palette image."""
     image = _open(data)
     colours = bytes(image.getpalette() or ()).ljust(768, b"\0")
     return np.asarray(image), np.frombuffer(colours, np.uint8).reshape(256, 3)

@@ -39,7 +39,7 @@ def _damaged(how: str) -> BadImage:
 
 
 def _chunks(data: bytes) -> list[tuple[bytes, int, int]]:
-    """Type, start and end of each chunk's content."""
+    """Returns type, start and end of each chunk's content."""
     chunks: list[tuple[bytes, int, int]] = []
     position, last = 8, len(data) - 12
     while position <= last:
@@ -106,7 +106,7 @@ def _header(first_chunk: bytes, transparency: bool, animated: bool, orientation:
 
 @lru_cache(maxsize=256)
 def _passes(ihdr: bytes) -> tuple[list[slice], int]:
-    """Where the rows' filter bytes stand in the inflated data, and that data's length."""
+    """Returns where the rows' filter bytes stand in the inflated data, and that data's length."""
     width, height, bits, colour, _, _, interlace = _IHDR.unpack(ihdr)
     passes, length = [], 0
     for top, left, down, across in _ADAM7 if interlace else ((0, 0, 1, 1),):
@@ -119,7 +119,7 @@ def _passes(ihdr: bytes) -> tuple[list[slice], int]:
 
 
 def _compressed_rows(data: bytes, header: Header) -> bytes:
-    """The joined IDAT chunks, once every chunk's checksum and place are found right."""
+    """Returns the joined IDAT chunks, after checking every chunk's checksum and position."""
     parts: list[memoryview] = []
     view, previous, has_palette = memoryview(data), b"", False
     for kind, start, end in _chunks(data):
@@ -142,7 +142,7 @@ def _compressed_rows(data: bytes, header: Header) -> bytes:
 
 
 def check(data: bytes, header: Header) -> bytes:
-    """Refuses what TensorFlow would, without undoing the row filters. Gives the filtered rows."""
+    """Refuses what TensorFlow would, without undoing the row filters. Returns the filtered rows."""
     passes, length = _passes(data[16:29])
     inflater = isal_zlib.decompressobj()
     try:
@@ -190,7 +190,7 @@ def _chunk(kind: bytes, content: bytes) -> tuple[bytes, ...]:
 
 
 def encode(pixels: Array) -> bytes:
-    """`pixels`: uint8 or uint16, [height, width, 1 to 4]. Every row has the Up filter, which also decodes fastest."""
+    """Encodes uint8 or uint16 [height, width, 1 to 4]. Every row has the Up filter, which also decodes fastest."""
     import numpy as np
 
     height, width, channels = pixels.shape

@@ -10,7 +10,7 @@ from tfrec_cli.images.header import MAX_DECODED_BYTES, MAX_PIXELS, BadImage, Hea
 
 @cache
 def codec(format_name: str) -> Any:
-    """The module with this format's `probe` and `decode`. Each library is imported only when a file needs it."""
+    """Returns the module with this format's `probe` and `decode`. Each library is imported on first use."""
     own = format_name in ("jpeg", "png", "tiff", "heif")
     return import_module(f"tfrec_cli.images.{format_name if own else 'other'}")
 

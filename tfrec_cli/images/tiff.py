@@ -16,7 +16,7 @@ _PLAIN_MODELS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB
 
 
 def _picture(data: bytes) -> Any:
-    """The file's one picture. Thumbnails and pyramid levels beside it do not count."""
+    """Returns the file's one picture. Thumbnails and pyramid levels beside it do not count."""
     pictures = tifffile.TiffFile(io.BytesIO(data)).series
     if not pictures:
         raise BadImage("the TIFF is damaged: it holds no picture")
@@ -29,7 +29,7 @@ def _picture(data: bytes) -> Any:
 
 
 def _bands(picture: Any) -> int:
-    """Samples of a pixel, or pages that the file's metadata calls channels."""
+    """Returns samples of a pixel, or pages that the file's metadata calls channels."""
     sizes = dict(zip(picture.axes, picture.shape, strict=True))
     return int(sizes.get("S") or sizes.get("C") or 1)
 
@@ -99,7 +99,7 @@ def _decode_by_pillow(data: bytes, header: Header) -> Array:
     from tfrec_cli.images.orientation import unorient
 
     image = TiffImageFile(io.BytesIO(data))
-    # Pillow turns a TIFF upright as it loads it, and a codec here gives pixels as stored.
+    # Pillow rotates a TIFF upright as it loads it, but a codec here returns pixels as stored.
     return unorient(np.asarray(image.convert("RGB")), header.orientation)
 
 
@@ -112,7 +112,7 @@ def _undo_premultiplication(pixels: Array) -> None:
 
 
 def encode(pixels: Array) -> bytes:
-    """Any type and number of bands, [height, width, bands]."""
+    """Encodes [height, width, bands] of any type and number of bands."""
     bands, out = pixels.shape[2], io.BytesIO()
     colours = 3 if bands >= 3 else 1
     tifffile.imwrite(

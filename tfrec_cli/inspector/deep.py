@@ -100,7 +100,7 @@ class _Totals:
         self._ends: dict[str, list[float]] = {}
 
     def add(self, group: list[_Record]) -> None:
-        """A group that fails is halved until the records at fault stand alone."""
+        """Reads a group of records. One that fails is halved until the faulty records are isolated."""
         first = self.samples + self.failed
         try:
             found = self._summarize([record.payload for record in group], list(range(first, first + len(group))))

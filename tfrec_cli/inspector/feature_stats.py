@@ -11,7 +11,7 @@ from tfrec_cli.tfrecord.example import FeatureType
 MAX_KEYS = 10_000
 _MOST_DISTINCT = 1000
 _LONGEST_TEXT = 200
-_LONG_LIST = 20_000  # values from which numpy repays its import
+_LONG_LIST = 20_000  # from this many values, numpy is worth its import time
 
 Range = tuple[Any, Any]
 
@@ -57,7 +57,7 @@ class FeatureStats:
             self.range = widen(self.range, min(sizes), max(sizes))
 
     def _count(self, values: Sequence[Any]) -> Any:
-        """Gives the values, without repeats where that was cheap."""
+        """Returns the values, without repeats where removing them was cheap."""
         if self.counts is None:
             return values
         counts = count_repeats(values)
@@ -93,5 +93,5 @@ class KeyStats:
             self._features[name].add(column, split)
 
     def features(self) -> list[FeatureStats]:
-        """By key. A key that has several types comes once for each, the commonest first."""
+        """Returns the features by key. A key with several types appears once for each, the commonest first."""
         return sorted(self._features.values(), key=lambda each: (each.key, each.in_lists, -each.records, each.type))

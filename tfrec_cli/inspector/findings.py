@@ -1,4 +1,4 @@
-"""What in intact records predicts failed training. Each finding says what, where and what to do."""
+"""Detects what in intact records predicts failed training. Each finding says what, where and what to do."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -20,6 +20,9 @@ from tfrec_cli.schema.storage import SELF_DESCRIBED
 from tfrec_cli.text import format_list, human_bytes, plural
 
 OVERSIZED = 200_000_000
+_MIN_LABEL_CHANGES = 5  # if a shuffle would give fewer, the order is not judged
+_SORTED_SHARE = 0.25  # records with at most this share of a shuffle's label changes count as sorted
+_BOX_TOLERANCE = 0.001  # how far a box's corner may lie outside 0 to 1
 
 
 @dataclass(frozen=True)
@@ -184,7 +187,7 @@ def _order(stats: DatasetStats) -> Findings:
         return
     total = counts.total()
     if_shuffled = total - sum(count**2 for count in counts.values()) / total
-    if if_shuffled >= 5 and labels.changes <= if_shuffled / 4:
+    if if_shuffled >= _MIN_LABEL_CHANGES and labels.changes <= if_shuffled * _SORTED_SHARE:
         yield Finding(
             "sorted_by_class",
             f"Training records are sorted by class: the label changes {plural(labels.changes, 'time')} in "
@@ -250,7 +253,7 @@ def _boxes(stats: DatasetStats) -> Findings:
         if feature.key in corners and feature.type == "float" and feature.range
     ]
     low, high = min((each[0] for each in ranges), default=0), max((each[1] for each in ranges), default=1)
-    if low < -0.001 or high > 1.001:
+    if low < -_BOX_TOLERANCE or high > 1 + _BOX_TOLERANCE:
         yield Finding(
             "boxes_outside",
             f"Box corners run from {low:g} to {high:g}. Detection pipelines expect fractions from 0 to 1.",

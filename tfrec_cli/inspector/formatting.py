@@ -73,7 +73,7 @@ def _picture_text(report: Report, role: str) -> str:
     parts = [
         formats,
         str(pictures.size),
-        f"{channels} channel{'s' * (channels != '1')}",
+        "1 channel" if channels == "1" else f"{channels} channels",
         " or ".join(pictures.dtypes),
     ]
     if picture.planar:
@@ -102,7 +102,7 @@ def value_text(value: Any) -> str:
 
 
 def share_text(share: float, decimals: int = 1) -> str:
-    """Never rounded to nothing or to all."""
+    """Formats a share, which is never rounded to 0% or 100%."""
     step = 10.0**-decimals
     if 0 < 100 * share < step:
         return f"<{step:g}%"
@@ -110,11 +110,11 @@ def share_text(share: float, decimals: int = 1) -> str:
 
 
 def feature_rows(report: Report) -> list[tuple[str, str, str, str, str]]:
-    """Key, type, length, share of the records, values."""
+    """Returns rows of key, type, length, share of the records and values."""
     return [
         (
             name,
-            feature.type + " steps" * feature.sequence,
+            f"{feature.type} steps" if feature.sequence else feature.type,
             span(feature.length),
             share_text(feature.share),
             _values_text(feature),
@@ -173,7 +173,7 @@ def _balance(
 
 
 def balance_cells(balance: Balance) -> list[list[str]]:
-    """Each row's counts, or for pixels their shares of each split."""
+    """Returns each row's counts, or for pixels their shares of each split."""
     totals = [sum(column) for column in zip(*(counts for _, _, counts in balance.rows), strict=True)]
     return [
         [
@@ -191,7 +191,7 @@ def deep_title(deep: DeepReport) -> str:
 
 
 def deep_rows(deep: DeepReport) -> list[tuple[str, str, str, str]]:
-    """Name, shape, dtype, range."""
+    """Returns rows of name, shape, dtype and range."""
     return [
         (
             tensor["name"],

@@ -1,4 +1,4 @@
-"""Choosing records to show: a seeded sample from across each split, and at least one of each class."""
+"""Chooses records to show: a seeded sample from across each split, and at least one of each class."""
 
 import random
 from collections import defaultdict
@@ -36,7 +36,7 @@ class View(NamedTuple):
 
 
 class Gallery:
-    """Holds places only; the records are read again at the end."""
+    """Holds only the records' locations. The records are read again at the end."""
 
     def __init__(self, splits: int) -> None:
         self._each = max(2, _SAMPLED // max(1, splits))
@@ -59,7 +59,7 @@ class Gallery:
                     self._by_class[split, label] = pick(labels.index(label))
 
     def views(self, schema: Schema) -> Iterator[View]:
-        """Yields the chosen records, decoded. Those that cannot be are left out; the findings count them."""
+        """Yields the chosen records, decoded. Undecodable ones are skipped; the findings count them."""
         assert schema.image
         least = (VIEW_SIDE // 2, VIEW_SIDE // 2)
         reduced = schema.with_features(

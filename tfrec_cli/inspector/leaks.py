@@ -1,4 +1,4 @@
-"""Images whose stored bytes stand in more than one split."""
+"""Finds images whose stored bytes occur in more than one split."""
 
 from array import array
 from collections import defaultdict

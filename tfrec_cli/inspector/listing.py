@@ -48,7 +48,7 @@ def _cut(values: Sequence[Any]) -> list[Any]:
 
 
 def shown_value(value: Any) -> Any:
-    """Short text as it is, other bytes as a description, and floats to float32's precision."""
+    """Returns short text as it is, other bytes as a description, and floats to float32's precision."""
     if isinstance(value, float):
         return float(f"{value:.7g}") if isfinite(value) else f"<{value}>"  # JSON has no NaN
     if not isinstance(value, bytes):

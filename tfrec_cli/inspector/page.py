@@ -1,4 +1,4 @@
-"""An inspection as one self-contained HTML page."""
+"""Renders an inspection as one self-contained HTML page."""
 
 import base64
 import hashlib
@@ -35,7 +35,7 @@ class Card(NamedTuple):
     target: str | None
     shape: tuple[int, int]
     labels: list[int]
-    classes: list[int]  # those that the filter finds it by
+    classes: list[int]  # the classes that the filter matches
 
 
 def report_page(report: Report, views: Iterable[View], title: str) -> str:
@@ -94,7 +94,7 @@ def _data_url(image: Image.Image) -> str:
 
 
 def _size_plot(report: Report) -> dict[str, Any] | None:
-    """Dots for the commonest image sizes, on square axes from 0 to `top`."""
+    """Returns dots for the commonest image sizes, on square axes from 0 to `top`."""
     sizes = report.pictures["image"].commonest_sizes if "image" in report.pictures else []
     if not sizes:
         return None

@@ -76,7 +76,7 @@ def _page_path(path: str, records: RecordSet) -> str:
 
 
 def _with_deep(report: Report, records: RecordSet, aug: bool, progress: Progress) -> Report:
-    """Damaged files are left out: TensorFlow would only stop at what is already reported."""
+    """Damaged files are skipped, since TensorFlow would only stop at what is already reported."""
     damaged = {problem.path for problem in report.problems}
     whole = tuple(file for file in records.files if file.path not in damaged)
     if not whole:

@@ -42,7 +42,7 @@ class DatasetStats:
                 self._add(ScannedBatch.of(file, item))
 
     def count(self, file: RecordFile) -> None:
-        """Takes a manifest's word, or else reads as little as it can."""
+        """Takes the counts from a manifest, or else reads as little as it can."""
         if file.expected:
             self.counts[file.path] = file.expected.records
             self.problems += filter(None, [file.size_damage])

@@ -1,4 +1,4 @@
-"""An inspection as text for a terminal. Whatever came from a record is escaped here."""
+"""Renders an inspection as text for a terminal. Whatever came from a record is escaped here."""
 
 import textwrap
 from collections.abc import Iterator
@@ -116,10 +116,10 @@ def _balance_lines(balance: formatting.Balance) -> list[str]:
         shown = by_size[: _MOST_CLASSES // 4] + by_size[-_MOST_CLASSES // 4 :]
     cells, largest = formatting.balance_cells(balance), max(totals) or 1
     named = any(name != str(number) for number, name, _ in balance.rows)
-    rows = [["id", *["class"] * named, *balance.splits, ""]]
+    rows = [["id", *(["class"] if named else []), *balance.splits, ""]]
     for at in shown:
         number, name, _ = balance.rows[at]
         bar = "█" * round(_BAR * totals[at] / largest) or "▏"
-        rows.append([str(number), *["" if name == str(number) else name] * named, *cells[at], bar])
-    note = [f"the largest and the smallest of {len(totals):,}; --json lists all"] * (len(shown) < len(totals))
-    return table(rows, ">" + "<" * named + ">" * len(balance.splits) + "<", widest=40) + note
+        rows.append([str(number), *(["" if name == str(number) else name] if named else []), *cells[at], bar])
+    note = [f"the largest and the smallest of {len(totals):,}; --json lists all"] if len(shown) < len(totals) else []
+    return table(rows, ("><" if named else ">") + ">" * len(balance.splits) + "<", widest=40) + note

@@ -31,7 +31,7 @@ class _Pool(NamedTuple):
 
 
 class ClassFilter:
-    """Says which records have the class `name`, which may also be an id. Without a name, all pass."""
+    """Selects the records that have the class `name`, which may also be an id. Without a name, all pass."""
 
     def __init__(self, schema: Schema, name: str | None) -> None:
         self.name, self._mask, self._label, classes = name, schema.mask, schema.class_ids, schema.classes or ()

@@ -38,7 +38,7 @@ class Preview:
     path: str | None
     samples: int
     variants: int  # of each sample
-    value_range: tuple[float, float] | None  # what the augmentation took for black and white
+    value_range: tuple[float, float] | None  # the values that the augmentation treated as black and white
 
 
 @keywords(*PREVIEW_OPTIONS, *Output.declared("augment"), *SOURCE_OPTIONS)

@@ -1,4 +1,4 @@
-"""From chosen records to a preview's picture."""
+"""Draws a preview's picture from the chosen records."""
 
 import math
 import random
@@ -55,7 +55,7 @@ def draw_sheet(
 
 
 def used_range(picks: Sequence[Pick], schema: Schema) -> tuple[int, int] | None:
-    """Returns the range of 16-bit images that use fewer bits. A tenth of all 16 would turn them black or white."""
+    """Returns the range of 16-bit images that use fewer bits. A tenth of 65,535 would make them black or white."""
     if schema.image is None or schema.image.value_dtype != "uint16":
         return None
     plan = plan_reading(schema, Output(normalize="none"), names=["image"])

@@ -1,1 +1,1 @@
-"""load and batches: records to tensors in tf.data."""
+"""load and batches convert records to tensors in tf.data."""

@@ -1,4 +1,4 @@
-"""A record's picture as pixels, [B, H, W, C]. B is 1 unless all pictures have one size."""
+"""Decodes a record's picture to pixels, [B, H, W, C]. B is 1 unless all pictures have one size."""
 
 import functools
 from dataclasses import replace
@@ -21,7 +21,7 @@ _LUMA = (0.299, 0.587, 0.114)
 
 
 def decode_picture(features: Features, feature: Image, plan: ReadPlan, image_size: Tensor | None = None) -> Tensor:
-    """With `feature.channels` channels. `image_size` serves raw masks and targets that store no size."""
+    """Decodes to `feature.channels` channels. `image_size` is for raw masks and targets that store no size."""
     data, fixed = features[feature.key], plan.fixed_size(feature)
     if feature.storage == "encoded":
         one_op = feature.formats == ("png",) or plan.has_only_jpegs(feature)
@@ -46,13 +46,13 @@ def check_decodable(plan: ReadPlan) -> None:
 
 
 def _each(function: Any, data: Tensor, dtype: str, unroll: bool = False) -> Tensor:
-    if data.shape[0] == 1 or unroll:  # a turn of a loop costs a third of what decoding a tiny file does
+    if data.shape[0] == 1 or unroll:  # one loop iteration costs a third as much as decoding a tiny file
         return tf.stack([function(each) for each in tf.unstack(data)])
     return tf.map_fn(function, data, fn_output_signature=tf.as_dtype(dtype))
 
 
 def decode_file(data: Tensor, feature: Image, plan: ReadPlan) -> Tensor:
-    """One image file, [H, W, C]."""
+    """Decodes one image file to [H, W, C]."""
     # Colour is decoded as colour, since libpng's own conversion to grey depends on the file's gamma.
     # No decoder gives grey with alpha.
     channels = {1: 3 if max(feature.depths) > 2 else 1, 2: 4}.get(feature.channels, feature.channels)
@@ -104,7 +104,7 @@ def _to_field_channels(pixels: Tensor, feature: Image) -> Tensor:
 
 
 def _any_to_channels(pixels: Tensor, channels: int) -> Tensor:
-    """`to_channels` for pixels whose own count is known only as they come."""
+    """Does what `to_channels` does, for pixels whose channel count is known only at run time."""
     *others, depth = xla.dimensions(pixels)
 
     def convert(known: int) -> Tensor:
@@ -114,7 +114,7 @@ def _any_to_channels(pixels: Tensor, channels: int) -> Tensor:
 
 
 def to_channels(pixels: Tensor, channels: int) -> Tensor:
-    """Between grey (1), grey with alpha (2), RGB (3) and RGBA (4). Alpha that has no place is left out."""
+    """Converts between grey (1), grey with alpha (2), RGB (3) and RGBA (4). Alpha is dropped for 1 and 3."""
     depth = pixels.shape[-1]
     if depth == channels:
         return pixels
@@ -130,7 +130,7 @@ def to_channels(pixels: Tensor, channels: int) -> Tensor:
 
 
 def decode_mask(features: Features, feature: Mask, plan: ReadPlan, image_size: Tensor) -> Tensor:
-    """Class ids in one channel, or the colours of a foreign mask that has no ids."""
+    """Returns class ids in one channel, or the colours of a foreign mask that has no ids."""
     if feature.has_png_ids:
         data = features[feature.key]
 

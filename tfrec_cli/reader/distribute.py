@@ -1,4 +1,4 @@
-"""What changes when the process is one of several that train together."""
+"""Adapts reading to a process that is one of several that train together."""
 
 import sys
 from dataclasses import replace

@@ -34,7 +34,7 @@ class Feed:
     schema: Schema
     records: int
     record_bytes: float  # the mean, decompressed; 0 where only indices are shuffled
-    files: tuple[RecordFile, ...] = ()  # counted
+    files: tuple[RecordFile, ...] = ()  # with their record counts
     record: Callable[[int], bytes] | None = None  # in place of files
     labels: Callable[[], Sequence[tuple[int, ...]]] | None = None  # each record's, without making the records
     class_counts: Mapping[int, int] | None = None

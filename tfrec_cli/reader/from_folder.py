@@ -1,4 +1,4 @@
-"""Source folders as records, without building them first."""
+"""Reads source folders as records, without building them first."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ from tfrec_cli.sources.tree import as_paths, is_image
 
 
 def is_image_source(source: Source) -> bool:
-    """Whether `source` holds images rather than record files. Its first path decides."""
+    """Returns whether `source` holds images rather than record files. Its first path decides."""
     for path in as_paths(source)[:1]:
         for match in fs.glob(path)[:20] if fs.is_glob(path) else [path]:
             if (verdict := _holds_images(match)) is not None:
@@ -53,7 +53,7 @@ def _holds_images(path: str) -> bool | None:
 
 
 class SourceRecords:
-    """Gives the very records that build would write, in source order. It is safe to call from several threads."""
+    """Returns exactly the records that build would write, in source order. It is thread-safe."""
 
     def __init__(self, source: Source, options: dict[str, Any], check: bool = True) -> None:
         """Takes build's options. With `check`, every image is checked now and not when it is first read."""

@@ -20,7 +20,7 @@ _LONGEST_MESSAGE = 200
 
 @contextmanager
 def _as_data_errors() -> Iterator[None]:
-    """TensorFlow's refusal of a record, with its cause alone as the message."""
+    """Turns TensorFlow's error for a record into a DataError, with only its cause as the message."""
     try:
         yield
     except (tf.errors.OpError, UnicodeDecodeError) as error:
@@ -33,14 +33,14 @@ def _as_data_errors() -> Iterator[None]:
 
 
 def read_each(records: Sequence[bytes], seeds: Sequence[int], plan: ReadPlan) -> Iterator[dict[str, Any]]:
-    """Each record's arrays by name."""
+    """Yields each record's arrays by name."""
     seeded = tf.data.Dataset.from_tensor_slices((tf.constant(seeds, tf.int64), list(records)))
     with _as_data_errors():
         yield from samples(seeded, plan, Order(), dict).as_numpy_iterator()
 
 
 class Summarizer:
-    """Gives, by tensor name, each record's shape and its least and greatest finite value."""
+    """Returns, by tensor name, each record's shape and its least and greatest finite value."""
 
     def __init__(self, plan: ReadPlan, most_records: int) -> None:
         self.dtypes: dict[str, str] = {}
@@ -65,6 +65,6 @@ class Summarizer:
 
 
 def _patched(values: xla.Tensor) -> xla.Tensor:
-    """With each row's least finite value in place of those that are not finite."""
+    """Replaces the values that are not finite by their row's least finite value."""
     finite = tf.math.is_finite(values)
     return tf.where(finite, values, tf.reduce_min(tf.where(finite, values, float("inf")), 1, keepdims=True))

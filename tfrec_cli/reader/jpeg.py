@@ -1,4 +1,4 @@
-"""Decoding only as much of a JPEG as a sample shows: a window of it, at up to an eighth of its size."""
+"""Decodes only as much of a JPEG as a sample shows: a window of it, reduced by up to eight times."""
 
 import functools
 
@@ -31,7 +31,7 @@ def decode_part(data: Tensor, channels: int, part: Tensor) -> Tensor:
 def shown_part(
     seeds: Tensor, size: Tensor, image_size: Tensor, *, geometry: Geometry, multiple: tuple[int, int]
 ) -> Tensor:
-    """The part of a picture of `size` that the one sample drawn from `seeds` shows."""
+    """Returns the part of a picture of `size` that the one sample drawn from `seeds` shows."""
     matrix = geometries.rescaled(geometries.draw_matrices(seeds, image_size, geometry), image_size, size)
     ratio = _ratio(tf.reduce_min(geometries.shrink(geometries.upscaled(matrix, multiple))), geometry)
     output = tf.cast(geometry.output_size or image_size, tf.float32)
@@ -48,7 +48,7 @@ def shown_part(
 
 
 def any_shown_part(size: Tensor, image_size: Tensor, geometry: Geometry, multiple: tuple[int, int]) -> Tensor:
-    """The whole picture, with enough detail for every draw."""
+    """Returns the whole picture, with enough detail for every draw."""
     denser = tf.reduce_min(tf.cast(size, tf.float32) / tf.cast(image_size * multiple, tf.float32))
     ratio = _ratio(geometries.least_shrink(image_size, geometry) * denser, geometry)
     return tf.concat([[ratio, 0, 0], (size + ratio - 1) // ratio], 0)

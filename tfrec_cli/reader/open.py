@@ -61,7 +61,7 @@ def _names_train(source: Source, split: str | None) -> bool:
 
 
 def listed(source: Source) -> Source:
-    """A source that can be gone through twice, which `Path.glob`'s cannot."""
+    """Returns a source that can be iterated twice, which the result of `Path.glob` cannot."""
     return list(source) if isinstance(source, Iterable) and not isinstance(source, str) else source
 
 

@@ -125,7 +125,7 @@ class _SplitSeed(Options):
     split_seed: int = integer(0, "The seed of split_ratio, which build calls seed.", 0, 2**32 - 1)
 
 
-# What says how to read a source: for other people's records, and for images.
+# The options that say how to read a source: for other people's records, and for images.
 SOURCE_OPTIONS = [
     *Overrides.declared(),
     *(each for group in (Inputs, MaskOptions, PixelOptions, _SplitSeed) for each in group.declared()),

@@ -1,4 +1,4 @@
-"""Serialized records to features, and features to labels. Every tensor has a leading batch axis."""
+"""Parses serialized records to features, and features to labels. Every tensor has a leading batch axis."""
 
 from collections.abc import Callable
 from typing import Any
@@ -61,7 +61,7 @@ _SPECS: dict[type[Feature], Callable[[Any], dict[str, Any]]] = {
 
 
 def stored_labels(features: Features, label: ClassLabel) -> Tensor:
-    """Returns ids, [B] or ragged, or floats and vectors as they are. Names become their place in `classes`."""
+    """Returns ids, [B] or ragged, or floats and vectors as they are. Names become their index in `classes`."""
 
     def ids(names: Tensor) -> Tensor:
         matches = names[:, None] == tf.constant(label.classes or [""])
@@ -80,12 +80,12 @@ def labels(features: Features, label: ClassLabel, plan: ReadPlan) -> Tensor:
 
 
 def one_hot(ids: Tensor, plan: ReadPlan) -> Tensor:
-    """float32, with a new last axis. Ignored and filled mask pixels are all zeros."""
+    """Returns float32, with a new last axis. Ignored and filled mask pixels are all zeros."""
     ids = tf.cast(ids, tf.int64)
     for value in {plan.schema.mask.ignore_value if plan.schema.mask else None, plan.mask_fill}:
         if value is not None and value >= (plan.num_classes or 0):
             ids = tf.where(ids == value, tf.constant(-1, tf.int64), ids)
-    # tf.one_hot would turn an id that is too large into zeros without a word.
+    # tf.one_hot would silently turn an id that is too large into zeros.
     fits = tf.Assert(
         tf.reduce_all(ids < plan.num_classes),
         [

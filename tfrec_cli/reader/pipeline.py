@@ -20,7 +20,7 @@ from tfrec_cli.schema.feature import Record
 
 def dataset(feed: Feed, plan: ReadPlan, order: Order) -> Dataset:
     order = agreed_order(order)
-    # The seeds stand first. TensorFlow's automatic sharding gives up on files there, before it has divided them.
+    # The seeds come first. TensorFlow's automatic sharding gives up on files there, before it has divided them.
     seeded = tf.data.Dataset.zip(stream.random_seeds(order, "augment"), _epochs(feed, plan, order))
     result = samples(seeded, plan, order)
     if not order.repeat:
@@ -32,7 +32,7 @@ def dataset(feed: Feed, plan: ReadPlan, order: Order) -> Dataset:
 
 
 def _epochs(feed: Feed, plan: ReadPlan, order: Order) -> Dataset:
-    """Serialized records, or cached samples, in their final order."""
+    """Returns serialized records, or cached samples, in their final order."""
     count = len(feed.share(order.shard))
     counts = stream.class_counts(feed, order) if order.balance else None
     items = stream.read_once(feed, replace(order, shuffle=False, balance=False) if order.cache else order)
@@ -67,7 +67,7 @@ def samples(
     pack: Callable[[Record], Any] = as_tuple,
     most_records: int | None = None,
 ) -> Dataset:
-    """From (seed, record or cached sample) pairs to batches, or to single samples."""
+    """Turns (seed, record or cached sample) pairs into batches, or into single samples."""
     check_decodable(plan)
 
     def read(items: Any, seeds: Tensor) -> Any:
@@ -95,7 +95,7 @@ def samples(
 
 
 def batch_reader(plan: ReadPlan, order: Order, pack: Callable[[Record], Any] = as_tuple) -> Callable[..., Any]:
-    """A function from one batch's records and seeds to its numpy arrays."""
+    """Returns a function from one batch's records and seeds to its numpy arrays."""
 
     def read(records: Tensor, seeds: Tensor) -> Any:
         seeded = tf.data.Dataset.from_tensor_slices((seeds, records))

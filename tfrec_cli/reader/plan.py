@@ -1,4 +1,4 @@
-"""What the options mean for one schema. Whatever would fail mid-epoch is refused here. No TensorFlow."""
+"""Resolves the options for one schema, without TensorFlow. Whatever would fail mid-epoch is refused here."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _BLOCK_RECORDS = 128
 
 @dataclass(frozen=True, kw_only=True)
 class ReadPlan:
-    schema: Schema  # only the features that are given, in their order
+    schema: Schema  # only the features that are returned, in their order
     image: Image
     output: Output
     geometry: Geometry
@@ -52,7 +52,7 @@ class ReadPlan:
 
     @property
     def block(self) -> int:
-        """How many records to work on at once. Many spare small images the cost of each op's call."""
+        """The number of records to process at once. Large blocks spread each op's call cost over small images."""
         pictures = self.schema.pictures.values()
         sizes = [size for picture in pictures if (size := self.fixed_size(picture))]
         if len(sizes) < len(pictures) or any(each.storage != "encoded" and len(each.depths) > 1 for each in pictures):
@@ -73,7 +73,7 @@ class ReadPlan:
 def plan_reading(
     schema: Schema, output: Output, batch_size: int | None = None, names: Iterable[str] | None = None
 ) -> ReadPlan:
-    """Plans to give the features `names`: by default the image, what the task predicts, and any file name asked for."""
+    """Plans to read the features `names`: by default the image, what the task predicts, and any file name asked for."""
     image, augment = check_readable(schema), output.augment or AugmentOptions()
     if output.with_filenames and "filename" not in schema.features:
         raise OptionError("with_filenames=True, but the records hold no file names")

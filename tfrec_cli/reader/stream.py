@@ -25,7 +25,7 @@ _RECORD_OVERHEAD = 200  # bytes that a buffer needs for each record, beyond the 
 
 
 def seed_for(order: Order, purpose: str) -> int | None:
-    """Each purpose and each worker draws its own numbers."""
+    """Returns each purpose and each worker draws its own numbers."""
     if order.seed is None:
         return None
     words = f"{order.seed} {purpose} {order.shard[0] if order.shard else 0}"
@@ -33,7 +33,7 @@ def seed_for(order: Order, purpose: str) -> int | None:
 
 
 def random_seeds(order: Order, purpose: str) -> Dataset:
-    """An endless int64 stream, new in each epoch."""
+    """Returns an endless int64 stream, new in each epoch."""
     return tf.data.Dataset.random(seed_for(order, purpose), rerandomize_each_iteration=True)
 
 
@@ -92,7 +92,7 @@ def _dealt(numbered: Dataset, index: int, count: int) -> Dataset:
 
 
 def read_once(feed: Feed, order: Order) -> Dataset:
-    """One pass over this worker's records. If shuffled, files are mixed, and a folder's images wholly."""
+    """Reads this worker's records once. Shuffling mixes the files, or all the images of a folder."""
     if feed.record is None:
         return read_files(feed, order)
     share = np.asarray(feed.share(order.shard), np.int64)
@@ -133,7 +133,7 @@ def class_counts(feed: Feed, order: Order) -> Sequence[int]:
 
 
 def balanced(items: Dataset, counts: Sequence[int], order: Order) -> Dataset:
-    """From (item, label) pairs, each item as often as gives every class the same share, on average."""
+    """Repeats the items of (item, label) pairs so that every class has the same share, on average."""
     present = np.count_nonzero(counts)
     copies = [sum(counts) / present / count if count else 0.0 for count in counts]
 

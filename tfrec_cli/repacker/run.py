@@ -1,4 +1,4 @@
-"""repack: the same payloads in new shards, merged, reshuffled, recompressed or rescued."""
+"""repack writes the same payloads into new shards: merged, reshuffled, recompressed or rescued."""
 
 import random
 import re
@@ -39,7 +39,7 @@ from tfrec_cli.writer.shuffle import Payloads, shuffled
 class RepackReport:
     out: str
     manifest: Manifest
-    damage: list[Damage]  # what `salvage` passed over
+    damage: list[Damage]  # what `salvage` skipped
     lost_records: int
     lost_is_exact: bool  # without a manifest, a damaged stretch may have held more than one record
 
@@ -48,7 +48,7 @@ class RepackReport:
         return self.manifest.records
 
     def to_dict(self) -> dict[str, Any]:
-        """As `repack --json` prints it."""
+        """Returns the report as `repack --json` prints it."""
         splits = {
             name: {"records": split.records, "bytes": split.bytes, "shards": len(split.shards)}
             for name, split in self.manifest.splits.items()
@@ -72,7 +72,7 @@ def repack(
     Damage is an error unless `salvage`, which keeps the intact records and reports the rest.
     """
     settings, sharding, out = RepackOptions.take(options), Sharding.take(options), fs.as_path(out)
-    # An unfinished output may lie inside a source. A dataset that would be replaced is never passed over.
+    # An unfinished output may lie inside a source. A dataset that would be replaced is never skipped.
     unfinished = fs.exists(fs.join(out, STAGING_NAME)) and not (settings.overwrite and find_manifest(out))
     records = find_records(paths, skip=out if unfinished else None).select(settings.split)
     if not settings.salvage:

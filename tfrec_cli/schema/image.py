@@ -1,4 +1,4 @@
-"""The Image feature. Its methods import numpy only when they need it, since a plain inspect does without."""
+"""The Image feature. Its methods import numpy only when they need it, since a plain inspect does not."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -43,7 +43,7 @@ class Pixels(NamedTuple):
 class Image(Feature):
     storage: Storage = "encoded"
     dtype: str = "uint8"  # a numpy name
-    channels: int = 3  # what the reader gives by default
+    channels: int = 3  # what the reader returns by default
     depths: tuple[int, ...] = (3,)  # the channel counts that are stored
     formats: tuple[str, ...] = ()  # of encoded files
     size: SizeRange | None = None

@@ -22,7 +22,7 @@ class Mask(Image):
 
     classes: tuple[str, ...] | None = None  # names in id order
     colours: tuple[Colour, ...] | None = None  # in id order
-    by_colour: bool = False  # an id is the first place of the pixel's colour in `colours`, not its stored value
+    by_colour: bool = False  # an id is the first index of the pixel's colour in `colours`, not its stored value
     plain: bool = False  # files are greys of 8 or 16 bits, which TensorFlow decodes to their ids
     ignore_value: int | None = None
     fill: int = 0  # for encoding: the value of padding

@@ -29,7 +29,7 @@ class Schema:
 
     @property
     def pictures(self) -> dict[str, Image]:
-        """Images and masks alike."""
+        """The pictures, both images and masks."""
         return self.of_type(Image)
 
     @property
@@ -59,7 +59,7 @@ class Schema:
 
     @property
     def predicted(self) -> str | None:
-        """The name of the feature that a model learns to give."""
+        """The name of the feature that a model learns to predict."""
         return next((name for name in _TASKS if name in self.features), None)
 
     @property

@@ -27,7 +27,7 @@ Shape = tuple[int, int, int]
 
 
 def from_base64(data: bytes) -> bytes:
-    """Empty if `data` is not base64."""
+    """Decodes base64. The result is empty if `data` is not base64."""
     try:
         return base64.b64decode(data, altchars=b"-_", validate=True)
     except binascii.Error:
@@ -35,7 +35,7 @@ def from_base64(data: bytes) -> bytes:
 
 
 def parse_tensor(data: bytes) -> tuple[Shape, str, bytes] | None:
-    """The shape, dtype and pixels of a serialized tensor with two or three dimensions."""
+    """Returns the shape, dtype and pixels of a serialized tensor with two or three dimensions."""
     try:
         tensor = TensorMessage.FromString(data)
     except DecodeError:
@@ -51,7 +51,7 @@ def parse_tensor(data: bytes) -> tuple[Shape, str, bytes] | None:
 
 
 def unwrap(values: Sequence[Any], storage: Storage) -> Sequence[Any]:
-    """A feature's pixels as bytes, or as the list of numbers that they are."""
+    """Returns a feature's pixels as bytes, or as the list of numbers that they are."""
     if storage in NUMBER_LISTS:
         return values
     data = values[0] if values and isinstance(values[0], bytes) else b""
@@ -76,7 +76,7 @@ _seen: dict[bytes, ImageInfo | None] = {}
 
 
 def read_header(data: bytes, storage: Storage = "encoded") -> ImageInfo | None:
-    """None if `data` is no picture, or is cut short."""
+    """Returns the header, or None if `data` is not a picture or is truncated."""
     if storage == "tensor":
         tensor = parse_tensor(data)
         return ImageInfo("tensor", *tensor[0], tensor[1]) if tensor else None
@@ -92,7 +92,7 @@ def read_header(data: bytes, storage: Storage = "encoded") -> ImageInfo | None:
 
 
 def _jpeg_frame(data: bytes) -> bytes | None:
-    """The frame header, where it is easy to find. Empty if the file's end marker is missing."""
+    """Returns the frame header, where it is easy to find. Empty if the file's end marker is missing."""
     at = 2
     if data.startswith(b"\xff\xd8"):
         while at + 10 < len(data) and data[at] == 0xFF:

@@ -1,4 +1,4 @@
-"""A batch of payloads as one column of values per feature, so that statistics run at C speed."""
+"""Parses a batch of payloads into one column of values per feature, so that statistics run at C speed."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ class ColumnBatch(NamedTuple):
         return next((each for each in self.columns if each[:3] == (key, kind, False)), None)
 
     def lists(self, key: str | None, kind: FeatureType) -> list[Sequence[Any]]:
-        """Each record's values."""
+        """Returns each record's values."""
         found: list[Sequence[Any]] = [()] * self.size
         if column := self.column(key, kind):
             lengths = column.lengths or [1] * len(column.rows)
@@ -43,7 +43,7 @@ class ColumnBatch(NamedTuple):
         return found
 
     def firsts(self, key: str | None, kind: FeatureType) -> Sequence[Any]:
-        """Each record's first value, or None."""
+        """Returns each record's first value, or None."""
         column = self.column(key, kind)
         if column is None:
             return [None] * self.size
@@ -60,7 +60,7 @@ def to_columns(payloads: Sequence[bytes]) -> ColumnBatch:
 
 
 def one_by_one(payloads: Sequence[bytes]) -> ColumnBatch:
-    """The general way, and the reference for the fast one."""
+    """Parses each payload separately. This is the general path, and the reference for the fast one."""
     kinds: Counter[Kind] = Counter()
     found: dict[tuple[str, FeatureType, bool], list[tuple[int, Sequence[Any]]]] = defaultdict(list)
     for row, payload in enumerate(payloads):
@@ -118,7 +118,7 @@ def _are_small(items: Sequence[bytes]) -> bool:
 
 @lru_cache(maxsize=1 << 14)
 def _opening(length: int) -> bytes:
-    """How a message of this length starts if it is its first field and nothing else: a tag and a varint."""
+    """Returns the tag and varint that start a message of this length if it holds only its first field."""
     inner, width = length - 2, 1
     while inner >> 7 * width > 0:
         inner, width = inner - 1, width + 1
@@ -132,7 +132,7 @@ def _opening(length: int) -> bytes:
 
 
 def _only_string(feature: bytes) -> bytes | None:
-    """The value of a feature that is one byte string, for one copy where parsing makes two."""
+    """Returns the value of a feature that is one byte string. This makes one copy, where parsing makes two."""
     if len(feature) <= _EMPTY_LIST:
         return None
     outer = _opening(len(feature))
@@ -141,7 +141,7 @@ def _only_string(feature: bytes) -> bytes | None:
 
 
 def _group(keys: list[bytes], features: list[bytes]) -> dict[bytes, tuple[Sequence[int], list[bytes]]]:
-    """For records whose keys differ, or come in any order, as writers in C++ leave them."""
+    """Groups the features of records whose keys differ, or come in any order, as writers in C++ leave them."""
     by_key: dict[bytes, dict[int, bytes]] = defaultdict(dict)
     row = 0
     for key, feature in zip(keys, features, strict=True):
@@ -172,7 +172,7 @@ def _merged_column(key: str, rows: Sequence[int], features: list[bytes]) -> Colu
 
 
 def count_repeats(values: Sequence[Any]) -> Counter[Any]:
-    """Counter(values), and much faster when all are the same, as sizes and formats often are."""
+    """Returns Counter(values), but much faster when all are the same, as sizes and formats often are."""
     if isinstance(values, list) and values and values[0] == values[-1] and values.count(values[0]) == len(values):
         return Counter({values[0]: len(values)})
     return Counter(values)

@@ -43,7 +43,7 @@ def gzip_trailer(crc32: int, length: int) -> bytes:
 
 
 def record_length(header: bytes) -> int | None:
-    """The length in the frame header that `header` starts with; None if it is cut or fails its checksum."""
+    """Returns the length in the frame header that `header` starts with; None if it is cut or fails its checksum."""
     if len(header) < HEADER.size:
         return None
     length, checksum = HEADER.unpack_from(header)
@@ -51,7 +51,7 @@ def record_length(header: bytes) -> int | None:
 
 
 def read_head(path: str) -> tuple[Compression, bytes]:
-    """How a file is compressed, and its first bytes after decompression."""
+    """Returns how a file is compressed, and its first bytes after decompression."""
     with open_plain(path, HEAD_BYTES) as file:
         head = file.read(HEAD_BYTES)
     # A plain record can start with the gzip or zlib magic, so the length checksum is tried first.
@@ -64,7 +64,7 @@ def read_head(path: str) -> tuple[Compression, bytes]:
 
 
 def open_plain(path: str, remote_block: int = 8_000_000) -> IO[bytes]:
-    """A file for many small reads, fetched `remote_block` bytes at a time if it is remote."""
+    """Opens a file for many small reads, fetched `remote_block` bytes at a time if it is remote."""
     if not fs.is_url(path):
         return fs.open_file(path)
     return fs.filesystem(path).open(path, "rb", block_size=remote_block)  # type: ignore[no-any-return]
@@ -122,7 +122,7 @@ class Inflater(io.RawIOBase):
 
 
 def _intact_part(file: IO[bytes], window_bits: int, start: int, end: int, skip: int = 0) -> Iterator[bytes]:
-    """What file[start:end] inflates to before its first error, without the first `skip` bytes.
+    """Yields what file[start:end] inflates to before its first error, without the first `skip` bytes.
 
     A call that fails returns nothing, so the last chunk is fed in byte by byte.
     """

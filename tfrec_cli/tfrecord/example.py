@@ -1,4 +1,4 @@
-"""Parsing one payload as a tf.train.Example or SequenceExample."""
+"""Parses one payload as a tf.train.Example or SequenceExample."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
@@ -25,7 +25,7 @@ class Example(NamedTuple):
     lists: dict[str, list[Values]]  # a SequenceExample's feature lists
 
     def all(self, key: str | None) -> Sequence[Any]:
-        """The values under `key`; none if the record lacks it."""
+        """Returns the values under `key`; none if the record lacks it."""
         return self.features[key].values if key in self.features else ()
 
     def first(self, key: str | None) -> Any:
@@ -69,5 +69,5 @@ def typed_values(feature: Any) -> Values | None:
 
 
 def as_text(value: object) -> str:
-    """A stored name or label as text."""
+    """Returns a stored name or label as text."""
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)

@@ -1,4 +1,4 @@
-"""Naming the files that people pass for records by mistake."""
+"""Detects the types of files that people pass as records by mistake."""
 
 import re
 
@@ -24,7 +24,7 @@ _SIGNATURES = (
 
 
 def describe_other_file(head: bytes) -> str | None:
-    """What a file that starts with `head` is and what to do about it, if it is of a well-known kind."""
+    """Returns what a file that starts with `head` is and what to do about it, if it is of a well-known kind."""
     if image := sniff(head):
         return f"this is a {image.upper()} image, not a TFRecord file. To make records from images, run tfrec build."
     for signature, name, advice in _SIGNATURES:

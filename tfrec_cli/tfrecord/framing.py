@@ -16,13 +16,13 @@ Buffer = bytes | memoryview
 
 
 def masked_crc(data: Buffer) -> int:
-    """CRC32C, rotated and offset as the format requires."""
+    """Returns CRC32C, rotated and offset as the format requires."""
     crc = crc32c(data)
     return (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 def frame(payloads: Sequence[Buffer]) -> bytes:
-    """The records as they stand in an uncompressed file."""
+    """Returns the records as they are stored in an uncompressed file."""
     parts: list[Buffer] = []
     for payload in payloads:
         length = len(payload)

@@ -1,4 +1,4 @@
-"""Finding the next frame header in damaged data."""
+"""Finds the next frame header in damaged data."""
 
 from functools import cache
 from typing import Any
@@ -19,7 +19,7 @@ def _tables() -> Any:
 
 
 def find_header(data: bytes) -> int | None:
-    """The first offset with a length under 2³² and its checksum. Time is in proportion to that offset."""
+    """Returns the first offset with a length under 2³² and its checksum. Time is in proportion to that offset."""
     start, window = 0, _FIRST_WINDOW
     while (count := min(window, len(data) - start - HEADER.size + 1)) > 0:
         words: Any = np.ndarray((count + 8,), "<u4", data, start, strides=(1,))

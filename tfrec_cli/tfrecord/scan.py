@@ -1,4 +1,4 @@
-"""Reading the frames of a record file: every checksum is verified, and reading resumes after damage.
+"""Reads the frames of a record file. Every checksum is verified, and reading resumes after damage.
 
 Records are numbered from 0. Offsets in compressed files count decompressed bytes.
 """
@@ -88,7 +88,7 @@ class Damage:
 def scan(
     path: str, advance: Advance | None = None, expected: Expected | None = None, *, for_tensorflow: bool = True
 ) -> Iterator[RecordBatch | Damage]:
-    """A file's intact records and its damage, in order, and then how it differs from what is `expected`.
+    """Yields a file's intact records and its damage, in order, and then how it differs from what is `expected`.
 
     `advance` is told of the stored bytes read. With `for_tensorflow`, an intact file of which TensorFlow would read
     only a part counts as damaged.
@@ -131,7 +131,7 @@ def _keep_heap() -> None:
 
 
 def read_batches(path: str, advance: Advance | None = None, expected: Expected | None = None) -> Iterator[RecordBatch]:
-    """A file's records; damage is an error."""
+    """Yields a file's records. Damage is an error."""
     for item in scan(path, advance, expected, for_tensorflow=False):
         if isinstance(item, Damage):
             raise item.as_error()
@@ -139,7 +139,7 @@ def read_batches(path: str, advance: Advance | None = None, expected: Expected |
 
 
 def intact_records(path: str, advance: Advance | None = None) -> Iterator[tuple[int, bytes]]:
-    """Yields each intact record's number and payload, and passes over damage."""
+    """Yields each intact record's number and payload, and skips damage."""
     for item in scan(path, advance, for_tensorflow=False):
         if isinstance(item, RecordBatch):
             yield from enumerate(item.payloads, item.record)
@@ -168,14 +168,14 @@ def missed_by_tensorflow(path: str, compression: Compression) -> tuple[int, list
 
 
 def count_records(path: str) -> int:
-    """How many records a file holds; damage is an error."""
+    """Returns how many records a file holds; damage is an error."""
     if read_head(path)[0] == "none" and not fs.is_url(path):
         return sum(1 for _ in record_offsets(path))
     return sum(len(batch.payloads) for batch in read_batches(path))
 
 
 def record_offsets(path: str) -> Iterator[tuple[int, int]]:
-    """(offset, payload length) of each record of an uncompressed file, from its headers alone."""
+    """Yields (offset, payload length) of each record of an uncompressed file, from its headers alone."""
     size, offset = fs.file_size(path), 0
     lengths = _Lengths()
     with open_plain(path) as file:
@@ -190,7 +190,7 @@ def record_offsets(path: str) -> Iterator[tuple[int, int]]:
 
 
 def payloads_at(path: str, offsets: Sequence[int]) -> Iterator[bytes]:
-    """The payloads at ascending offsets, at which a scan has found intact records."""
+    """Yields the payloads at ascending offsets, at which a scan has found intact records."""
     compression = read_head(path)[0]
     with open_plain(path, 1 << 18) as file:
         stream = file if compression == "none" else io.BufferedReader(Inflater(file, compression))
@@ -206,7 +206,7 @@ def payloads_at(path: str, offsets: Sequence[int]) -> Iterator[bytes]:
 
 
 class _Lengths(dict[bytes, int | None]):
-    """Header to length. Small records repeat their lengths, and a look-up is cheaper than a checksum."""
+    """Maps headers to lengths. Small records repeat their lengths, and a look-up is cheaper than a checksum."""
 
     def __missing__(self, header: bytes) -> int | None:
         if len(self) > 1 << 14:
@@ -243,14 +243,14 @@ class _Frames:
             yield self.damage(self.inflater.fault, f"{self.inflater.fault}: the compressed stream {how}.")
 
     def _excess(self) -> str | None:
-        """Returns the limit, if any, that the records so far have passed for the stored bytes read."""
+        """Returns the limit, if any, that the records so far have exceeded for the stored bytes read."""
         stored = self.file.tell()
         if self.offset > max(EXPANSION_FLOOR, MAX_EXPANSION * stored):
             return _BOMB
         return _RECORD_BOMB if self.record > max(RECORDS_FLOOR, MAX_RECORDS_PER_BYTE * stored) else None
 
     def _read_intact(self) -> tuple[list[bytes], tuple[bytes, bytes] | None]:
-        """The next records, and the header and body read of the frame that stopped them, if one did."""
+        """Returns the next records, and the header and body read of the frame that stopped them, if one did."""
         stream, lengths, offset, limit = self.stream, self.lengths, self.offset, self.limit
         payloads: list[bytes] = []
         bad_frame = None
@@ -274,7 +274,7 @@ class _Frames:
         return payloads, bad_frame
 
     def _pass_damage(self, header: bytes, body: bytes) -> Damage | None:
-        """Moves past a frame that cannot be read, to the next header, and says what was wrong."""
+        """Skips an unreadable frame, up to the next header, and reports what was wrong."""
         length = record_length(header)
         if len(header) < HEADER.size:
             self.ended = True
@@ -287,7 +287,7 @@ class _Frames:
         if self.offset + skipped > self.limit:
             damage = self.damage("too_large", _BOMB)
         elif whole:
-            beyond = f" The damage runs on for {plural(skipped, 'byte')}." * (skipped > len(header) + len(body))
+            beyond = f" The damage runs on for {plural(skipped, 'byte')}." if skipped > len(header) + len(body) else ""
             damage = self.damage("corrupt", f"corrupt: the record's data does not match its checksum.{beyond}")
         elif not self.ended:
             cause = "header does not match its checksum" if length is None else "data is cut short"
@@ -312,7 +312,7 @@ class _Frames:
         return None
 
     def _find_header(self, frame: bytes, whole: bool) -> int:
-        """Leaves the stream at the first header after the start of `frame`, and gives its distance."""
+        """Leaves the stream at the first header after the start of `frame`, and returns its distance."""
         after = self.stream.read(HEADER.size)
         if whole and (not after or record_length(after) is not None):
             self.stream.unread(after)

@@ -25,7 +25,7 @@ def _varint(number: int) -> bytes:
 
 @lru_cache(maxsize=4096)
 def _opening(key: str, kind: bytes, length: int) -> bytes:
-    """Everything of one feature's map entry that stands before `length` bytes of content."""
+    """Returns the part of one feature's map entry that precedes `length` bytes of content."""
     name = key.encode()
     head = b""
     for tag in (_FIRST_FIELD, kind, _SECOND_FIELD):  # the list's value, the list, the Feature
@@ -35,7 +35,7 @@ def _opening(key: str, kind: bytes, length: int) -> bytes:
 
 
 def bytes_feature(key: str, value: Buffer) -> tuple[bytes, Buffer]:
-    """In two parts, so that a picture is copied only once."""
+    """Returns the feature in two parts, so that a picture is copied only once."""
     return _opening(key, _BYTES_LIST, len(value)), value
 
 

@@ -45,7 +45,7 @@ class Rewindable:
         self.read = file.read
 
     def unread(self, data: bytes) -> None:
-        """`data` must be the bytes that were read last."""
+        """Pushes back `data`, which must be the bytes that were read last."""
         if self._returned.tell() >= len(data):
             self._returned.seek(-len(data), io.SEEK_CUR)
         else:

@@ -21,7 +21,7 @@ def random_state(seed: int, purpose: str) -> np.random.RandomState:
 
 
 def cut_chunks(sizes: Array, sharding: Sharding, exact: bool) -> list[slice]:
-    """The fewest runs of similar size that each stay under the cap. `sizes` are the records' bytes, in order."""
+    """Returns the fewest runs of similar size that stay under the cap. `sizes` are the records' bytes, in order."""
     room = (sharding.shard_size - 1) * (1 if exact else ESTIMATE_MARGIN)
     ends = np.cumsum(sizes, dtype=np.float64)
     count = max(sharding.min_shards, math.ceil(ends[-1] / max(room, 1)))
@@ -44,7 +44,7 @@ def _even_bounds(ends: Array, sizes: Array, count: int) -> Array:
 
 
 def cut_batches(work: Array) -> Iterator[slice]:
-    """Runs that keep a worker busy for some milliseconds. `work` is the bytes that each item reads and writes."""
+    """Returns runs that keep a worker busy for some milliseconds. `work` is the bytes each item reads and writes."""
     weights = np.maximum(work, _BATCH_BYTES // _BATCH_RECORDS)
     batch_of = (np.cumsum(weights) - weights) // _BATCH_BYTES
     starts = np.flatnonzero(np.diff(batch_of, prepend=-1)).tolist()

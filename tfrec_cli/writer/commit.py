@@ -46,7 +46,7 @@ class _Commit(msgspec.Struct):
 
 
 def fingerprint(*parts: object) -> str:
-    """Of everything that decides a job's bytes. Buffers count by content, anything else by its repr."""
+    """Digests everything that decides a job's bytes. Buffers count by content, anything else by its repr."""
     digest = hashlib.sha256(str(FORMAT_VERSION).encode())
     for part in parts:
         data = part if isinstance(part, bytes | memoryview) else ascii(part).encode()
@@ -114,7 +114,7 @@ class Stage:
         self._recovered: str | None = None
 
     def path(self, name: str) -> str:
-        """For scratch files, which last as long as the staged chunks."""
+        """Returns the path of a scratch file, which lasts as long as the staged chunks."""
         return fs.join(self.folder, name)
 
     def recover(self) -> None:
@@ -126,7 +126,7 @@ class Stage:
             self._refuse_taken_output()
 
     def begin(self, job: str) -> Manifest | None:
-        """Drops what another job staged. Gives the manifest if finishing a commit has completed this very job."""
+        """Drops what another job staged. Returns the manifest if finishing a commit has completed this very job."""
         if self._recovered == job:
             return find_manifest(self.out)
         if self._recovered:
@@ -210,7 +210,7 @@ class Stage:
         if commit.moves[-1][0] in staged:
             moves = [(name, final) for name, final in commit.moves if name in staged]
             present = self._present()
-            # EncodedBatch before the commit was recorded, this folder would make the output look taken to the next run.
+            # If created before the commit was recorded, this folder would make the output look taken to the next run.
             fs.make_dirs(fs.join(self.out, "index"))
             # Old files are moved aside, not removed: that takes microseconds, whatever their size.
             for name in dict.fromkeys((MANIFEST_NAME, *commit.remove, *(final for _, final in moves))):

@@ -1,4 +1,4 @@
-"""Keeps a second build out of an output folder, and lets one in at once after the first was killed."""
+"""Locks an output folder against a second build. The lock is free at once if the first build is killed."""
 
 import errno
 import os
@@ -39,7 +39,7 @@ def _busy(path: str, advice: str = "") -> DataError:
 
 @contextmanager
 def _file_lock(path: str) -> Iterator[None]:
-    """The system releases this when its process ends in any way."""
+    """The system releases this lock when its process ends in any way."""
     import fcntl
 
     held: AbstractContextManager[None]
@@ -51,7 +51,7 @@ def _file_lock(path: str) -> Iterator[None]:
         except OSError:  # some cluster file systems have no locks
             held = _lease(path)
         else:
-            if not os.fstat(file.fileno()).st_nlink:  # its holder removed it on leaving, and a third may have come
+            if not os.fstat(file.fileno()).st_nlink:  # its holder removed it, and a third process may have come
                 raise _busy(path)
             held = nullcontext()
         with held:

@@ -43,7 +43,7 @@ def once(marker: str, kind: type[Work], do: Callable[[], Work]) -> tuple[Work, b
 
 
 def scratch_name() -> str:
-    """Fresh for each attempt, since a cluster may run one job twice at once."""
+    """Returns a new name for each attempt, since a cluster may run one job twice at once."""
     return f"piece.{uuid.uuid4().hex}"
 
 

@@ -67,7 +67,8 @@ def measure_split(files: Sequence[RecordFile], sharding: Sharding, salvage: bool
                 if not salvage or item.kind == "too_large":
                     raise item.as_error()
                 stats.damaged_places += 1
-                stats.damage += [item] * (stats.damaged_places <= _MOST_DAMAGE)
+                if stats.damaged_places <= _MOST_DAMAGE:
+                    stats.damage.append(item)
                 continue
             lengths = list(map(len, item.payloads))
             stats.counts[-1] += len(lengths)
@@ -90,7 +91,7 @@ def count_chunks(stats: SplitStats, sharding: Sharding) -> int:
 
 
 def cut_stream(split: str, batches: Iterable[Payloads], stats: SplitStats, count: int) -> Iterator[Chunk[Payloads]]:
-    """`count` chunks of similar size, none empty. A chunk that is not read is passed over."""
+    """Cuts the stream into `count` chunks of similar size, none empty. A chunk that is not read is skipped."""
     for number, group in groupby(_numbered(batches, stats, count), key=lambda pair: pair[0]):
         yield Chunk(split, number, (payloads for _, payloads in group))
 

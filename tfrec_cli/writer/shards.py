@@ -89,7 +89,7 @@ def write_chunks(
     workers: Workers,
     advance: Advance,
 ) -> list[StagedChunk]:
-    """Writes into a staging folder, but for chunks that an earlier run finished there. `advance` gets records."""
+    """Writes chunks into a staging folder, except those that an earlier run finished. `advance` gets record counts."""
     write = partial(write_chunk, make=make, folder=folder, sharding=sharding)
     if not workers.remote:
         return [write(chunk, workers=workers, advance=advance) for chunk in chunks]
@@ -208,6 +208,6 @@ class _ShardWriter(ExitStack):
 
 
 def _index(lengths: Sequence[int]) -> bytes:
-    """One "offset length" line for each record, counted in the uncompressed stream."""
+    """Returns one "offset length" line for each record, counted in the uncompressed stream."""
     offsets = accumulate(lengths, initial=0)
     return "".join(f"{offset} {length}\n" for offset, length in zip(offsets, lengths, strict=False)).encode()

@@ -22,7 +22,7 @@ Payloads = list[bytes]
 def shuffled(
     batches: Iterable[Payloads], records: int, size: int, chance: random.Random, scratch: str
 ) -> Iterator[Payloads]:
-    """`batches` hold `records` payloads of `size` bytes in all. Scratch files' names start with `scratch`."""
+    """Shuffles `batches`: `records` payloads of `size` bytes in all. Scratch files' names start with `scratch`."""
     memory = size + records * _OBJECT_BYTES
     if memory > MEMORY_BYTES and records > 1:
         count = min(_MOST_PILES, 1 + 2 * memory // MEMORY_BYTES)

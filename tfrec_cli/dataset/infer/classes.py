@@ -1,4 +1,4 @@
-"""The class table of other people's records, and the refusal to combine sets whose tables differ."""
+"""Finds the class table of other people's records, and refuses to combine sets whose tables differ."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ def with_classes(schema: Schema, records: RecordSet, everything: RecordSet, samp
 
 
 def shared_class_table(records: RecordSet) -> list[str] | None:
-    """Returns the table of sets that are to be merged for good, so any doubt about their ids is a refusal."""
+    """Returns the table of sets that are to be merged permanently. Any doubt about their ids is an error."""
     tables: dict[str, Sequence[str] | None] = {}
     named: dict[int, tuple[str, str]] = {}
     for folder, files in _by_folder(records).items():

@@ -24,7 +24,7 @@ def mentions(key: str, vocabulary: Iterable[str]) -> bool:
 
 
 def companion(picture: str, keys: Iterable[str], endings: Iterable[str]) -> str | None:
-    """The key that gives, say, the height of `picture`: `mask_height` for `mask_raw`, or else `height`."""
+    """Returns the key that gives, say, the height of `picture`: `mask_height` for `mask_raw`, or else `height`."""
     own = set(key_words(picture))
     fits = []
     for key in keys:

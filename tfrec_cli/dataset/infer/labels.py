@@ -1,4 +1,4 @@
-"""Which keys of other people's records are the label, the file name and the boxes."""
+"""Detects which keys of other people's records are the label, the file name and the boxes."""
 
 import re
 
@@ -8,6 +8,7 @@ from tfrec_cli.dataset.infer.sample import RecordSample
 from tfrec_cli.schema.label import Boxes, ClassLabel
 
 _LONGEST_LABEL = 100_000  # values
+_LONGEST_TEXT = 1024  # bytes of a label or a file name
 _NOT_A_LABEL = {"num", "n", "count", "weight", "weights", "score", "confidence", "conf", "format", "is", "mask"}
 _NOT_A_LABEL |= {*key_names.HEIGHT, *key_names.WIDTH, *key_names.DEPTH, "shape", "dtype", "path", "filename"}
 
@@ -35,7 +36,9 @@ def find_label(sample: RecordSample, keys: list[str]) -> str | None:
 def holds_names(sample: RecordSample, key: str) -> bool:
     values = sample.firsts(key) if sample.types[key] == "bytes" else []
     return (
-        any(values) and all(len(value) <= 1024 and b"\0" not in value for value in values) and any(map(is_text, values))
+        any(values)
+        and all(len(value) <= _LONGEST_TEXT and b"\0" not in value for value in values)
+        and any(map(is_text, values))
     )
 
 

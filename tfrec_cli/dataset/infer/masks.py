@@ -1,4 +1,4 @@
-"""Looks at as much of other people's masks as it takes to say what their values mean."""
+"""Reads as many of other people's masks as are needed to detect what their values mean."""
 
 from contextlib import suppress
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The schema of tfrec's own records where their manifest is lost. They store all that it takes."""
+"""Recovers the schema of tfrec's own records when their manifest is lost. The records store all that is needed."""
 
 from contextlib import suppress
 from dataclasses import replace

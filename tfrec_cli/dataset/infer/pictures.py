@@ -1,4 +1,4 @@
-"""Whether a feature holds a picture, and how it is stored."""
+"""Detects whether a feature holds a picture, and how it is stored."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,10 +22,12 @@ from tfrec_cli.tfrecord.example import as_text
 
 _MOST_CHANNELS = 512
 _JUDGED = 8  # pictures whose content is looked at
+_FLAT_BYTES = 16  # base64 of a picture has more distinct bytes than this
+_USUAL_LENGTH_SHARE = 0.75  # of the pictures, which must be equally long for a shape to be guessed
 
 
 def self_described(sample: RecordSample, key: str) -> Image | None:
-    """The feature, if most values under `key` are image files or serialized tensors."""
+    """Returns the feature, if most values under `key` are image files or serialized tensors."""
     values = [value for value in sample.firsts(key) if value] if sample.types[key] == "bytes" else []
     for storage in SELF_DESCRIBED:
         pictures = [picture for value in values if (picture := read_header(value, storage))]
@@ -35,7 +37,7 @@ def self_described(sample: RecordSample, key: str) -> Image | None:
 
 
 def blank_feature(sample: RecordSample, key: str, storage: Storage) -> Image:
-    """A feature that knows only the keys of its stored sizes."""
+    """Returns a feature that knows only the keys of its stored sizes."""
     numbers = [name for name, kind in sample.types.items() if kind == "int64"]
     single = [name for name in numbers if sample.lengths(name) == {1}]
     height, width, depth = (
@@ -66,19 +68,19 @@ def _summarize(feature: Image, pictures: Sequence[ImageInfo]) -> Image:
 
 
 def bare_feature(sample: RecordSample, key: str) -> Image:
-    """The feature of pixels that do not describe themselves, before their shape is known."""
+    """Returns the feature of pixels that do not describe themselves, before their shape is known."""
     if sample.types[key] != "bytes":
         return blank_feature(sample, key, "floats" if sample.types[key] == "float" else "ints")
     values = sample.firsts(key)[:_JUDGED]
     # Flat pixels can all be letters by chance; base64 of any picture has many different ones.
-    is_base64 = values and all(from_base64(value) for value in values) and len(set(b"".join(values))) > 16
+    is_base64 = values and all(from_base64(value) for value in values) and len(set(b"".join(values))) > _FLAT_BYTES
     return blank_feature(sample, key, "base64-raw" if is_base64 else "raw")
 
 
 def fit_sizes(
     sample: RecordSample, feature: Image, sizes: Sequence[tuple[int, int] | None], depth: int | None = None
 ) -> Image | None:
-    """The feature with the dtype and channels that make most pictures fill `sizes`, which are per record."""
+    """Returns the feature with the dtype and channels that make most pictures fill `sizes`, which are per record."""
     fits: list[tuple[Sequence[Any], tuple[int, int], int]] = []
     examples = sample.having(feature.key)
     for example, size in zip(examples, sizes, strict=True):
@@ -120,14 +122,14 @@ def without_size_keys(feature: Image) -> Image:
 
 
 def guessed(sample: RecordSample, feature: Image) -> Image:
-    """The feature with the shape that its content suggests; without one if lengths vary or none stands out."""
+    """Returns the feature with the shape its content suggests, left unset if lengths vary or none stands out."""
     from tfrec_cli.dataset.infer.shape import guess_shape
 
     feature = without_size_keys(feature)
     pictures = [unwrap(example.all(feature.key), feature.storage) for example in sample.having(feature.key)]
     lengths = [len(pixels) for pixels in pictures]
     usual = max(lengths, key=lengths.count, default=0)
-    if not usual or lengths.count(usual) < 0.75 * len(lengths):
+    if not usual or lengths.count(usual) < _USUAL_LENGTH_SHARE * len(lengths):
         return feature
     pictures = [pixels for pixels in pictures if len(pixels) == usual][:_JUDGED]
     dtype = _dtype(sample, feature, pictures, usual, None)

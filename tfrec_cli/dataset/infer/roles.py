@@ -1,4 +1,4 @@
-"""Which keys of other people's records are the image, the mask, the label and the boxes."""
+"""Detects which keys of other people's records are the image, the mask, the label and the boxes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,6 +18,11 @@ from tfrec_cli.schema.storage import NUMBER_LISTS, unwrap
 from tfrec_cli.text import format_list, printable
 
 _SMALLEST_PICTURE = 48  # bytes; shorter values are hashes, ids and the like
+_SMALLEST_NAMED_PICTURE = 4  # bytes, under a key that suggests an image or a mask
+_MIN_PIXEL_NUMBERS = 16  # a shorter list of numbers is not a picture
+_SHORT_TEXT = 256  # bytes; longer text may be pixels unless it looks like prose
+_BYTES_PER_SPACE = 20  # prose has spaces more often than this
+_MASK_VALUES = 32  # a picture with more distinct values does not look like a mask
 _MOST_CANDIDATES = 32  # keys that are tried as pictures
 _USUAL_KEYS = ("image/encoded", "image", "image_raw")
 _PICTURE_WORDS = key_names.IMAGE | key_names.MASK | key_names.TARGET
@@ -90,16 +95,17 @@ def _find_image(sample: RecordSample, keys: list[str], given: Overrides) -> Imag
 
 def _may_be_pixels(sample: RecordSample, key: str) -> bool:
     if sample.types[key] != "bytes":
-        return max(sample.lengths(key)) >= 16
+        return max(sample.lengths(key)) >= _MIN_PIXEL_NUMBERS
     values = sample.firsts(key)
-    if max(map(len, values), default=0) < (4 if mentions(key, key_names.IMAGE | key_names.MASK) else _SMALLEST_PICTURE):
+    smallest = _SMALLEST_NAMED_PICTURE if mentions(key, key_names.IMAGE | key_names.MASK) else _SMALLEST_PICTURE
+    if max(map(len, values), default=0) < smallest:
         return False
-    return not all(is_text(value) and (len(value) < 256 or _is_prose(value[:65536])) for value in values)
+    return not all(is_text(value) and (len(value) < _SHORT_TEXT or _is_prose(value[:65536])) for value in values)
 
 
 def _is_prose(value: bytes) -> bool:
-    """Flat pixels can all be letters too."""
-    return value.count(b" ") > len(value) / 20 and b"e" in value and b"\0" not in value
+    """Returns whether `value` looks like prose. Flat pixels can consist of letters too."""
+    return value.count(b" ") > len(value) / _BYTES_PER_SPACE and b"e" in value and b"\0" not in value
 
 
 def _shaped(sample: RecordSample, feature: Image, given: Overrides) -> Image | None:
@@ -126,7 +132,7 @@ def _bare_image(sample: RecordSample, key: str, given: Overrides) -> Image:
 
 
 def shapes_text(shapes: Sequence[Sequence[int]]) -> str:
-    """As --shape takes them."""
+    """Formats shapes as --shape takes them."""
     return ", ".join("x".join(map(str, shape)) for shape in shapes)
 
 
@@ -136,7 +142,7 @@ def shape_advice(feature: Image) -> str:
 
 
 def _beside(sample: RecordSample, key: str, image: Image | None) -> Image | None:
-    """The feature of a second picture, which has the image's size unless it stores its own."""
+    """Returns the feature of a second picture, which has the image's size unless it stores its own."""
     if described := pictures.self_described(sample, key):
         return described
     if not _may_be_pixels(sample, key):
@@ -164,11 +170,11 @@ def _find_mask(sample: RecordSample, keys: list[str], image: Image | None, named
 
 
 def _looks_like_mask(sample: RecordSample, feature: Image) -> bool:
-    """One channel, and few values in every picture."""
+    """Returns whether the feature has one channel, and few values in every picture."""
     if feature.depths != (1,) or "jpeg" in feature.formats or feature.dtype.startswith("float"):
         return False
     try:
         masks = [feature.pixels(example) for example in sample.having(feature.key)[:8]]
     except DataError:
         return False
-    return all(len(set(mask.ravel()[:: 1 + mask.size // 10_000].tolist())) <= min(32, mask.size // 4) for mask in masks)
+    return all(len(set(m.ravel()[:: 1 + m.size // 10_000].tolist())) <= min(_MASK_VALUES, m.size // 4) for m in masks)

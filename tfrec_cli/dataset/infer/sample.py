@@ -1,4 +1,4 @@
-"""A few records from across a set, from which its layout is detected."""
+"""A few records from across a set, from which its schema is detected."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class RecordSample:
         return dict(sorted(found.items()))
 
     def having(self, key: str) -> list[Example]:
-        """The records with at least one value under `key`."""
+        """Returns the records with at least one value under `key`."""
         return [each for each in self.examples if each.all(key) and each.features[key].type == self.types[key]]
 
     def firsts(self, key: str) -> list[Any]:
@@ -45,7 +45,7 @@ class RecordSample:
 
 
 def take_sample(records: RecordSet) -> RecordSample:
-    """The first intact records of files spread over the set."""
+    """Returns the first intact records of files spread over the set."""
     files = [file for file in records.files if file.bytes]
     step = max(1, -(-len(files) // _FILES))
     share = min(len(files), _FILES) or 1

@@ -20,11 +20,11 @@ Names = dict[int, str]
 
 
 def find_class_names(folder: str, label_key: str | None, stored: Mapping[int, str]) -> tuple[str, ...] | None:
-    """The class table for the records in `folder`, which themselves pair some ids with `stored` names."""
+    """Returns the class table for the records in `folder`, which themselves pair some ids with `stored` names."""
     if from_tfds := tfds_names(folder, label_key):
         return from_tfds
     tables = list(_tables_in(folder))
-    if not tables and stored:  # a table from further off is believed only because the records agree with it
+    if not tables and stored:  # a table from a more distant folder is trusted only because the records agree with it
         above = fs.parent(fs.absolute(folder))
         nearby = (above, fs.join(above, "data"), fs.join(above, "annotations"))
         tables = [table for place in nearby for table in _tables_in(place)]
@@ -38,7 +38,7 @@ def _same(listed: str | None, stored: str) -> bool:
 
 
 def _read(path: str) -> str:
-    """Empty if the file is absent or of no use: these files only add to what the records say."""
+    """The result is empty if the file is absent or unusable, since these files only supplement the records."""
     with suppress_bad_data():
         return read_text(path, _MAX_BYTES)
     return ""
@@ -47,7 +47,7 @@ def _read(path: str) -> str:
 def record_class_files(folder: str) -> list[str]:
     try:
         return class_files(folder, RECORD_CLASS_FILE)
-    except OSError:  # the folder above the records may be closed to us
+    except OSError:  # the folder above the records may be unreadable
         return []
 
 
@@ -90,7 +90,7 @@ def tfds_names(folder: str, key: str | None) -> tuple[str, ...] | None:
 
 
 def tfds_shard_lengths(folder: str) -> dict[str, list[int]]:
-    """The records in each shard of each split, as dataset_info.json gives them."""
+    """Returns the records in each shard of each split, as dataset_info.json gives them."""
     splits = _at(_json(folder, "dataset_info.json"), "splits") if is_tfds(folder) else None
     try:
         return {canonical_split(split["name"]): list(map(int, split["shardLengths"])) for split in splits or ()}
