@@ -187,7 +187,7 @@ def read_bytes(path: str, most: int | None = None) -> bytes:
     """Reads a file. With `most`, a local file that is larger, or is not a regular file, is refused unread."""
     if is_url(path):
         return cast(bytes, filesystem(path).cat_file(path))
-    with io_errors(path):
+    try:
         descriptor = os.open(path, _READ_FLAGS)  # a third of the cost of `open`, which shows on tiny files
         try:
             status = os.fstat(descriptor)
@@ -199,6 +199,9 @@ def read_bytes(path: str, most: int | None = None) -> bytes:
             return data
         finally:
             os.close(descriptor)
+    except OSError:
+        with io_errors(path):  # entered only on failure, for the same reason
+            raise
 
 
 def read_range(path: str, start: int, length: int) -> bytes:

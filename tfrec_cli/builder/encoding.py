@@ -11,11 +11,11 @@ from tfrec_cli import fs
 from tfrec_cli.builder.files import Files, SourceFile
 from tfrec_cli.builder.options import PixelOptions
 from tfrec_cli.dataset.layouts import stored_picture
-from tfrec_cli.dataset.manifest import Dtype, Encoding, ImageSummary
+from tfrec_cli.dataset.manifest import Dtype, ImageSummary
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.channels import can_convert, to_channels
 from tfrec_cli.images.decode import check, decode
-from tfrec_cli.images.formats import tensorflow_decodes
+from tfrec_cli.images.formats import Encoding, tensorflow_decodes
 from tfrec_cli.images.geometry import Transform, resizing
 from tfrec_cli.images.header import Array, Header
 from tfrec_cli.schema.image import Image, Pixels

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, get_args
 
-from tfrec_cli.dataset.manifest import Encoding
 from tfrec_cli.dataset.names import check_split_name
 from tfrec_cli.errors import OptionError
+from tfrec_cli.images.formats import Encoding
 from tfrec_cli.masks.options import MaskOptions
 from tfrec_cli.options import MAX_SIDE, Options, check_int, check_size, choice, flag, integer, option
 from tfrec_cli.sources.options import Inputs

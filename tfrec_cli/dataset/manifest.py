@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from tfrec_cli import fs
 from tfrec_cli.errors import DataError
+from tfrec_cli.images.formats import Encoding
 from tfrec_cli.schema.schema import Task
 from tfrec_cli.schema.sizes import Count, SizeRange
 from tfrec_cli.text import human_bytes, plural, printable
@@ -17,7 +18,6 @@ FORMAT_VERSION = 1
 MAX_MANIFEST_BYTES = 256_000_000
 _COUNT_BYTES = len("    0,\n")  # the least that one class count takes in the file
 
-Encoding = Literal["auto", "png", "raw", "jpeg"]
 Dtype = Literal["uint8", "uint16", "float32"]
 Level = Annotated[int, Meta(ge=0, le=255)]
 # No name in a manifest may lead out of its folder.

@@ -2,6 +2,9 @@
 
 import re
 from itertools import chain
+from typing import Literal
+
+Encoding = Literal["auto", "png", "raw", "jpeg"]  # how a build stores pictures
 
 SNIFF_BYTES = 32
 # By format. The first ending is the one that tfrec writes.
