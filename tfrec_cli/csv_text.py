@@ -14,7 +14,9 @@ from tfrec_cli.text import human_bytes
 DELIMITERS = (",", "\t", ";", "|")
 MAX_TABLE_BYTES = 4_000_000_000
 
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")  # what a spreadsheet would run; a leading ' makes it text
+_FORMULA = re.compile(
+    r"(?!-[\d.]+(e[-+]?\d+)?$)'*[=+\-@\t\r]"
+)  # what a spreadsheet would run; a leading ' makes it text
 
 
 class Row(NamedTuple):

@@ -34,10 +34,18 @@ def suppress_bad_data() -> Iterator[None]:
         pass
 
 
+class TfrecWarning(UserWarning):
+    """Something in the data needs attention, though the work was done."""
+
+
 def warn(message: str) -> None:
     """Raises a UserWarning at the line that called tfrec."""
     frames = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
-    warnings.warn(message, stacklevel=next(n for n, name in enumerate(frames, 1) if not name.startswith("tfrec_cli.")))
+    warnings.warn(
+        message,
+        TfrecWarning,
+        stacklevel=next(n for n, name in enumerate(frames, 1) if not name.startswith("tfrec_cli.")),
+    )
 
 
 def missing_extra(needed_for: str, extra: str) -> DataError:

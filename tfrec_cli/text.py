@@ -80,3 +80,7 @@ def nfc(text: str) -> str:
 def split_words(name: str) -> list[str]:
     """Returns a name's words in lower case: `image/fileName_2` gives image, file, name and 2."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+", name)]
+
+
+def warning_lines(warnings: Iterable[str]) -> list[str]:
+    return [line for message in warnings for line in f"Warning: {message}".split("\n")]

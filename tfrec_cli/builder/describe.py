@@ -20,10 +20,8 @@ def describe(plan: BuildPlan) -> Manifest:
     """The manifest holds no absolute path and no time, so it is the same wherever and whenever it is built."""
     survey, options, coding = plan.survey, plan.options, plan.masks.coding if plan.masks else None
     if plan.schema.label:
-        check_class_counts_fit(len(plan.schema.classes or ()), len(plan.splits))
-    conversions = (
-        own.conversions(name, survey.files[name], survey.images) for name, own in plan.encoder.encodings.items()
-    )
+        check_class_counts_fit(len(plan.schema.label.classes or ()), len(plan.splits))
+    conversions = (own.conversions(name, *survey.with_images(name)) for name, own in plan.encoder.encodings.items())
     # Input options are paths of the builder's machine, so only those that shape the records are kept.
     groups = (options.masks, options.pixels, options.ordering, options.sharding)
     return Manifest(
@@ -37,24 +35,25 @@ def describe(plan: BuildPlan) -> Manifest:
         conversions=dict(sorted(sum(conversions, Counter[str]()).items())),
         skipped=[Skipped(printable(fs.relative(path, plan.listing.root)), printable(why)) for path, why in survey.bad],
         options={name: value for group in groups for name, value in asdict(group).items()},
-    )
+    ).versioned()
 
 
 def describe_split(plan: BuildPlan, split: str, written: Mapping[str, Mapping[int, int]]) -> Split:
     """Counts the split's labels. `written` has the counts of its pictures, which are known once they are encoded."""
     indices, labels = plan.splits[split], Counter[int]()
     records = plan.records_each[indices]
-    if label := plan.schema.label:
+    schema, labelled = plan.split_schema(split), split not in plan.listing.unlabelled
+    if label := schema.label:
         values = (plan.survey.samples[index].values["label"] for index in np.repeat(indices, records).tolist())
         for value, times in Counter(values).items():
             labels.update({id_: count * times for id_, count in label.count(value).items()})
-    return split_of(plan.split_schema(split), int(records.sum()), {"label": labels, **written})
+    return split_of(schema, int(records.sum()), {"label": labels, **written}, labelled)
 
 
 def colour_table(plan: BuildPlan) -> dict[str, bytes]:
     """Returns a class file for the user to fill in, if the classes were derived from mask colours."""
     masks = plan.masks
-    if not masks or not masks.colours or plan.listing.classes or masks.coding.by_index:
+    if not masks or not masks.colours or plan.listing.mask_classes or masks.coding.by_index:
         return {}
     rows = [(name, *colour) for name, colour in zip(masks.classes, masks.colours, strict=True)]
     return {COLOUR_TABLE_NAME: table_text(("name", "r", "g", "b"), rows).encode()}

@@ -51,7 +51,7 @@ class ExampleEncoder:
     image: ImageEncoding
     encodings: dict[str, ImageEncoding | MaskEncoding]  # by picture, the image first
     features: dict[str, Feature]  # in the order that they are written
-    constants: Record  # the values that no sample has
+    constants: Record  # the values of samples that have none of their own
 
     def tiles(self, image: Header) -> Sequence[Transform | None]:
         """Returns one item for each record of this image. None stands for the whole of it."""
@@ -73,7 +73,7 @@ class ExampleEncoder:
         """Returns the sample's values, with its pictures read, converted and resized."""
         image = item.files[0]
         record = {**self.constants, **item.values, "filename": fs.relative(image.path, self.root)}
-        for (name, encoding), file in zip(self.encodings.items(), item.files, strict=True):
+        for (name, encoding), file in zip(self.encodings.items(), item.files, strict=False):
             try:
                 record[name] = encoding.load(file, image.header)
             except BadImage as error:
@@ -86,11 +86,12 @@ class ExampleEncoder:
         if tile:
             record = self._transformed(record | {"tile_y": tile.corner[0], "tile_x": tile.corner[1]}, tile)
         for name in self.encodings:
-            if counted := self.features[name].count(record[name]):
+            if name in record and (counted := self.features[name].count(record[name])):
                 counts[name].update(counted)
         parts: list[Buffer] = []
         for name, feature in self.features.items():
-            parts += feature.encode(record[name])
+            if name in record:  # an unlabelled sample lacks its annotation
+                parts += feature.encode(record[name])
         return example(parts)
 
     def _transformed(self, record: Record, transform: Transform) -> Record:

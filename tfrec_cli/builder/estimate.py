@@ -7,6 +7,7 @@ import numpy as np
 
 from tfrec_cli.builder.encoder import BadSource, ExampleEncoder, WorkBatch
 from tfrec_cli.builder.plan import BuildPlan
+from tfrec_cli.builder.survey import padded
 from tfrec_cli.images.header import Array
 from tfrec_cli.schema.feature import Counts
 from tfrec_cli.tfrecord.framing import frame
@@ -38,7 +39,7 @@ def estimate_sizes(plan: BuildPlan, workers: Workers, always: bool = False) -> S
     candidates = candidates[np.argsort(pixels[candidates], kind="stable")]
     trials = min(_TRIALS, len(candidates) // 20 + 4)
     tried = np.unique(candidates[((np.arange(trials) + 0.5) * len(candidates) / trials).astype(int)])
-    jobs = [(plan.encoder, sharding.compression, batch) for batch in plan.batches(tried)]
+    jobs = [(plan.encoder, sharding.compression, batch) for batch in map(plan.batch, tried[:, None])]
     actual = sum(workers.map(_stored_bytes, jobs, lambda job: job[2].memory))
     ratio = max(actual - known[tried].sum(), 0) / pixels[tried].sum()
     return Sizes(known + (pixels * ratio).astype(np.int64), False)
@@ -59,7 +60,9 @@ def _stored_bytes(job: tuple[ExampleEncoder, str, WorkBatch]) -> int:
 def _known_and_compressible(plan: BuildPlan) -> tuple[Array, Array]:
     survey, root, label = plan.survey, len(plan.listing.root), plan.schema.label
     encodings = plan.encoder.encodings
-    known, pixels = np.sum([encodings[name].stored_bytes(own, survey.images) for name, own in survey.files.items()], 0)
+    parts = (encodings[name].stored_bytes(*survey.with_images(name)) for name in survey.files)
+    known, pixels = np.sum([[padded(own, len(survey.samples)) for own in part] for part in parts], 0)
+    known += sum(len(name.encode()) + 16 for name in plan.schema.answers)
     # A character of a name takes up to four bytes, and a label of a list up to three.
     known += [(len(sample.path) - root) * (1 if sample.path.isascii() else 4) for sample in survey.samples]
     if label and label.multi:

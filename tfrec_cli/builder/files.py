@@ -12,6 +12,7 @@ from tfrec_cli import fs
 from tfrec_cli.images.header import MAX_DECODED_BYTES, Array, BadImage, Header
 from tfrec_cli.images.probe import probe
 from tfrec_cli.progress import Advance
+from tfrec_cli.sources.samples import DerivedFile
 from tfrec_cli.workers import Workers
 from tfrec_cli.writer.chunks import cut_batches
 
@@ -46,7 +47,7 @@ class Files:
     def counts(self) -> list[tuple[Header, int]]:
         return list(zip(self.headers, np.bincount(self.kinds).tolist(), strict=True))
 
-    def only(self, keep: Array) -> "Files":
+    def only(self, keep: Array | slice) -> "Files":
         used, kinds = np.unique(self.kinds[keep], return_inverse=True)
         return Files(self.sizes[keep], self.digests[keep], kinds, [self.headers[kind] for kind in used.tolist()])
 
@@ -72,7 +73,10 @@ class _Read(NamedTuple):
 def read_file(path: str, digest: int | None = None) -> bytes:
     """Reads a file. With `digest`, it must still be the one that was surveyed."""
     try:
-        data = fs.read_bytes(path, MAX_DECODED_BYTES)
+        if isinstance(path, DerivedFile):
+            data = path.combine([fs.read_bytes(part, MAX_DECODED_BYTES) for part in path.parts()])
+        else:
+            data = fs.read_bytes(path, MAX_DECODED_BYTES)
     except fs.StorageError as error:
         local_fault = error.errno in _BAD_FILE_ERRNOS and not fs.is_url(path)
         if local_fault or isinstance(error, fs.NotFound | fs.Unreadable):

@@ -7,9 +7,9 @@ from typing import cast
 
 import numpy as np
 
+from tfrec_cli.builder.alignment import mask_rotates_with_image
 from tfrec_cli.builder.encoding import KEYS_BYTES, Format, ImageEncoding
 from tfrec_cli.builder.files import Files, SourceFile
-from tfrec_cli.builder.survey import mask_rotates_with_image
 from tfrec_cli.dataset.layouts import stored_picture
 from tfrec_cli.dataset.manifest import ImageSummary
 from tfrec_cli.images.header import Array, Header
@@ -46,7 +46,7 @@ class MaskEncoding:
         return Pixels(ids, self.format, ids.shape)
 
     def feature(self, name: str, files: Files, images: Files) -> Image:
-        coding, _, classes, colours, fill = self.meaning
+        coding, _, classes, colours, fill, _ = self.meaning
         size = SizeRange.of(map(self.image.record_size, images.headers))
         summary = ImageSummary(channels=1, dtype=coding.dtype, formats=[self.format], depths=[1], size=size)
         return replace(

@@ -11,17 +11,18 @@ from tfrec_cli.builder.encoding import ImageEncoding, choose_encoding
 from tfrec_cli.builder.mask_encoding import MaskEncoding
 from tfrec_cli.builder.options import BuildOptions
 from tfrec_cli.builder.splits import assign_splits, identical_files
-from tfrec_cli.builder.survey import Survey
+from tfrec_cli.builder.survey import Survey, padded
 from tfrec_cli.classes.table import NO_LABEL
 from tfrec_cli.dataset.layouts import LAYOUTS, TILE_X, TILE_Y, stored_label
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.header import Array
 from tfrec_cli.masks.options import MaskOptions
 from tfrec_cli.masks.rules import MaskMeaning, decide_masks
-from tfrec_cli.schema.feature import Feature, Scalar
+from tfrec_cli.schema.feature import Feature, Record, Scalar
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.sources.samples import SourceListing
+from tfrec_cli.text import format_list, plural
 from tfrec_cli.writer.chunks import cut_batches
 
 _SPLIT_ORDER = {"train": 0, "val": 1, "test": 2}
@@ -37,6 +38,7 @@ class BuildPlan:
     masks: MaskMeaning | None
     splits: dict[str, Array]  # the samples of each, by their index in the survey, in source order
     identical: list[list[int]]
+    warnings: list[str]
 
     @cached_property
     def records_each(self) -> Array:
@@ -47,23 +49,24 @@ class BuildPlan:
     def work(self) -> Array:
         """About how many bytes a worker goes through for each sample."""
         files, encodings = self.survey.files, self.encoder.encodings
-        return np.asarray(sum(own.sizes + own.each(encodings[name].working_bytes) for name, own in files.items()))
+        each = (own.sizes + own.each(encodings[name].working_bytes) for name, own in files.items())
+        return np.asarray(sum(padded(own, len(self.survey.samples)) for own in each))
 
     def split_schema(self, split: str) -> Schema:
         """Returns the schema with the picture sizes of one split."""
-        files = {name: own.only(self.splits[split]) for name, own in self.survey.files.items()}
+        schema = self.schema.unlabelled() if split in self.listing.unlabelled else self.schema
+        files = {name: self.survey.files[name].only(self.splits[split]) for name in schema.pictures}
         sizes = {
-            name: own.feature(name, files[name], files["image"]).size for name, own in self.encoder.encodings.items()
+            name: self.encoder.encodings[name].feature(name, own, files["image"]).size for name, own in files.items()
         }
-        return self.schema.with_features(
-            **{name: replace(self.schema.pictures[name], size=sizes[name]) for name in sizes}
-        )
+        return schema.with_features(**{name: replace(schema.pictures[name], size=sizes[name]) for name in sizes})
 
     def batch(self, indices: Array) -> WorkBatch:
         samples = [self.survey.samples[index] for index in indices.tolist()]
         files = [
             [[sample.path_of(name) for sample in samples], *own.columns(indices)]
             for name, own in self.survey.files.items()
+            if indices[0] < len(own.kinds)
         ]
         # A picture is in memory about four times: decoded, converted, encoded and framed.
         return WorkBatch([sample.values for sample in samples], files, 4 * int(self.work[indices].sum()))
@@ -79,17 +82,22 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions) ->
             f"The {layout} layout has no key for a {lacking[0]} image. Use the default layout for this data."
         )
     label = None
-    if listing.classes and listing.task in ("classification", "multilabel"):
-        label = stored_label(layout, listing.task == "multilabel", listing.classes.names)
+    if listing.classes:
+        label = stored_label(layout, listing.multilabel, listing.classes.names)
 
     def choose(name: str) -> ImageEncoding:
-        paths, jpeg_only = [sample.path_of(name) for sample in samples], layout == "tf-models" and label is not None
+        paths, jpeg_only = (
+            [sample.path_of(name) for sample in samples[: len(survey.files[name].kinds)]],
+            layout == "tf-models" and label is not None,
+        )
         return choose_encoding(
             survey.files[name], paths, options.pixels, scale=survey.scales[name], jpeg_only=jpeg_only
         )
 
     image = choose("image")
-    masks = decide_masks(survey.masks, options.masks, listing.classes, _pads(survey, image)) if survey.masks else None
+    masks = (
+        decide_masks(survey.masks, options.masks, listing.mask_classes, _pads(survey, image)) if survey.masks else None
+    )
     if not masks and options.masks != MaskOptions():
         raise DataError(
             f"Mask options were given, but the source was read as {listing.layout}. Add --masks, or leave them out."
@@ -97,13 +105,23 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions) ->
     encodings: dict[str, ImageEncoding | MaskEncoding] = {"image": image}
     for name in listing.pictures[1:]:
         encodings[name] = MaskEncoding(masks, image) if masks and name == "mask" else choose(name)
-    pictures = {name: own.feature(name, survey.files[name], survey.images) for name, own in encodings.items()}
-    schema = Schema(dict(pictures), "tfrec").with_features(label=label, filename=LAYOUTS[layout].features["filename"])
+    pictures = {name: own.feature(name, *survey.with_images(name)) for name, own in encodings.items()}
+    answers = {name: Scalar(key=name, type="float") for name in listing.answers}
+    schema = Schema({**pictures, **answers}, "tfrec", answers=listing.answers).with_features(
+        label=label, filename=LAYOUTS[layout].features["filename"]
+    )
     if layout == "tf-models":
         _check_tf_models(schema)
     identical = identical_files(survey.images)
     names = np.array(assign_splits(samples, identical, options.ordering, listing.root), object)
     order = sorted(set(names), key=lambda name: (_SPLIT_ORDER.get(name, len(_SPLIT_ORDER)), name))
+    warnings = [*listing.warnings, *(masks.warnings if masks else ())]
+    warnings += (message for table in (listing.classes, listing.mask_classes) if table for message in table.warnings)
+    trained = {id_ for index in np.flatnonzero(names == "train").tolist() for id_ in samples[index].class_ids}
+    if trained and (
+        absent := [name for id_, name in enumerate(label.classes or ()) if id_ not in trained] if label else []
+    ):
+        warnings.append(f"{plural(len(absent), 'class')} without any record in train: {format_list(absent)}.")
     return BuildPlan(
         listing=listing,
         survey=survey,
@@ -113,6 +131,7 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions) ->
         masks=masks,
         splits={name: np.flatnonzero(names == name) for name in order},
         identical=identical,
+        warnings=warnings,
     )
 
 
@@ -121,9 +140,11 @@ def _encoder(
 ) -> ExampleEncoder:
     """Every record has the layout's `label` key, so one without a single label gets -1 there."""
     features: dict[str, Feature] = {"tile_y": TILE_Y, "tile_x": TILE_X} if image.options.tile else {}
-    features |= schema.pictures
-    key, constants = LAYOUTS[image.options.layout].features["label"].key, {}
-    if schema.label is None or schema.label.key != key:
+    features |= schema.pictures | {name: schema.features[name] for name in schema.answers}
+    key = LAYOUTS[image.options.layout].features["label"].key
+    single = schema.label is not None and schema.label.key == key
+    constants: Record = {"label": () if schema.task == "multilabel" else NO_LABEL} if schema.label else {}
+    if not single:
         features["no label"], constants["no label"] = Scalar(key=key), NO_LABEL
     features |= schema.features
     return ExampleEncoder(root=root, image=image, encodings=encodings, features=features, constants=constants)

@@ -9,7 +9,7 @@ import numpy as np
 from tfrec_cli import fs
 from tfrec_cli.builder.plan import BuildPlan
 from tfrec_cli.dataset.manifest import Manifest, Split
-from tfrec_cli.text import human_bytes, plural, printable
+from tfrec_cli.text import human_bytes, printable
 
 _MUCH_LARGER = 2
 _RECORD_BYTES = 300  # of keys, which outweigh a tiny picture
@@ -36,6 +36,8 @@ class BuildReport:
     unused: dict[str, int]  # images, by folder
     duplicates: list[Duplicates]
     notes: list[str]
+    warnings: list[str]  # what needs attention
+    columns: dict[str, str]  # what each column of a label table became
 
     @property
     def records(self) -> int:
@@ -74,6 +76,8 @@ def report_on(plan: BuildPlan, manifest: Manifest, out: str) -> BuildReport:
         unused={fs.display_path(folder): count for folder, count in plan.listing.unused.items()},
         duplicates=_duplicates(plan),
         notes=[*plan.listing.notes, *_advice(plan, manifest, source_bytes)],
+        warnings=plan.warnings,
+        columns=plan.listing.column_uses,
     )
 
 
@@ -87,7 +91,13 @@ def _duplicates(plan: BuildPlan) -> list[Duplicates]:
         Duplicates(
             [printable(fs.relative(samples[index].path, plan.listing.root)) for index in same],
             sorted(set(split_of[same])),
-            len({(samples[index].class_ids, *(own.digests[index] for own in others)) for index in same}) > 1,
+            len(
+                {
+                    (samples[index].class_ids, *(bytes(own.digests[index : index + 1]) for own in others))
+                    for index in same
+                }
+            )
+            > 1,
         )
         for same in plan.identical
     ]
@@ -107,9 +117,6 @@ def _advice(plan: BuildPlan, manifest: Manifest, source_bytes: int) -> list[str]
             notes.append("Model Garden's classification input reads these with decode_jpeg_only=False.")
         elif manifest.conversions.get("jpeg_compressed") and pixels.encoding == "auto":
             notes.append("Model Garden's classification input reads only JPEG by default; --encoding png is lossless.")
-    counts = [split.class_counts for split in manifest.splits.values() if split.class_counts]
-    if manifest.classes and counts and (absent := counts[0].count(0)):
-        notes.append(f"{plural(absent, 'class')} without any record in {next(iter(manifest.splits))}.")
     return notes
 
 

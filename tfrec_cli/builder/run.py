@@ -18,6 +18,7 @@ from tfrec_cli.builder.survey import survey_samples
 from tfrec_cli.builder.write import job_fingerprint, write_dataset
 from tfrec_cli.cluster import cluster_workers
 from tfrec_cli.dataset.manifest import Manifest
+from tfrec_cli.errors import warn
 from tfrec_cli.options import keywords
 from tfrec_cli.progress import Progress, no_progress
 from tfrec_cli.sources.find import find_samples
@@ -57,6 +58,8 @@ def build(
         samples = plan.survey.samples
         rows = (samples[index]._replace(split=name) for name, own in plan.splits.items() for index in own.tolist())
         write_list(list_path, rows, listing.task, plan.schema.classes or ())
+    for message in plan.warnings:
+        warn(message)
     return report_on(plan, manifest, out)
 
 

@@ -55,8 +55,8 @@ def _units(samples: Sequence[Sample], identical: list[list[int]], group_by: str 
     groups: dict[Hashable, list[int]] = defaultdict(list)
     pattern = re.compile(group_by) if group_by else None
     for index, sample in enumerate(samples):
-        if sample.group is not None:
-            groups[sample.group].append(index)
+        for group in sample.groups:
+            groups[group].append(index)
         if pattern and sample.split == DEFAULT_SPLIT:
             name = fs.relative(sample.path, root)
             found = pattern.search(name) or pattern.search(fs.base_name(name))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tfrec_cli.builder.report import BuildReport
 from tfrec_cli.dataset.manifest import MANIFEST_NAME, ImageSummary, Manifest
-from tfrec_cli.text import first_lines, format_list, human_bytes, plural, printable, table
+from tfrec_cli.text import first_lines, format_list, human_bytes, plural, printable, table, warning_lines
 
 _MOST_CLASSES = 40
 _MOST_LINES = 10
@@ -19,6 +19,10 @@ def build_summary(report: BuildReport) -> str:
         facts.append(("Masks", f"{report.mask_decision} ({manifest.mask.formats[0]}, {manifest.mask.dtype})"))
     if manifest.target:
         facts.append(("Targets", _pixels(manifest.target)))
+    if manifest.label_classes:
+        facts.append(("Labels", format_list(manifest.label_classes)))
+    if report.columns:
+        facts.append(("Columns", _column_uses(report.columns)))
     if manifest.conversions:
         counts = (f"{count:,} {name.replace('_', ' ')}" for name, count in manifest.conversions.items())
         facts.append(("Converted", ", ".join(counts)))
@@ -28,6 +32,7 @@ def build_summary(report: BuildReport) -> str:
         _classes(manifest),
         list(_remarks(report)),
         _next_steps(report),
+        warning_lines(report.warnings),
     ]
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
 
@@ -37,10 +42,20 @@ def _pixels(pixels: ImageSummary | None) -> str:
     return f"{pixels.size}, {plural(pixels.channels, 'channel')}, {pixels.dtype}, as {' and '.join(pixels.formats)}"
 
 
+def _column_uses(uses: dict[str, str]) -> str:
+    names = {use: [name for name in uses if uses[name] == use] for use in uses.values()}
+    return "; ".join(f"{use}: {format_list(own)}" for use, own in names.items())
+
+
 def _splits(report: BuildReport) -> list[str]:
     heading = ["split", "records", *(("estimated size", "") if report.dry_run else ("size", "shards"))]
     rows = [
-        [name, f"{split.records:,}", human_bytes(split.bytes), f"{len(split.shards) or ''}"]
+        [
+            name if split.is_labelled else f"{name} (unlabelled)",
+            f"{split.records:,}",
+            human_bytes(split.bytes),
+            f"{len(split.shards) or ''}",
+        ]
         for name, split in report.splits.items()
     ]
     return table([heading, *rows], "<>>>")
@@ -53,6 +68,8 @@ def _classes(manifest: Manifest) -> list[str]:
     counts = {
         name: dict(enumerate(split.class_counts)) for name, split in manifest.splits.items() if split.class_counts
     }
+    if manifest.mask:
+        counts = {}  # a label beside the masks has classes of its own
     pixels = sum((Counter(split.mask_pixels) for split in manifest.splits.values()), Counter[int]())
     counts |= {"pixels": pixels} if pixels else {}
     names = dict(enumerate(manifest.classes[:_MOST_CLASSES]))

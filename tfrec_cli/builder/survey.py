@@ -1,7 +1,7 @@
 """Looks at every file before anything is decided or written."""
 
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,10 +10,11 @@ from itertools import chain, compress
 import numpy as np
 
 from tfrec_cli import fs
+from tfrec_cli.builder.alignment import check_sizes
 from tfrec_cli.builder.files import Files, read_file, read_headers
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.decode import check
-from tfrec_cli.images.header import BadImage, Header
+from tfrec_cli.images.header import Array, BadImage
 from tfrec_cli.images.probe import probe
 from tfrec_cli.masks.stats import MaskSummary, MaskSurvey, summarize_mask
 from tfrec_cli.masks.values import read_mask_file
@@ -29,7 +30,7 @@ class Survey:
     """The usable samples, with what is known of their files in the same order."""
 
     samples: list[Sample]
-    files: dict[str, Files]  # by feature name
+    files: dict[str, Files]  # by feature name. Annotations end where the unlabelled samples begin
     scales: dict[str, int]  # how many times larger than the image each picture is
     masks: MaskSurvey | None
     bad: list[BadFile]
@@ -37,6 +38,20 @@ class Survey:
     @property
     def images(self) -> Files:
         return self.files["image"]
+
+    def with_images(self, name: str) -> tuple[Files, Files]:
+        """Returns the files of a picture, and the images that they go with."""
+        count = len(self.files[name].kinds)
+        return self.files[name], self.images if count == len(self.samples) else self.images.only(slice(count))
+
+
+def padded(values: Array, length: int) -> Array:
+    """Adds a zero for each unlabelled sample to the values of the annotations."""
+    return np.pad(values, (0, length - len(values)))
+
+
+def _has(sample: Sample, picture: str) -> bool:
+    return picture == "image" or picture in sample.values
 
 
 class BadFiles(DataError):
@@ -46,11 +61,6 @@ class BadFiles(DataError):
         super().__init__(
             "\n".join([f"{plural(len(bad), 'file')} cannot be used", *lines, f"{advice}. Nothing was written."])
         )
-
-
-def mask_rotates_with_image(image: Header, mask: Header) -> bool:
-    """A mask with no EXIF orientation that fits only the unrotated image is rotated with that image."""
-    return mask.size != image.size and mask.orientation == 1 and mask.size == (image.height, image.width)
 
 
 def survey_samples(
@@ -63,46 +73,30 @@ def survey_samples(
     """
     samples, files = listing.samples, {}
     bad: dict[int, list[BadFile]] = defaultdict(list)  # by sample
-    with progress("Reading headers", len(samples) * len(listing.pictures), "file") as advance:
+    paths = {name: [each.path_of(name) for each in samples if _has(each, name)] for name in listing.pictures}
+    with progress("Reading headers", sum(map(len, paths.values())), "file") as advance:
         for name in listing.pictures:
-            files[name], failures = read_headers([sample.path_of(name) for sample in samples], workers, advance)
+            files[name], failures = read_headers(paths[name], workers, advance)
             for index, reason in failures.items():
-                bad[index].append(BadFile(samples[index].path_of(name), reason))
-    scales = {name: _check_sizes(listing, name, files, bad) for name in listing.pictures}
+                bad[index].append(BadFile(paths[name][index], reason))
+    scales = {name: check_sizes(listing, name, files, bad) for name in listing.pictures}
     read = partial(_read_pixels, samples, files, bad, workers, progress)
     checked = thorough or skip_bad or bool(bad or listing.bad)
     masks, counts = read([name for name in files if checked or name == "mask"])
     if bad and not checked:
         read([name for name in files if name != "mask"])
     all_bad = [*listing.bad, *(file for index in sorted(bad) for file in bad[index])]
-    if all_bad and (not skip_bad or len(bad) == len(samples)):
-        raise BadFiles(all_bad, can_skip=len(bad) < len(samples))
+    usable = any(index not in bad and sample.split not in listing.unlabelled for index, sample in enumerate(samples))
+    if all_bad and (not skip_bad or not usable):
+        raise BadFiles(all_bad, can_skip=usable)
     if bad:
         keep = np.ones(len(samples), bool)
         keep[list(bad)] = False
         samples = list(compress(samples, keep))
-        files = {name: own.only(keep) for name, own in files.items()}
+        files = {name: own.only(keep[: len(own.kinds)]) for name, own in files.items()}
     if counts:
         files["mask"] = replace(files["mask"], mask_counts=counts)
     return Survey(samples=samples, files=files, scales=scales, masks=masks if counts else None, bad=all_bad)
-
-
-def _check_sizes(listing: SourceListing, name: str, files: dict[str, Files], bad: dict[int, list[BadFile]]) -> int:
-    """Adds the samples whose picture `name` does not fit their image to `bad`. Returns how many times larger it is."""
-    if name == "image":
-        return 1
-    pairs = {i: (files["image"].header(i), files[name].header(i)) for i in range(len(listing.samples)) if i not in bad}
-    is_mask = name == "mask"
-    scales = Counter(max(1, theirs.size[0] // ours.size[0]) for ours, theirs in pairs.values())
-    scale = 1 if is_mask or not scales else scales.most_common(1)[0][0]
-    for index, (ours, theirs) in pairs.items():
-        (height, width), sample = ours.size, listing.samples[index]
-        if theirs.size != (height * scale, width * scale) and not (is_mask and mask_rotates_with_image(ours, theirs)):
-            other = fs.relative(sample.path_of(name), listing.root)
-            rule = "" if is_mask else f"; {name}s must be a whole multiple, here {scale}×"
-            reason = f"it is {height}×{width}, but {other} is {theirs.size[0]}×{theirs.size[1]}{rule}"
-            bad[index].append(BadFile(sample.path, reason))
-    return scale
 
 
 def _read_pixels(
@@ -118,9 +112,18 @@ def _read_pixels(
     indices = [index for index in range(len(samples)) if index not in bad] if names else []
     if not indices:
         return masks, counts
-    work = np.sum([files[name].each(lambda header: 2 * header.decoded_bytes)[indices] for name in names], axis=0)
+    work = np.sum(
+        [padded(files[name].each(lambda header: 2 * header.decoded_bytes), len(samples))[indices] for name in names],
+        axis=0,
+    )
     jobs = (
-        ([{name: samples[index].path_of(name) for name in names} for index in indices[cut]], 2 * int(work[cut].max()))
+        (
+            [
+                {name: samples[index].path_of(name) for name in names if _has(samples[index], name)}
+                for index in indices[cut]
+            ],
+            2 * int(work[cut].max()),
+        )
         for cut in cut_batches(work // 4)
     )
     results = chain.from_iterable(workers.map(_read_batch, jobs, lambda job: job[1]))

@@ -65,7 +65,7 @@ def _chunks(
     plan: BuildPlan, split: str, indices: Array, sizes: Sizes, batches: Callable[[Array], Iterable[Any]]
 ) -> Iterator[Chunk[Any]]:
     ordering = plan.options.ordering
-    if ordering.shuffle and plan.schema.predicted:
+    if ordering.shuffle and plan.schema.predicted and split not in plan.listing.unlabelled:
         indices = random_state(ordering.seed, split).permutation(indices)
     for number, cut in enumerate(cut_chunks(sizes.each[indices], plan.options.sharding, sizes.exact)):
         yield Chunk(split, number, batches(indices[cut]))

@@ -21,6 +21,7 @@ class ClassTable:
     names: tuple[str, ...]  # in id order
     colours: tuple[Colour | None, ...] | None = None
     ignored_colours: tuple[Colour, ...] = ()  # of rows that the class file gives the id 255 or -1
+    warnings: tuple[str, ...] = ()
     origin: str | None = None  # the class file or dataset, for messages
     mask_coding: "MaskCoding | None" = None  # that of an earlier dataset, which is to be kept
 

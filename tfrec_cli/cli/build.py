@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from tfrec_cli.builder.options import BUILD_OPTIONS
-from tfrec_cli.cli.options import echo_json, json_option, out_option, with_options
+from tfrec_cli.cli.options import echo_json, echo_warnings, json_option, out_option, with_options
 from tfrec_cli.cli.progress import progress_bar
 from tfrec_cli.progress import no_progress
 
@@ -15,7 +15,7 @@ from tfrec_cli.progress import no_progress
 @out_option("shards", "The folder or URL to write.")
 @with_options(*BUILD_OPTIONS)
 @json_option
-@click.option("-q", "--quiet", is_flag=True, help="Print no progress and no summary.")
+@click.option("-q", "--quiet", is_flag=True, help="Print nothing but warnings.")
 def command(sources: tuple[str, ...], out: str, as_json: bool, quiet: bool, **options: Any) -> None:
     """Turn images, with their labels, masks or targets, into TFRecord shards.
 
@@ -35,3 +35,5 @@ def command(sources: tuple[str, ...], out: str, as_json: bool, quiet: bool, **op
         echo_json(report.to_dict())
     elif not quiet:
         click.echo(build_summary(report))
+    else:
+        echo_warnings(report.warnings)

@@ -1,13 +1,14 @@
 """Turns declared options into click's."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import Field
 from typing import Any, TypeVar
 
 import click
 
 from tfrec_cli.options import check_flag, distinct, help_of, spec_of
+from tfrec_cli.text import printable, warning_lines
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -39,3 +40,8 @@ def with_options(*options: Field[Any], negatable: bool = False) -> Callable[[Com
 
 def echo_json(value: object) -> None:
     click.echo(json.dumps(value, indent=1))
+
+
+def echo_warnings(messages: Iterable[str]) -> None:
+    for line in warning_lines(messages):
+        click.echo(printable(line), err=True)

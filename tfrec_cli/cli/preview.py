@@ -1,14 +1,16 @@
 """tfrec preview"""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
 import click
 
 from tfrec_cli.augment.augment import Augment
-from tfrec_cli.cli.options import out_option, paths_argument, with_options
+from tfrec_cli.cli.options import echo_warnings, out_option, paths_argument, with_options
 from tfrec_cli.cli.quiet import quiet_tensorflow
 from tfrec_cli.dataset.options import Overrides
+from tfrec_cli.errors import TfrecWarning
 from tfrec_cli.masks.options import MaskOptions
 from tfrec_cli.previewer.options import PREVIEW_OPTIONS
 from tfrec_cli.sources.options import Inputs
@@ -39,7 +41,7 @@ def command(paths: tuple[str, ...], out: str, aug: bool, **options: Any) -> None
     changes = {each.name: value for each in Augment.declared() if (value := options.pop(each.name)) is not None}
     augment = replace(Augment.standard() if aug else Augment(), **changes) if aug or changes else None
     given = {name: value for name, value in options.items() if value not in (None, ())}
-    with quiet_tensorflow():
+    with quiet_tensorflow(), warnings.catch_warnings(record=True, action="always", category=TfrecWarning) as caught:
         drawn = preview(paths, out, augment=augment, **given)
     variants = f", each with {plural(drawn.variants, 'variant')}" if drawn.variants else ""
     click.echo(f"Wrote {printable(out)}: {plural(drawn.samples, 'sample')}{variants}.")
@@ -47,3 +49,4 @@ def command(paths: tuple[str, ...], out: str, aug: bool, **options: Any) -> None
         click.echo(f"For training:\n  augment = tfrec.{augment!r}")
         if drawn.value_range:
             click.echo(f"  value_range = {drawn.value_range}  # pass it to tfrec.load too")
+    echo_warnings(str(each.message) for each in caught)

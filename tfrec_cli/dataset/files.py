@@ -84,6 +84,21 @@ class RecordSet:
         files, missing = ([file for file in part if file.split == name] for part in (self.files, self.missing))
         return replace(self, files=tuple(files), missing=tuple(missing))
 
+    @property
+    def unlabelled(self) -> set[str]:
+        """The splits that manifests mark as holding inputs alone."""
+        return {
+            name for each in self.manifests.values() for name, split in each.splits.items() if not split.is_labelled
+        }
+
+    def labelled(self) -> "RecordSet":
+        """Returns the set without its unlabelled splits, unless there are no others."""
+        unlabelled = self.unlabelled
+        files, missing = (
+            tuple(file for file in part if file.split not in unlabelled) for part in (self.files, self.missing)
+        )
+        return replace(self, files=files, missing=missing) if files or missing else self
+
     def counted(self, counts: Mapping[str, int] | None = None) -> "RecordSet":
         """Returns the set with each file's record count: from a manifest, from `counts` by path, or by reading."""
         count = counts.__getitem__ if counts else count_records

@@ -4,7 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
-from tfrec_cli.dataset.manifest import ImageSummary, Manifest, Split
+from msgspec import UNSET
+
+from tfrec_cli.dataset.manifest import Column, ImageSummary, Manifest, Split
 from tfrec_cli.schema.feature import Feature, Scalar, Text
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.label import ClassLabel
@@ -86,13 +88,34 @@ def manifest_schema(manifest: Manifest, split: str | None = None) -> Schema:
         features["mask"] = replace(mask, classes=classes, colours=colours, ignore_value=manifest.ignore_value)  # type: ignore[arg-type]
     if manifest.task in ("classification", "multilabel"):
         features["label"] = stored_label(manifest.layout, manifest.task == "multilabel", manifest.classes)
-    return Schema(features | {"filename": LAYOUTS[manifest.layout].features["filename"]}, "tfrec")
+    elif manifest.label_classes:
+        features["label"] = stored_label(manifest.layout, False, manifest.label_classes)
+    for name, column in (manifest.columns or {}).items():
+        features[name] = Text(key=column.key) if column.type == "text" else Scalar(key=column.key, type=column.type)
+    features["filename"] = LAYOUTS[manifest.layout].features["filename"]
+    return Schema(features, "tfrec", answers=tuple(name for name in manifest.answers or () if name in features))
+
+
+def column_key(layout: str, name: str) -> str:
+    """Returns the key of a table's column: its name, unless that is a key or a feature name of ours."""
+    taken = {*LAYOUTS[layout].features, "boxes", TILE_Y.key, TILE_X.key}
+    for feature in LAYOUTS[layout].features.values():
+        taken |= {value for attribute, value in vars(feature).items() if attribute.endswith("key")}
+    return f"column/{name}" if name in taken else name
 
 
 def manifest_fields(schema: Schema) -> dict[str, Any]:
     """Returns the fields of a manifest that describe `schema`."""
-    mask = schema.mask
+    mask, label = schema.mask, schema.label
+    columns = {
+        name: Column(feature.key, feature.type if isinstance(feature, Scalar) else "text")
+        for name, feature in schema.features.items()
+        if isinstance(feature, Scalar | Text) and name != "filename"
+    }
     return {
+        "label_classes": list(label.classes or ()) if label and schema.predicted != ("label",) else UNSET,
+        "columns": columns or UNSET,
+        "answers": list(schema.answers) or UNSET,
         "task": schema.task,
         "classes": None if schema.classes is None else list(schema.classes),
         "mask_colours": list(mask.colours) if mask and mask.colours else None,
@@ -106,18 +129,19 @@ def _summary(picture: Image) -> ImageSummary:
     return ImageSummary(formats=cast(Any, list(picture.formats) or ["raw"]), depths=list(picture.depths), **fields)
 
 
-def split_of(schema: Schema, records: int, counts: Mapping[str, Mapping[int, int]]) -> Split:
+def split_of(schema: Schema, records: int, counts: Mapping[str, Mapping[int, int]], labelled: bool) -> Split:
     """Returns a split's entry without its shards. `schema` has its sizes, and `counts` its classes by feature."""
     sizes = {name: picture.size for name, picture in schema.pictures.items()}
-    label, labelled = schema.label, counts.get("label", {})
+    label, labels = schema.label, counts.get("label", {})
     return Split(
         records=records,
         bytes=0,
         shards=[],
         image_size=sizes.get("image"),
         target_size=sizes.get("target"),
-        class_counts=[labelled.get(id_, 0) for id_ in range(len(label.classes or ()))] if label else None,
+        class_counts=[labels.get(id_, 0) for id_ in range(len(label.classes or ()))] if label else None,
         mask_pixels=dict(sorted(counts["mask"].items())) if "mask" in counts else None,
+        labelled=UNSET if labelled else False,
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from tfrec_cli import fs
 from tfrec_cli.errors import DataError
@@ -14,7 +14,7 @@ from tfrec_cli.schema.sizes import Count, SizeRange
 from tfrec_cli.text import human_bytes, plural, printable
 
 MANIFEST_NAME = "tfrec.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest. A dataset that tfrec 0.1 reads rightly is still written as version 1
 MAX_MANIFEST_BYTES = 256_000_000
 _COUNT_BYTES = len("    0,\n")  # the least that one class count takes in the file
 
@@ -50,11 +50,21 @@ class Split(Struct, frozen=True, kw_only=True):
     target_size: SizeRange | None = None
     class_counts: list[Count] | None = None  # records per class id
     mask_pixels: dict[int, Count] | None = None  # pixels per stored mask value
+    labelled: bool | UnsetType = UNSET  # false for a split of inputs alone, beside labelled ones
+
+    @property
+    def is_labelled(self) -> bool:
+        return self.labelled is not False
 
     def counts(self) -> dict[str, Mapping[int, int]]:
         """Returns the counts of each class, by feature."""
         labels = self.class_counts and {id_: count for id_, count in enumerate(self.class_counts) if count}
         return {name: own for name, own in (("label", labels), ("mask", self.mask_pixels)) if isinstance(own, dict)}
+
+
+class Column(Struct, frozen=True):
+    key: str
+    type: Literal["int64", "float", "text"]
 
 
 class Skipped(Struct, frozen=True):
@@ -63,7 +73,7 @@ class Skipped(Struct, frozen=True):
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     task: Task
     layout: Literal["default", "tf-models", "foreign"] = "default"
     encoding: Encoding = "auto"
@@ -77,6 +87,9 @@ class Manifest(Struct, frozen=True, kw_only=True):
     image: ImageSummary | None = None  # None only for the task "records"
     mask: ImageSummary | None = None
     target: ImageSummary | None = None
+    label_classes: list[str] | UnsetType = UNSET  # of a label that is stored beside a mask
+    columns: dict[str, Column] | UnsetType = UNSET  # by name
+    answers: list[str] | UnsetType = UNSET  # the columns that a regression predicts
     splits: dict[FileName, Split]
     side_files: list[SideFileName] = []  # everything else that was written, apart from this file
     conversions: dict[str, Count] = {}
@@ -91,6 +104,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def files(self) -> list[str]:
         """Every file of the dataset but the manifest, relative to its folder."""
         return [shard.name for split in self.splits.values() for shard in split.shards] + self.side_files
+
+    def versioned(self) -> "Manifest":
+        """Returns the manifest with the oldest format version whose readers do not misread the dataset."""
+        is_new = self.answers or not all(split.is_labelled for split in self.splits.values())
+        return msgspec.structs.replace(self, format_version=2 if is_new else 1)
 
     def to_json(self) -> bytes:
         """Refuses a manifest that is too large to be read back."""

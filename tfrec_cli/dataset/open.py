@@ -18,15 +18,17 @@ from tfrec_cli.errors import DataError
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
-from tfrec_cli.text import printable
+from tfrec_cli.text import format_list, printable
 
 
-def open_records(paths: Paths, split: str | None, given: Overrides) -> tuple[RecordSet, Schema]:
-    """Returns the files of `split`, or of all splits, and their schema.
+def open_records(paths: Paths, split: str | None, given: Overrides, labelled: bool = False) -> tuple[RecordSet, Schema]:
+    """Returns the files of `split`, or else of all splits or all `labelled` ones, and their schema.
 
     A set with a file that is missing, has the wrong size or holds no records is refused.
     """
     everything = find_records(paths)
+    if labelled and split is None:
+        everything = everything.labelled()
     records = everything.select(split)
     records.check_whole()
     return records, find_schema(everything, split, given)
@@ -75,7 +77,13 @@ def built_schema(records: RecordSet) -> Schema | None:
         return None
     schemas = [manifest_schema(each, split) for each in manifests for split in records.splits if split in each.splits]
     with combining(records.manifests):
-        return reduce(Schema.merge, schemas) if schemas else None
+        schema = reduce(Schema.merge, schemas) if schemas else None
+    for name in records.unlabelled & set(records.splits):
+        if any(each.splits[name].is_labelled for each in manifests if name in each.splits):
+            raise DataError(
+                f"The split {name} has labels in only some of {format_list(records.manifests)}. Use them apart."
+            )
+    return schema.unlabelled() if schema and records.unlabelled >= set(records.splits) else schema
 
 
 def _overridden(schema: Schema, sample: RecordSample, given: Overrides) -> Schema:

@@ -100,7 +100,7 @@ def _picture_fault(rows: ScannedBatch, stats: Mapping[str, ImageStats]) -> str |
 
 def _label_fault(rows: ScannedBatch, schema: Schema) -> str | None:
     label = schema.label
-    if label is None or label.multi or schema.predicted != "label":
+    if label is None or label.multi or schema.predicted != ("label",):
         return None
     column, width = rows.table.column(label.key, label.type), label.width or 1
     if column and len(column.rows) == rows.table.size and set(column.lengths or (1,)) == {width}:

@@ -146,7 +146,8 @@ def _write_pictures(schema: Schema, folder: str, jobs: list[_Job]) -> list[Extra
         for name, (_, data) in files.items():
             fs.write_bytes(fs.join(folder, paths[name]), data)
         classes = label.decode(example) if label else []
-        results.append(Extracted(split, paths, classes, boxes.decode(example) if boxes else []))
+        numbers = [schema.features[name].decode(example) for name in schema.answers]
+        results.append(Extracted(split, paths, classes, boxes.decode(example) if boxes else [], numbers))
     return results
 
 
@@ -157,6 +158,14 @@ def _build_command(out: str, schema: Schema, image: Image, splits: dict[str, int
         words += ["--labels", fs.join(out, LABELS_NAME)]
     if schema.task == "multilabel":
         words += ["--label-separator", ";"]
+    if schema.answers:
+        words += [
+            "--task",
+            "regression",
+            *(f"--label-column={name.removeprefix('column/')}" for name in schema.answers),
+        ]
+    elif schema.label and schema.origin == "tfrec" and schema.predicted != ("label",):
+        words += ["--label-column", "label"]
     if mask and mask.has_ids:
         words += ["--mask-values", "keep"]
         words += [] if mask.ignore_value is None else ["--ignore", str(mask.ignore_value)]

@@ -19,6 +19,7 @@ class Extracted(NamedTuple):
     paths: dict[str, str]  # by picture, relative to the output folder
     label: list[Class]
     boxes: list[Box]
+    numbers: list[float | None]  # a regression's answers
 
 
 def write_tables(folder: str, rows: Sequence[Extracted], schema: Schema) -> list[str]:
@@ -37,8 +38,12 @@ def write_tables(folder: str, rows: Sequence[Extracted], schema: Schema) -> list
         "path" if name == "image" else name: [row.paths.get(name, "") for row in rows] for name in schema.pictures
     }
     if label:
-        spell = label_cells(classes, several=bool(label.multi or label.width))
+        spell = label_cells(label.classes or classes, several=bool(label.multi or label.width))
         columns["label"] = [_label_cell(row.label, spell) for row in rows]
+    for place, name in enumerate(schema.answers):
+        columns[name.removeprefix("column/")] = [
+            "" if (value := row.numbers[place]) is None else f"{value:.9g}" for row in rows
+        ]
     columns["split"] = [row.split for row in rows]
     texts[LABELS_NAME] = table_text(list(columns), zip(*columns.values(), strict=True))
     for name, text in texts.items():
@@ -48,6 +53,7 @@ def write_tables(folder: str, rows: Sequence[Extracted], schema: Schema) -> list
 
 def _complete_classes(schema: Schema, rows: Iterable[Extracted]) -> tuple[str, ...] | None:
     """Returns the schema's names, else the records' or the mask colours, with a number for each id that has none."""
+    rows = () if schema.mask and schema.mask.classes else rows  # the class file is then the masks'
     used = {id_: name for row in rows for id_, name in row.label if id_ is not None and id_ >= 0}
     names = dict(enumerate(schema.classes or ())) or {id_: name for id_, name in used.items() if name != str(id_)}
     if not names and (mask := schema.mask) and mask.by_colour and mask.colours and len(mask.colours) < 256:

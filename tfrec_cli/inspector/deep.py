@@ -49,65 +49,67 @@ class _Record(NamedTuple):
 
 def read_deep(records: RecordSet, schema: Schema, *, augment: bool, progress: Progress) -> DeepReport:
     """Reads every record whose frame is intact. Damaged frames are left for the scan to report."""
+    from tfrec_cli.reader.in_memory import Summarizer
     from tfrec_cli.reader.options import Output
     from tfrec_cli.reader.plan import plan_reading
 
     if schema.label and schema.label.multi and not schema.classes:  # the trainer says how wide its vectors are
         schema = schema.with_features(label=None)
     recipe = Augment.standard() if augment else None
-    plan = plan_reading(schema, Output(augment=recipe))
-    from tfrec_cli.reader.in_memory import Summarizer
-
-    summarize = Summarizer(plan, _GROUP_RECORDS)
-    totals = _Totals(summarize)
-    started = None
+    readers = [
+        Summarizer(plan_reading(each, Output(augment=recipe)), _GROUP_RECORDS)
+        for each in (schema, schema.unlabelled())[: 1 + bool(records.unlabelled)]
+    ]
+    totals, started, unlabelled = _Totals(), None, records.unlabelled
     with progress("Decoding", records.bytes, "B") as advance:
-        for group in _groups(records, advance):
+        for split, group in _groups(records, advance):
+            summarize = readers[split in unlabelled]
             if started is None:  # the first call compiles, which training pays only once
-                _Totals(summarize).add(group[:_WARM_UP_RECORDS])
+                _Totals().add(summarize, group[:_WARM_UP_RECORDS])
                 started = time.perf_counter()
-            totals.add(group)
+            totals.add(summarize, group)
     return DeepReport(
         samples=totals.samples,
         samples_per_second=0.0 if started is None else totals.samples / (time.perf_counter() - started),
         augment=None if recipe is None else repr(recipe),
-        tensors=tuple(totals.summary(name, dtype) for name, dtype in summarize.dtypes.items() if totals.samples),
+        tensors=tuple(
+            totals.summary(name, dtype) for name, dtype in readers[0].dtypes.items() if name in totals.shapes
+        ),
         failed=totals.failed,
         failures=tuple(totals.failures),
     )
 
 
-def _groups(records: RecordSet, advance: Advance) -> Iterator[list[_Record]]:
-    group: list[_Record] = []
-    size = 0
-    for file in records.files:
-        for number, payload in intact_records(file.path, advance):
-            group.append(_Record(file.path, number, payload))
-            size += len(payload)
-            if len(group) == _GROUP_RECORDS or size > _GROUP_BYTES:
-                yield group
-                group, size = [], 0
-    if group:
-        yield group
+def _groups(records: RecordSet, advance: Advance) -> Iterator[tuple[str, list[_Record]]]:
+    for split in records.splits:
+        group, size = list[_Record](), 0
+        for file in records.select(split).files:
+            for number, payload in intact_records(file.path, advance):
+                group.append(_Record(file.path, number, payload))
+                size += len(payload)
+                if len(group) == _GROUP_RECORDS or size > _GROUP_BYTES:
+                    yield split, group
+                    group, size = [], 0
+        if group:
+            yield split, group
 
 
 class _Totals:
-    def __init__(self, summarize: Callable[[Sequence[bytes], Sequence[int]], dict[str, Any]]) -> None:
-        self._summarize = summarize
+    def __init__(self) -> None:
         self.samples = self.failed = 0
         self.failures: list[RecordFailure] = []
-        self._shapes: dict[str, set[tuple[int, ...]]] = {}
+        self.shapes: dict[str, set[tuple[int, ...]]] = {}
         self._ends: dict[str, list[float]] = {}
 
-    def add(self, group: list[_Record]) -> None:
+    def add(self, summarize: Callable[[Sequence[bytes], Sequence[int]], dict[str, Any]], group: list[_Record]) -> None:
         """Reads a group of records. One that fails is halved until the faulty records are isolated."""
         first = self.samples + self.failed
         try:
-            found = self._summarize([record.payload for record in group], list(range(first, first + len(group))))
+            found = summarize([record.payload for record in group], list(range(first, first + len(group))))
         except DataError as error:
             if len(group) > 1:
-                self.add(group[: len(group) // 2])
-                self.add(group[len(group) // 2 :])
+                self.add(summarize, group[: len(group) // 2])
+                self.add(summarize, group[len(group) // 2 :])
                 return
             self.failed += 1
             if self.failed <= _MOST_FAILURES:
@@ -115,12 +117,12 @@ class _Totals:
             return
         self.samples += len(group)
         for name, (shapes, least, greatest) in found.items():
-            self._shapes.setdefault(name, set()).update(map(tuple, shapes.tolist()))
+            self.shapes.setdefault(name, set()).update(map(tuple, shapes.tolist()))
             ends = [*self._ends.get(name, ()), *filter(math.isfinite, least.tolist() + greatest.tolist())]
             self._ends[name] = [min(ends), max(ends)] if ends else []
 
     def summary(self, name: str, dtype: str) -> TensorSummary:
-        sides = [set(side) for side in zip(*self._shapes[name], strict=True)]
+        sides = [set(side) for side in zip(*self.shapes[name], strict=True)]
         return TensorSummary(
             name=name,
             shape=tuple(side.pop() if len(side) == 1 else None for side in sides),

@@ -99,14 +99,16 @@ def _kinds(stats: DatasetStats) -> Findings:
 
 
 def _keys(stats: DatasetStats) -> Findings:
-    features, totals = stats.keys.features(), stats.by_split
+    # An unlabelled split is meant to lack some keys.
+    features, unlabelled = stats.keys.features(), stats.records.unlabelled
+    totals = {split: count for split, count in stats.by_split.items() if split not in unlabelled}
     present: dict[str, Counter[str]] = defaultdict(Counter)
     types = defaultdict(list)
     for feature in features:
         if not feature.in_lists:
-            present[feature.key].update(feature.by_split)
+            present[feature.key].update({split: feature.by_split[split] for split in totals})
             types[feature.key].append(feature.type)
-    parsed = stats.kinds.total() - stats.kinds["other"]
+    parsed = sum(totals.values()) - stats.kinds["other"] if stats.kinds else 0
     lacking = [
         f"{key} in {parsed - have.total():,}" + _only_in([name for name in totals if have[name] < totals[name]], totals)
         for key, have in present.items()
@@ -208,7 +210,7 @@ def _class_files(stats: DatasetStats) -> Findings:
 
 
 def _labels(stats: DatasetStats) -> Findings:
-    labels, classes = stats.labels, stats.schema.classes
+    labels, classes = stats.labels, stats.labels.label.classes if stats.labels.label else None
     if not (labels.label and labels.are_classes):
         return
     seen = {number for counts in labels.counts.values() for number in counts} - {-1}

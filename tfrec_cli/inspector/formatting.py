@@ -11,7 +11,7 @@ from tfrec_cli.inspector.deep import DeepReport
 from tfrec_cli.inspector.feature_stats import Range
 from tfrec_cli.inspector.report import FeatureReport, Report
 from tfrec_cli.schema.mask import Mask
-from tfrec_cli.text import human_bytes, plural
+from tfrec_cli.text import format_list, human_bytes, plural
 
 _KINDS = {
     "example": "tf.train.Example",
@@ -52,9 +52,11 @@ def layout_rows(report: Report) -> list[tuple[str, str]]:
     label, boxes, mask = report.schema.label, report.schema.boxes, report.schema.mask
     rows = [(role, f"{pictures.key}: {_picture_text(report, role)}") for role, pictures in report.pictures.items()]
     if label:
-        classes = f", {plural(len(report.classes), 'class')}" if report.classes else ""
+        classes = f", {plural(len(label.classes), 'class')}" if label.classes else ""
         form = ", several a record" if label.multi else f", a vector of {label.width}" if label.width else ""
         rows.append(("label", f"{label.key}{form}{classes}"))
+    if report.schema.answers:
+        rows.append(("answers", format_list(report.schema.answers)))
     if boxes:
         rows.append(("boxes", boxes.key.removesuffix("xmin") + "*" if len(boxes.sides) > 1 else boxes.key))
     if mask and mask.ignore_value is not None:
@@ -143,7 +145,15 @@ def balances(report: Report) -> list[Balance]:
     found = []
     if report.class_counts:
         title = "Records per class" if report.label_key else "Boxes per class"
-        found.append(_balance(title, report.class_counts, report.classes, None, in_pixels=False))
+        found.append(
+            _balance(
+                title,
+                report.class_counts,
+                (report.schema.label and report.schema.label.classes) or report.classes,
+                None,
+                in_pixels=False,
+            )
+        )
     if report.mask_pixels and (mask := report.schema.mask):
         title = "Mask pixels" + (f" (of {plural(report.masks_sampled, 'mask')})" if report.masks_sampled else "")
         found.append(_balance(title, report.mask_pixels, mask.classes, mask.ignore_value, in_pixels=True))

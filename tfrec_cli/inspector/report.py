@@ -38,6 +38,7 @@ class SplitReport:
     records: int
     bytes: int
     shards: int
+    labelled: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,7 +129,7 @@ def _box_keys(boxes: Boxes) -> dict[str, str | None]:
 
 
 def make_report(stats: DatasetStats, warnings: list[Finding], *, verified: bool) -> Report:
-    records, schema = stats.records, stats.schema
+    records, schema, unlabelled = stats.records, stats.schema, stats.records.unlabelled
     files = [
         FileReport(file.path, file.split, stats.counts[file.path], file.bytes, file.compression)
         for file in records.files
@@ -147,7 +148,10 @@ def make_report(stats: DatasetStats, warnings: list[Finding], *, verified: bool)
         mask_key=schema.mask.key if schema.mask else None,
         label_key=schema.label.key if schema.label else None,
         classes=None if classes is None else list(classes),
-        splits={name: _split([file for file in files if file.split == name]) for name in records.splits},
+        splits={
+            name: _split([file for file in files if file.split == name], name not in unlabelled)
+            for name in records.splits
+        },
         files=files,
         features={} if stats.kind == "other" else _features(stats.keys.features(), total),
         schema=schema,
@@ -161,8 +165,8 @@ def make_report(stats: DatasetStats, warnings: list[Finding], *, verified: bool)
     )
 
 
-def _split(files: list[FileReport]) -> SplitReport:
-    return SplitReport(sum(file.records for file in files), sum(file.bytes for file in files), len(files))
+def _split(files: list[FileReport], labelled: bool) -> SplitReport:
+    return SplitReport(sum(file.records for file in files), sum(file.bytes for file in files), len(files), labelled)
 
 
 def _ordered(counts: dict[str, Counter[int]]) -> dict[str, dict[int, int]]:

@@ -39,10 +39,10 @@ _COLOURS_TO_IDS = [
 
 
 def snippet(report: Report) -> str:
-    splits = [name for name, split in report.splits.items() if split.records] or list(report.splits)
+    splits = [name for name in _splits(report) if report.splits[name].records] or _splits(report)
     imports = ["import struct", "import zlib", "from typing import Any", ""] if _needs_png_ids(report) else []
     lines = [*imports, "import tensorflow as tf", "", "FILES = {  # path and compression"]
-    for split in report.splits:
+    for split in _splits(report):
         lines += [f"    {split!a}: [", *(f"        {line}," for line in _files(report, split)), "    ],"]
     lines += [
         "}",
@@ -55,6 +55,11 @@ def snippet(report: Report) -> str:
         "",
     ]
     return "\n".join(lines) + "\n" + _LOAD.format(split=ascii("train" if "train" in splits else splits[0]))
+
+
+def _splits(report: Report) -> list[str]:
+    """Returns the labelled splits, if there are any, since one parser cannot read the others too."""
+    return [name for name, split in report.splits.items() if split.labelled] or list(report.splits)
 
 
 def _files(report: Report, split: str) -> Iterator[str]:
@@ -151,6 +156,9 @@ def _parse(report: Report) -> Iterator[str]:
         if _is_whole(report, role) and picture.key in features:
             yield from _decode(role, picture, report)
             results.append(role)
+    if answers := [f"example[{schema.features[name].key!a}]" for name in schema.answers]:
+        yield f"answers = tf.stack([{', '.join(answers)}])" if len(answers) > 1 else f"answers = {answers[0]}"
+        results.append("answers")
     if (label := schema.label) and label.key in features:
         yield f"label = example[{label.key!a}]"
         if label.type == "bytes" and report.classes:
@@ -177,7 +185,8 @@ def _is_usable(report: Report, role: str) -> bool:
 
 
 def _is_whole(report: Report, role: str) -> bool:
-    return sum(report.pictures[role].formats.values()) == report.records
+    labelled = sum(report.splits[name].records for name in _splits(report))
+    return sum(report.pictures[role].formats.values()) == (report.records if role == "image" else labelled)
 
 
 def _decode(role: str, picture: Image, report: Report) -> Iterator[str]:

@@ -24,6 +24,7 @@ class MaskMeaning(NamedTuple):
     classes: list[str]
     colours: list[Colour] | None
     fill: int | None  # for padding
+    warnings: tuple[str, ...] = ()
 
 
 class _Choice(NamedTuple):

@@ -108,7 +108,7 @@ def _pick(
         schema = replace(next(iter(feeds.values())).schema, exact=len(feeds) == 1)  # each split has its own sizes
         picks = pick_images(feeds, settings.count, ClassFilter(schema, name), draw)
     else:
-        records, schema = open_records(source, settings.split, Overrides.take(options))
+        records, schema = open_records(source, settings.split, Overrides.take(options), labelled=True)
         check_readable(schema)
         picks = pick_records(records, settings.count, ClassFilter(schema, name), draw)
         schema, read = (

@@ -46,7 +46,11 @@ def draw_sheet(
         row = [original, *(next(changed) for _ in range(variants))]
         first, *others = (_picture(arrays, original, schema) for arrays in row)
         draw_boxes(first, values.get("boxes", ()))
-        cells += [Cell(first, _caption(values, original, plain.image.dtype, pick.split if name_splits else ""))]
+        cells += [
+            Cell(
+                first, _caption(values, schema.answers, original, plain.image.dtype, pick.split if name_splits else "")
+            )
+        ]
         cells += map(Cell, others)
         mask_values |= {int(value) for arrays in row if _has_ids(arrays) for value in np.unique(arrays["mask"])}
     across = math.ceil(math.sqrt(len(picks) / len(images)))
@@ -93,10 +97,13 @@ def _picture(arrays: Record, original: Record, schema: Schema) -> Image.Image:
     return reduce(side_by_side, parts)
 
 
-def _caption(values: Record, original: Record, dtype: str, split: str) -> list[str]:
+def _caption(values: Record, answers: Sequence[str], original: Record, dtype: str, split: str) -> list[str]:
     facts = [split, "x".join(map(str, original["image"].shape)), "" if dtype == "uint8" else dtype]
     lines = [
-        ", ".join(each.name for each in values.get("label", ())),
+        ", ".join(
+            [each.name for each in values.get("label", ())]
+            + [f"{name} {values[name]:.6g}" for name in answers if name in values]
+        ),
         values.get("filename"),
         "  ".join(filter(None, facts)),
     ]

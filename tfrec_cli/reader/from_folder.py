@@ -15,6 +15,7 @@ from tfrec_cli.dataset.files import looks_like_records
 from tfrec_cli.dataset.manifest import MANIFEST_NAME
 from tfrec_cli.dataset.names import STAGING_NAME
 from tfrec_cli.dataset.splits import choose_split
+from tfrec_cli.errors import warn
 from tfrec_cli.images.geometry import Transform
 from tfrec_cli.progress import no_progress
 from tfrec_cli.reader.feed import Feed
@@ -60,30 +61,33 @@ class SourceRecords:
         settings = BuildOptions.of(options | {"seed": options.get("split_seed")})
         with planned(find_samples(source, settings.inputs), settings, no_progress, thorough=check) as (plan, _):
             self._plan = plan
+        for message in plan.warnings:
+            warn(message)
         self._ends = {name: np.cumsum(plan.records_each[own]) for name, own in plan.splits.items()}
         # The tiles of one picture share its decoding.
         self._load = lru_cache(maxsize=4 if settings.pixels.tile else 0)(self._load_sample)
 
     def feeds(self, split: str | None) -> dict[str, Feed]:
-        """Returns the feed of the split that is named, or else of each."""
+        """Returns the feed of the split that is named, or else of each labelled one."""
         plan = self._plan
+        labelled = [name for name in plan.splits if name not in plan.listing.unlabelled]
         return {
             name: Feed(
                 schema=plan.split_schema(name),
                 records=int(self._ends[name][-1]),
                 record_bytes=0,
                 record=partial(self._record, name),
-                labels=partial(self._labels, name) if plan.schema.label else None,
+                labels=partial(self._labels, name) if plan.schema.predicted == ("label",) else None,
                 class_counts=describe_split(plan, name, {}).counts().get("label"),
             )
-            for name in (plan.splits if split is None else [choose_split(split, plan.splits)])
+            for name in (labelled if split is None else [choose_split(split, plan.splits)])
         }
 
     def inputs(self) -> Iterator[str]:
         """Yields every folder and file that is read."""
         listing = self._plan.listing
         yield from listing.inputs
-        yield from (sample.path_of(name) for name in listing.pictures for sample in listing.samples)
+        yield from (path for sample in listing.samples for path in sample.files())
 
     def _load_sample(self, index: int) -> tuple[Record, Sequence[Transform | None]]:
         (item,) = self._plan.batch(np.array([index])).items()

@@ -42,7 +42,7 @@ def open_feed(source: Source, options: dict[str, Any]) -> tuple[Feed, ReadPlan, 
         feeds = SourceRecords(source, options).feeds(order.split)
         _check_one_split(list(feeds))
         (feed,) = feeds.values()
-        by_class = feed.schema.label and not is_list(options.get("labels"))
+        by_class = feed.schema.predicted == ("label",) and not is_list(options.get("labels"))
         if by_class and order.shuffle is None and order.split is None:
             feed = feed.mixed()
     else:
@@ -74,7 +74,7 @@ def names_images(source: Source, options: dict[str, Any]) -> bool:
 
 
 def _record_feed(source: Source, split: str | None, given: Overrides) -> Feed:
-    records, schema = open_records(source, split, given)
+    records, schema = open_records(source, split, given, labelled=True)
     _check_one_split(records.splits)
     if not {file.path for file in records.files} <= set(as_paths(source)):  # files that were named one by one may do
         for message in missing_shards(records):

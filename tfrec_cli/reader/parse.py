@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfrec_cli.augment.xla import Tensor
 from tfrec_cli.reader.plan import ReadPlan
-from tfrec_cli.schema.feature import Feature, Text
+from tfrec_cli.schema.feature import Feature, Scalar, Text
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.label import ClassLabel
 from tfrec_cli.schema.mask import Mask
@@ -56,6 +56,7 @@ _SPECS: dict[type[Feature], Callable[[Any], dict[str, Any]]] = {
     Image: _picture_specs,
     Mask: _picture_specs,
     ClassLabel: _label_specs,
+    Scalar: lambda number: {number.key: tf.io.FixedLenFeature([], _TYPES[number.type])},
     Text: lambda text: {text.key: tf.io.FixedLenFeature([], tf.string, "")},
 }
 

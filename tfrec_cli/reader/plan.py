@@ -77,9 +77,7 @@ def plan_reading(
     image, augment = check_readable(schema), output.augment or AugmentOptions()
     if output.with_filenames and "filename" not in schema.features:
         raise OptionError("with_filenames=True, but the records hold no file names")
-    schema = schema.select(
-        names or filter(None, ("image", schema.predicted, "filename" if output.with_filenames else ""))
-    )
+    schema = schema.select(names or ["image", *schema.predicted, *(["filename"] if output.with_filenames else [])])
     unchanged = output.size and schema.exact and image.size and image.size.fixed == output.size
     fills = (output.mask_fill, augment.mask_fill, schema.mask.ignore_value if schema.mask else None)
     plan = ReadPlan(

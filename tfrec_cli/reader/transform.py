@@ -78,7 +78,10 @@ def transformed(record: Record, seeds: Tensor, plan: ReadPlan) -> Record:
     record = augment_record(record, steps, seeds, size, plan.geometry, plan.most_shrink)
     if plan.output.one_hot and "mask" in record:
         record["mask"] = parse.one_hot(record["mask"][..., 0], plan)
-    return {name: record[name] for name in plan.schema.features}
+    record, answers = {name: record[name] for name in plan.schema.features}, plan.schema.answers
+    if len(answers) > 1:  # a model gives them as one vector
+        record[answers[0]] = tf.stack([record[answers[0]], *map(record.pop, answers[1:])], -1)
+    return record
 
 
 def _step(picture: Image, plan: ReadPlan) -> ImageStep | MaskStep:

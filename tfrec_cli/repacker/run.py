@@ -137,7 +137,7 @@ def _merged_manifest(records: RecordSet, schema: Schema) -> Manifest:
         first,
         **manifest_fields(schema),
         encoding=first.encoding if all(each.encoding == first.encoding for each in others) else "auto",
-        mask_mapping=mapping,
+        mask_mapping=mapping if schema.mask else None,
         splits={},
         conversions=dict(sum((Counter(each.conversions) for each in manifests), Counter[str]())),
         skipped=[skipped for each in manifests for skipped in each.skipped],
@@ -176,7 +176,10 @@ def _write(
             done, counts = write_chunks(chunks, recount, stage.folder, sharding, workers, advance), stored or Counts()
             for chunk in done:
                 counts.add(chunk.counts)
-            written, splits[name] = written + done, split_of(schema, 0, counts)
+            written, splits[name] = (
+                written + done,
+                split_of(schema, 0, counts, source_name not in records.unlabelled or draft.task == "unlabelled"),
+            )
     return stage.publish(replace(draft, splits=splits), written)
 
 

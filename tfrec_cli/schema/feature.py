@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from tfrec_cli.errors import DataError
 from tfrec_cli.text import format_list
 from tfrec_cli.tfrecord.example import Example, as_text
 from tfrec_cli.tfrecord.framing import Buffer
-from tfrec_cli.tfrecord.serialize import bytes_feature, int_feature
+from tfrec_cli.tfrecord.serialize import bytes_feature, float_feature, int_feature
 
 if TYPE_CHECKING:
     from tfrec_cli.images.geometry import Transform
@@ -50,10 +50,12 @@ class Feature:
 
 @dataclass(frozen=True, kw_only=True)
 class Scalar(Feature):
-    """One integer."""
+    """One number."""
 
-    def encode(self, value: int) -> Sequence[Buffer]:
-        return (int_feature(self.key, value),)
+    type: Literal["int64", "float"] = "int64"
+
+    def encode(self, value: float) -> Sequence[Buffer]:
+        return (float_feature(self.key, value) if self.type == "float" else int_feature(self.key, int(value)),)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Literal, TypeVar
 
 from tfrec_cli.schema.feature import Feature, Mismatch, Record
@@ -11,7 +12,7 @@ from tfrec_cli.schema.mask import Mask
 from tfrec_cli.tfrecord.example import Example
 
 # "records" is what repack makes of files that have no manifest: payloads of any kind.
-Task = Literal["classification", "multilabel", "segmentation", "image_to_image", "unlabelled", "records"]
+Task = Literal["classification", "multilabel", "regression", "segmentation", "image_to_image", "unlabelled", "records"]
 FeatureKind = TypeVar("FeatureKind", bound=Feature)
 
 _TASKS: dict[str, Task] = {"mask": "segmentation", "target": "image_to_image", "label": "classification"}
@@ -22,6 +23,7 @@ class Schema:
     features: dict[str, Feature]  # by name: image, mask, target, label, boxes, filename and so on
     origin: Literal["tfrec", "TFDS", "custom", "unknown"] = "custom"
     exact: bool = True  # sizes, formats and depths hold for every record, and not only for some that were sampled
+    answers: tuple[str, ...] = ()  # the numbers that a regression predicts
     refusal: str | None = None  # why TensorFlow would not give the stored values
 
     def of_type(self, kind: type[FeatureKind]) -> dict[str, FeatureKind]:
@@ -55,24 +57,33 @@ class Schema:
 
     @property
     def classes(self) -> tuple[str, ...] | None:
-        return next((each.classes for each in (self.class_ids, self.mask) if each), None)
+        """The names of the classes that are predicted."""
+        tables = (self.mask, self.class_ids) if self.origin == "tfrec" else (self.class_ids, self.mask)
+        return next((each.classes for each in tables if each), None)
 
     @property
-    def predicted(self) -> str | None:
-        """The name of the feature that a model learns to predict."""
-        return next((name for name in _TASKS if name in self.features), None)
+    def predicted(self) -> tuple[str, ...]:
+        """The names of the features that a model learns to give."""
+        return self.answers or tuple(islice((name for name in _TASKS if name in self.features), 1))
 
     @property
     def task(self) -> Task:
-        task = _TASKS.get(self.predicted or "", "unlabelled")
+        if self.answers:
+            return "regression"
+        task = _TASKS[self.predicted[0]] if self.predicted else "unlabelled"
         return "multilabel" if task == "classification" and self.label and self.label.multi else task
+
+    def unlabelled(self) -> "Schema":
+        """Returns the schema of a split that has only the inputs."""
+        return replace(self, answers=()).with_features(**dict.fromkeys((*_TASKS, *self.answers)))
 
     def with_features(self, **features: Feature | None) -> "Schema":
         """Returns the schema with these features added, replaced or, for None, removed."""
         return replace(self, features={name: each for name, each in (self.features | features).items() if each})
 
     def select(self, names: Iterable[str]) -> "Schema":
-        return replace(self, features={name: self.features[name] for name in names})
+        features = {name: self.features[name] for name in names}
+        return replace(self, features=features, answers=tuple(name for name in self.answers if name in features))
 
     def decode(self, example: Example) -> Record:
         """Returns the image, and every other feature that the record has. Raises BadImage."""
@@ -81,7 +92,7 @@ class Schema:
 
     def merge(self, other: "Schema") -> "Schema":
         """Returns the schema that describes the records of both, or raises Mismatch."""
-        if self.task != other.task:
+        if (self.task, self.answers) != (other.task, other.answers):
             raise Mismatch("they have different tasks")
         shared = (name for name in self.features if name in other.features)
         return replace(self, features={name: self.features[name].merge(other.features[name]) for name in shared})

@@ -18,11 +18,11 @@ def find_class_folders(tree: Tree, classes: ClassTable | None) -> SourceListing:
     names = _class_names(tree, where, classes)
     if not names:
         samples = [Sample(path, where[f].split or DEFAULT_SPLIT) for f in where for path in tree.paths(f)]
-        return SourceListing(root=tree.root, task="unlabelled", layout="images with no labels", samples=samples)
+        return SourceListing(root=tree.root, layout="images with no labels", samples=samples)
     if classes is None:
         _refuse_respelled(tree, names, where)
     table, ids = number_classes(set(names.values()), classes)
-    found = SourceListing(root=tree.root, task="classification", layout="class folders", samples=[], classes=table)
+    found = SourceListing(root=tree.root, layout="class folders", samples=[], classes=table)
     labelled_splits = {where[folder].split for folder in names}
     left_out = 0
     for folder, (split, _) in where.items():

@@ -86,7 +86,7 @@ def _read_tree(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> Source
     if found.task == "segmentation" and found.samples:
         masks = fs.parent(found.samples[0].values["mask"])
         beside = None if classes else _class_file(MASK_CLASS_FILE, masks, tree.root, found.inputs)
-        found.classes = read_classes(beside) if beside else classes
+        found.mask_classes = read_classes(beside) if beside else classes
         return _using(beside, found)
     return found
 
@@ -115,7 +115,7 @@ def _read_labelled(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> So
 
 
 def _using(class_file: str | None, found: SourceListing) -> SourceListing:
-    if class_file and found.classes:
+    if class_file and (found.classes or found.mask_classes):
         found.inputs.add(class_file)
         found.notes.append(f"Classes come from {fs.display_path(class_file)}.")
     return found

@@ -28,7 +28,7 @@ def find_pairs(tree: Tree, inputs: Inputs, role: Role) -> SourceListing | None:
     more += ", and likewise in the other splits" * (sum(map(bool, first.fits.values())) > 1)
     found = SourceListing(
         root=tree.root,
-        task="segmentation" if role == "mask" else "image_to_image",
+        pictures=("image", role),
         layout=f"images in {fs.display_path(first.images.folder)} with {role}s in "
         f"{fs.display_path(first.annotations.folder)}{more}",
         samples=[],

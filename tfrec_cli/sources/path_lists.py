@@ -30,15 +30,13 @@ def list_samples(source: Source, inputs: Inputs, classes: ClassTable | None) -> 
     if len(values) != len(paths) or not paths:
         raise OptionError(f"{name} must have one item for each path, but has {len(values)} for {len(paths)}")
     root = fs.common_folder(set(map(fs.parent, paths)))
-    found = SourceListing(
-        root=root, task="classification", layout=f"a list of paths with {name}", samples=[], classes=classes
-    )
+    found = SourceListing(root=root, layout=f"a list of paths with {name}", samples=[], classes=classes)
     if name == "labels":
         labels = _number(values, found)
         shared = {label: {"label": label} for label in labels}
         found.samples = [Sample(path, values=shared[label]) for path, label in zip(paths, labels, strict=True)]
     else:
-        found.task = "segmentation" if name == "masks" else "image_to_image"
+        found.pictures, found.classes, found.mask_classes = ("image", name[:-1]), None, classes
         others = map(fs.absolute, as_paths(values))
         found.samples = [Sample(path, values={name[:-1]: other}) for path, other in zip(paths, others, strict=True)]
     return found
@@ -63,7 +61,7 @@ def _number(values: list[Any], found: SourceListing) -> list[Label]:
     found.classes, ids = number_labels(names, found.classes, "labels")
     if not any(several):
         return [ids[row[0]] for row in rows]
-    found.task = "multilabel"
+    found.multilabel = True
     return [tuple(sorted({ids[name] for name in row})) for row in rows]
 
 

@@ -1,9 +1,9 @@
 """The samples of a source, with their classes and everything that was left aside."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from tfrec_cli.classes.table import ClassTable
 from tfrec_cli.errors import DataError
@@ -12,14 +12,25 @@ from tfrec_cli.schema.schema import Task
 from tfrec_cli.text import plural
 
 DEFAULT_SPLIT = "train"
-_PICTURES = {"segmentation": ("mask",), "image_to_image": ("target",)}
+
+
+class DerivedFile(str):
+    """The path of a picture that is made from files, such as several masks or half of an image."""
+
+    def parts(self) -> Sequence[str]:
+        """Returns the files that it is made from."""
+        raise NotImplementedError
+
+    def combine(self, contents: Sequence[bytes]) -> bytes:
+        """Returns an image file. Raises BadImage."""
+        raise NotImplementedError
 
 
 class Sample(NamedTuple):
     path: str  # absolute
     split: str = DEFAULT_SPLIT
     values: Mapping[str, Any] = {}  # by feature name; a picture's is its path. Samples share equal ones, for memory
-    group: str | None = None
+    groups: tuple[Hashable, ...] = ()  # samples that share any of these stay in one split
 
     @property
     def class_ids(self) -> tuple[int, ...]:
@@ -27,7 +38,11 @@ class Sample(NamedTuple):
         return (label,) if isinstance(label, int) else label
 
     def path_of(self, picture: str) -> str:
-        return self.path if picture == "image" else str(self.values[picture])
+        return self.path if picture == "image" else cast(str, self.values[picture])
+
+    def files(self) -> Iterator[str]:
+        for path in (self.path, *(self.values[name] for name in ("mask", "target") if name in self.values)):
+            yield from path.parts() if isinstance(path, DerivedFile) else [path]
 
 
 class BadFile(NamedTuple):
@@ -38,23 +53,33 @@ class BadFile(NamedTuple):
 @dataclass(kw_only=True)
 class SourceListing:
     root: str  # records name their files relative to this
-    task: Task
     layout: str  # how the source was read, in words
-    samples: list[Sample]
-    classes: ClassTable | None = None  # for masks, the class file if there is one
+    samples: list[Sample] = field(default_factory=list)  # those of unlabelled splits come last
+    pictures: tuple[str, ...] = ("image",)  # the names of the features that are files
+    classes: ClassTable | None = None  # of the label, if there is one
+    multilabel: bool = False
+    mask_classes: ClassTable | None = None  # the class file of the masks, if there is one
+    answers: tuple[str, ...] = ()  # the columns that a regression predicts
+    unlabelled: set[str] = field(default_factory=set)  # the splits that have inputs alone, beside labelled ones
+    grouped_by: list[str] = field(default_factory=list)  # what gave the samples' groups, in words
+    column_uses: dict[str, str] = field(default_factory=dict)  # what each column of a table became
     bad: list[BadFile] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     unused: Counter[str] = field(default_factory=Counter)  # images, by absolute folder
     inputs: set[str] = field(default_factory=set)  # the folders and tables that were read
 
     @property
-    def pictures(self) -> tuple[str, ...]:
-        """The names of the features that are files, the image first."""
-        return "image", *_PICTURES.get(self.task, ())
+    def task(self) -> Task:
+        if "mask" in self.pictures or "target" in self.pictures:
+            return "segmentation" if "mask" in self.pictures else "image_to_image"
+        if self.classes:
+            return "multilabel" if self.multilabel else "classification"
+        return "regression" if self.answers else "unlabelled"
 
     def leave_out_test(self, images: int, lacking: str) -> None:
         if images:
-            self.notes.append(f"The test split ({plural(images, 'image')}) has no {lacking} and is left out.")
+            self.warnings.append(f"The test split ({plural(images, 'image')}) has no {lacking} and is left out.")
 
 
 def choose_one(cause: str, commands: Mapping[str, int], noun: str = "image") -> DataError:

@@ -4,12 +4,13 @@ The wire format is spelled out here because protobuf promises no stable bytes be
 would copy every picture twice more.
 """
 
+import struct
 from collections.abc import Iterable
 from functools import lru_cache
 
 from tfrec_cli.tfrecord.framing import Buffer
 
-_BYTES_LIST, _INT64_LIST = b"\x0a", b"\x1a"
+_BYTES_LIST, _FLOAT_LIST, _INT64_LIST = b"\x0a", b"\x12", b"\x1a"
 _FIRST_FIELD, _SECOND_FIELD = b"\x0a", b"\x12"
 
 
@@ -48,6 +49,11 @@ def text_feature(key: str, value: str) -> bytes:
 def int_feature(key: str, *values: int) -> bytes:
     packed = b"".join(map(_varint, values))
     return _opening(key, _INT64_LIST, len(packed)) + packed
+
+
+def float_feature(key: str, *values: float) -> bytes:
+    packed = struct.pack(f"<{len(values)}f", *values)
+    return _opening(key, _FLOAT_LIST, len(packed)) + packed
 
 
 def example(features: Iterable[Buffer]) -> bytes:

@@ -159,7 +159,7 @@ class Stage:
                 indexes.append(index_name(shard.name))
             records, size = sum(shard.records for shard in shards), sum(shard.bytes for shard in shards)
             splits[name] = replace(split, shards=shards, records=records, bytes=size)
-        manifest = replace(draft, splits=splits)
+        manifest = replace(draft, splits=splits).versioned()
         files = {**tfds_files(manifest), **(side_files or {})}
         manifest = replace(manifest, side_files=indexes + list(files))
         for name, data in {**files, MANIFEST_NAME: manifest.to_json()}.items():

@@ -8,9 +8,10 @@ import msgspec
 from tfrec_cli.classes.table import NO_LABEL
 from tfrec_cli.dataset.files import RecordSet
 from tfrec_cli.dataset.infer.sample import RecordSample, take_sample
-from tfrec_cli.dataset.layouts import LAYOUTS, are_default_keys, stored_label, stored_picture
+from tfrec_cli.dataset.layouts import LAYOUTS, are_default_keys, column_key, stored_label, stored_picture
 from tfrec_cli.dataset.manifest import ImageSummary
 from tfrec_cli.images.header import BadImage
+from tfrec_cli.schema.feature import Scalar, Text
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
@@ -25,13 +26,21 @@ def own_schema(sample: RecordSample, everything: RecordSet) -> Schema | None:
         return None
     layout, examples = LAYOUTS["default"], sample.examples + take_sample(everything).examples
     schema = Schema({}, "tfrec", exact=False).with_features(
-        **{name: _picture(name, examples) for name in layout.pictures}
+        **{name: _picture(name, examples) for name, keys in layout.pictures.items() if keys.key in sample.types}
     )
     multi = layout.features["labels"].key in sample.types
     labelled = multi or any(each.first("label") != NO_LABEL for each in sample.examples)
     label = stored_label("default", multi, None) if labelled else None
     mask = schema.mask and replace(schema.mask, ignore_value=_ignore_value(schema.mask, everything))
-    return schema.with_features(mask=mask, label=label, filename=layout.features["filename"]) if schema.image else None
+    # A regression's answers stand just before `label`, and other columns just after it.
+    keys = [key for key in sample.examples[0].features if column_key("default", key) == key or key == "label"]
+    columns = {
+        key: Text(key=key) if (kind := sample.types[key]) == "bytes" else Scalar(key=key, type=kind) for key in keys
+    }
+    del columns["label"]
+    schema = replace(schema, answers=tuple(keys[: keys.index("label")]))
+    schema = schema.with_features(mask=mask, label=label, **columns, filename=layout.features["filename"])
+    return schema if schema.image else None
 
 
 def _picture(name: str, examples: list[Example]) -> Image | None:

@@ -13,7 +13,6 @@ from tfrec_cli.dataset.splits import SPLITS
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.formats import stem
 from tfrec_cli.schema.label import Label
-from tfrec_cli.schema.schema import Task
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Sample, SourceListing
 from tfrec_cli.sources.tables.columns import Columns
@@ -41,16 +40,14 @@ def table_samples(
     separator = inputs.label_separator or find_separator(cells, title, classes, where)
     found = SourceListing(
         root=index.tree.root,
-        task=_task(columns),
+        pictures=("image", *columns.pictures),
         layout=f"images listed in {where}",
-        samples=[],
-        classes=classes,
     )
     found.inputs.update(table.path for table, _ in tables)
     entries: dict[str, _Entry] = {}
     for table, own in tables:
         _TableReader(table, own, index, separator, found.bad).add_to(entries, by_name=len(tables) > 1)
-    if found.task != "classification":
+    if columns.pictures or not columns.labels:
         _add_samples(found, [(e.sample, found.task == "unlabelled" or bool(e.sample.values)) for e in entries.values()])
         return found
     names = {name for entry in entries.values() for name in entry.labels}
@@ -60,7 +57,7 @@ def table_samples(
     multilabel = separator != SINGLE or any(len(entry.labels) > 1 for entry in entries.values())
     labelled = {entry.sample.split for entry in entries.values() if entry.labels}
     if multilabel:
-        found.task = "multilabel"
+        found.multilabel = True
 
     @cache
     def values(names: frozenset[str]) -> dict[str, Label]:
@@ -70,12 +67,6 @@ def table_samples(
     samples = [(e.sample._replace(values=values(e.labels)), e.labels) for e in entries.values()]
     _add_samples(found, [(sample, sample.split in labelled if multilabel else bool(own)) for sample, own in samples])
     return found
-
-
-def _task(columns: Columns) -> Task:
-    if columns.pictures:
-        return "segmentation" if "mask" in columns.pictures else "image_to_image"
-    return "classification" if columns.labels else "unlabelled"
 
 
 def _add_samples(found: SourceListing, samples: list[tuple[Sample, bool]]) -> None:
@@ -113,7 +104,7 @@ class _TableReader:
             files = {name: self._file(row, column, split) for name, column in named.items()}
             if None in files.values():
                 continue
-            group = None if columns.group is None else row.cells[columns.group] or None
+            group = () if columns.group is None or not row.cells[columns.group] else (row.cells[columns.group],)
             sample = Sample(path, split or self.index.split_of(path) or DEFAULT_SPLIT, files, group)
             entry = _Entry(sample, self._labels_of(row), row.line)
             entries[path] = self._merged(entries[path], entry) if path in entries else entry
