@@ -6,7 +6,7 @@ Each name is imported on first use, so `import tfrec_cli` loads neither TensorFl
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tfrec_cli.errors import DataError, OptionError, TfrecError
+from tfrec_cli.errors import DataError, OptionError, TfrecError, TfrecWarning
 
 if TYPE_CHECKING:
     from tfrec_cli.augment.augment import Augment
@@ -35,6 +35,7 @@ __all__ = [
     "DataError",
     "OptionError",
     "TfrecError",
+    "TfrecWarning",
     "batches",
     "build",
     "extract",

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -12,6 +13,9 @@ from tfrec_cli.errors import DataError
 from tfrec_cli.text import human_bytes
 
 DELIMITERS = (",", "\t", ";", "|")
+_LONGEST_CELL = 2**31 - 1  # run lengths pass the default limit
+BLANKS = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}  # what programs write into an empty cell
+FLOAT32_MAX = 3.4e38
 MAX_TABLE_BYTES = 4_000_000_000
 
 _FORMULA = re.compile(
@@ -46,6 +50,7 @@ def check_text(text: str, path: str, line: int) -> None:
 
 def split_rows(text: str, delimiter: str, path: str) -> Iterator[Row]:
     """Yields the rows that hold anything, with cells trimmed."""
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
@@ -82,3 +87,12 @@ def whole_number(cell: str) -> int | None:
     if re.fullmatch(r"\d(\.\d+)?[eE]\+0\d", cell) and float(cell).is_integer():
         return int(float(cell))
     return None
+
+
+def parse_number(cell: str) -> float | None:
+    """Returns a finite number, also one with a decimal comma. `1,234` may be either, so it is none."""
+    text = cell.replace("\u2212", "-")
+    if re.fullmatch(r"[-+]?(\d+,(\d{1,2}|\d{4,})|0,\d+)([eE][-+]?\d+)?", text):
+        text = text.replace(",", ".")
+    is_number = re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text)
+    return float(text) if is_number and math.isfinite(float(text)) else None

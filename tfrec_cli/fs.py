@@ -10,6 +10,7 @@ import glob as local_glob
 import os
 import posixpath
 import stat
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
@@ -23,6 +24,8 @@ PathLike = str | os.PathLike[str]
 
 # Opening a named pipe would wait for ever without O_NONBLOCK.
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+MAX_DEPTH = 100  # levels of folders
+MAX_LINKS = 100  # paths to one folder. Folders that link to each other have exponentially many
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs"}
 
 
@@ -283,7 +286,10 @@ def list_dir(path: str) -> list[DirEntry]:
         rows = [(row["name"].rstrip("/"), row["type"]) for row in store.ls(path, detail=True)]
         return sorted({DirEntry(base_name(name), kind == "directory") for name, kind in rows if name != own_name})
     with io_errors(path), os.scandir(path) as entries:
-        return sorted((DirEntry(entry.name, entry.is_dir()) for entry in entries), key=attrgetter("name"))
+        return sorted(
+            (DirEntry(entry.name, os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()) for entry in entries),
+            key=attrgetter("name"),
+        )
 
 
 def is_hidden(name: str) -> bool:
@@ -294,18 +300,22 @@ def is_hidden(name: str) -> bool:
 def walk(root: str) -> Iterator[tuple[str, list[str]]]:
     """Yields each visible folder below `root`, relative to it ("" for the root), with its visible files' names."""
 
-    def visit(folder: str, above: frozenset[str]) -> Iterator[tuple[str, list[str]]]:
+    waiting, visits = [("", frozenset[str]())], Counter[str]()
+    while waiting:
+        folder, above = waiting.pop()
         path = join(root, folder)
-        real = resolved(path)
-        if real in above:  # a link back to a folder that we are inside
-            return
+        if (real := resolved(path)) in above:  # a link back to a folder that we are inside
+            continue
+        visits[real] += 1
+        if len(above) > MAX_DEPTH:
+            raise DataError(f"{display_path(root)} has folders over {MAX_DEPTH} levels deep. Name the ones to read.")
+        if visits[real] > MAX_LINKS:
+            raise DataError(
+                f"Links lead to {display_path(real)} in over {MAX_LINKS} ways. Remove those between folders."
+            )
         entries = [entry for entry in list_dir(path) if not is_hidden(entry.name)]
         yield folder, [entry.name for entry in entries if not entry.is_dir]
-        for entry in entries:
-            if entry.is_dir:
-                yield from visit(join(folder, entry.name), above | {real})
-
-    return visit("", frozenset())
+        waiting += ((join(folder, entry.name), above | {real}) for entry in reversed(entries) if entry.is_dir)
 
 
 def is_glob(path: str) -> bool:

@@ -5,7 +5,7 @@ import inspect
 import math
 import re
 import textwrap
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import Field, field, fields
 from difflib import get_close_matches
 from numbers import Integral, Real
@@ -183,3 +183,21 @@ def parse_numbers(value: Any) -> Any:
     except ValueError:
         return value
     return parts[0] if len(parts) == 1 else tuple(parts)
+
+
+def command_words(options: Mapping[str, Any]) -> list[str]:
+    """Returns keywords as the words of a command line."""
+    words = []
+    for name, value in options.items():
+        flag_name = "--" + name.replace("_", "-")
+        if isinstance(value, Mapping):
+            value = ",".join(f"{key}={share}" for key, share in value.items())
+        if isinstance(value, bool):
+            words += [flag_name] if value else ["--no-shuffle"] if name == "shuffle" else []
+        elif name in ("resize", "tile") and isinstance(value, tuple | list):
+            words += [flag_name, "x".join(map(str, value))]
+        elif value is not None:
+            for item in value if isinstance(value, tuple | list) else [value]:
+                text = ",".join(map(str, item)) if isinstance(item, tuple | list) else str(item)
+                words += [f"{flag_name}={text}"] if text.startswith("-") or not text else [flag_name, text]
+    return words

@@ -16,7 +16,7 @@ def test_too_many_class_counts_are_refused_before_memory_is_taken_for_them(tmp_p
     tracemalloc.start()
     try:
         with pytest.raises(tfrec.DataError, match=r"limit of 256.0 MB.* 800 splits"):
-            tfrec.build(source, tmp_path / "out", dry_run=dry_run)
+            tfrec.build(source, tmp_path / "out", task="classification", dry_run=dry_run)
         assert tracemalloc.get_traced_memory()[1] < 2 * splits * classes  # the counts would take 8 bytes each
     finally:
         tracemalloc.stop()

@@ -39,7 +39,8 @@ def samples(folder, split="train"):
 def test_building_from_an_extraction_gives_the_same_pixels_and_labels(tmp_path, layout):
     written = write_layout(tmp_path / "in", layout)
     tfrec.extract(tmp_path / "in", tmp_path / "files")
-    tfrec.build(tmp_path / "files", tmp_path / "again")
+    has_boxes = (tmp_path / "files/boxes.csv").exists()
+    tfrec.build(tmp_path / "files", tmp_path / "again", task="unlabelled" if has_boxes else None)
     for (image, answer), original in zip(samples(tmp_path / "again"), written, strict=True):
         assert image.dtype == original.image.dtype
         assert np.array_equal(image, original.image)

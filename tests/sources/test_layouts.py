@@ -29,11 +29,14 @@ def short(path):
 
 
 def labels(found):
-    return Counter((sample.split, found.classes.names[sample.values["label"]]) for sample in found.samples)
+    names = (found.classes.names[each.values["label"]] if each.values else "" for each in found.samples)
+    return Counter(zip((sample.split for sample in found.samples), names, strict=True))
 
 
 def pairs(found):
-    return {short(sample.path): (sample.split, short(*sample.values.values())) for sample in found.samples}
+    return {
+        short(sample.path): (sample.split, short(*sample.values.values())) for sample in found.samples if sample.values
+    }
 
 
 @pytest.mark.parametrize(
@@ -56,9 +59,9 @@ def pairs(found):
             "train/a/day1/1.jpg train/a/day2/1.jpg train/b/day1/1.jpg val/a/day3/1.jpg val/a/day4/1.jpg",
             "train:a train:a train:b val:a val:a",
         ),
-        ("train/a/1.jpg train/b/1.jpg test1/1.jpg", "train:a train:b"),
-        ("train/a/1.jpg train/b/1.jpg test/1.jpg", "train:a train:b"),
-        ("train/a/1.jpg train/b/1.jpg test/unknown/1.jpg", "train:a train:b"),
+        ("train/a/1.jpg train/b/1.jpg test1/1.jpg", "train:a train:b test:"),
+        ("train/a/1.jpg train/b/1.jpg test/1.jpg", "train:a train:b test:"),
+        ("train/a/1.jpg train/b/1.jpg test/unknown/1.jpg", "train:a train:b test:"),
         ("a/1.jpg a/._1.jpg a/Thumbs.db b/1.jpg .ipynb_checkpoints/1.jpg __MACOSX/a/1.jpg", "train:a train:b"),
     ],
 )
@@ -146,7 +149,7 @@ def test_masks_are_found_and_paired(find, expected):
 def test_a_missing_mask_shifts_no_pair_and_the_orphan_is_named(find):
     found = find("images/1.png images/2.png images/10.png masks/1_m.png masks/10_m.png masks/11_m.png")
     assert pairs(found) == {f"images/{n}.png": ("train", f"masks/{n}_m.png") for n in (1, 10)}
-    assert [(short(path), why) for path, why in found.bad] == [
+    assert [(short(path), why) for path, why in sorted(found.bad)] == [
         ("images/2.png", "it has no mask"),
         ("masks/11_m.png", "no image fits this mask"),
     ]
@@ -170,7 +173,7 @@ def test_voc_lists_outrank_folders(find, tmp_path):
         "val": "2.png",
     }
     assert found.bad == []
-    assert "test split (1 image) has no masks" in found.notes[0]
+    assert "test split (1 image) has no masks" in found.notes[-1]
 
 
 def test_voc_lists_that_name_a_missing_image_or_one_twice(find, tmp_path):
@@ -255,9 +258,3 @@ def test_a_table_with_no_label_column_does_not_outrank_class_folders(find, tmp_p
 @pytest.mark.parametrize("masks", [None, "data"])
 def test_a_suffix_tells_masks_from_images_in_one_folder(find, masks):
     assert pairs(find("1.png 1_seg.png", masks=masks, mask_suffix="_seg")) == {"1.png": ("train", "1_seg.png")}
-
-
-def test_boxes_are_said_not_to_be_stored(find):
-    found = find([f"images/{n}.jpg" for n in range(6)] + [f"labels/{n}.txt" for n in range(6)])
-    assert found.task == "unlabelled"
-    assert "boxes and polygons are not stored" in found.notes[0]

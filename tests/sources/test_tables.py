@@ -45,6 +45,7 @@ def labels(found):
         "pics/001.jpg cat\npics/002.jpg big dog\npics/003.jpg  cat\n",
         ",image,width,class\n0,/old/pics/001.jpg,5,cat\n1,/old/pics/002.jpg,6,big dog\n2,/old/pics/003.jpg,7,cat\n",
         "image_id,cat,big dog\n001,1,0\n002,0,1\n003,1.0,0.0\n",
+        "image_id,cat,big dog\n001,TRUE,FALSE\n002,false,true\n003,TRUE,FALSE\n",
         "id,label\n1,cat\n2,big dog\nid,label\n3,cat\n1,cat\n",
     ],
 )
@@ -54,7 +55,7 @@ def test_every_spelling_gives_the_clean_result(find, table):
 
 
 def test_integers_are_kept_as_ids(find):
-    found = find("id,label\n1,10\n2,２\n3,2.0E+00\n")
+    found = find("id,label\n1,10\n2,２\n3,2.0E+00\n", task="classification")
     assert [sample.values["label"] for sample in found.samples] == [10, 2, 2]
     assert labels(find("id,label\n1,1\n2,0\n", classes=["no", "yes"])) == {"001.jpg": "yes", "002.jpg": "no"}
 
@@ -68,7 +69,8 @@ def test_cells_with_several_labels(find, cell):
 
 def test_split_and_group_columns(find):
     found = find("id,label,Split,group\n1,a,Train,p\n2,a,validation,q\n3,,test,q\n")
-    assert [(sample.split, sample.group) for sample in found.samples] == [("train", "p"), ("val", "q")]
+    assert [sample.split for sample in found.samples] == ["train", "val", "test"]
+    assert found.samples[0].groups != found.samples[1].groups == found.samples[2].groups
     assert "test split (1 image) has no labels" in found.notes[0]
 
 
@@ -97,8 +99,11 @@ def test_a_first_row_whose_file_is_missing_is_no_header(find, ending):
         ("id,label\n1,café\n2,thé\n".encode("cp1252"), "line 2: the text is not UTF-8"),
         ("id,label\n1,cat,dog\n2,cat\n", "line 2: this row has more cells"),
         ("id,tags\n1,clear forest\n2,hazy forest\n", "--label-separator"),
-        ("id,label\n1,99999999\n2,1\n", "past the limit"),
-        ("id,label,split\n1,a,../x\n2,a,train\n", "not a split name"),
+        ("id,label\n1,99999999\n2,1\n", "measurements"),
+        ("id,label\n1,-1\n2,1\n", "measurements"),
+        ("id,label,split\n1,a,\n2,a,train\n", "line 2: its split is empty"),
+        ('id,label\n1,cat\n"2,dog\n3,cat\n', "line 3: a quote opens"),
+        ("id,a,b\n1,1,0\n2,0,-1\n3,0,1\n", "--label-column a"),
     ],
 )
 def test_an_ambiguous_table_names_the_cause(find, table, cause):
@@ -107,14 +112,65 @@ def test_an_ambiguous_table_names_the_cause(find, table, cause):
 
 
 def test_a_given_table_without_labels_is_refused(find, tmp_path):
-    with pytest.raises(DataError, match="no column of it holds labels"):
+    with pytest.raises(DataError, match="holds no column of labels"):
         find("id,label\n1,\n2,\n", labels=tmp_path / "labels.csv")
 
 
 @pytest.mark.parametrize("test_table", ["id,site\n3,a\n", "id,site,sex\n3,a,f\n"])
-def test_a_test_table_without_labels_is_left_out(find, tmp_path, test_table):
+def test_a_test_table_without_labels_is_an_unlabelled_split(find, tmp_path, test_table):
     put(tmp_path / "test.csv", test_table)
-    assert labels(find("id,site,label\n1,a,x\n2,b,y\n", "train.csv")) == {"001.jpg": "x", "002.jpg": "y"}
+    found = find("id,site,label\n1,a,x\n2,b,y\n", "train.csv")
+    assert [(each.split, each.class_ids) for each in found.samples] == [("train", (0,)), ("train", (1,)), ("test", ())]
+
+
+def test_a_split_cell_is_never_a_path(find):
+    assert {sample.split for sample in find("id,label,split\n1,a,../x\n2,a,train\n").samples} == {"x", "train"}
+
+
+def test_ids_past_the_limit_are_refused(find):
+    with pytest.raises(DataError, match="past the limit"):
+        find("id,label\n1,99999999\n2,1\n", task="classification")
+
+
+def test_numbers_that_are_no_ids_become_classes_in_numeric_order(find):
+    found = find("id,label\n1,10\n2,-1\n3,2.5\n", task="classification")
+    assert (found.classes.names, [each.values["label"] for each in found.samples]) == (("-1", "2.5", "10"), [2, 0, 1])
+
+
+def test_a_heading_that_names_a_measure_gets_a_warning(find):
+    (warning,) = find("id,age\n1,0\n2,1\n3,2\n").warnings
+    assert warning.endswith("--task regression")
+
+
+def test_ids_of_patients_are_groups_however_a_spreadsheet_wrote_them(find):
+    found = find("id,PatientID,note,label\n1,1,x,a\n2,1.0,y,b\n3,2,z,a\n")
+    first, second, third = (sample.groups for sample in found.samples)
+    assert first == second != third
+    assert found.column_uses == {"id": "path", "PatientID": "group", "note": "unused", "label": "label"}
+
+
+@pytest.mark.parametrize("heading", ["mode", "Usage", "is for"])
+def test_a_column_of_split_words_gives_the_splits_under_any_heading(find, heading):
+    found = find(f"id,label,{heading}\n1,a,Training\n2,a,test\n3,b,dev\n")
+    assert [sample.split for sample in found.samples] == ["train", "test", "dev"]
+
+
+def test_a_row_in_the_tables_of_two_splits_names_both(find, tmp_path):
+    put(tmp_path / "test.csv", "id,label\n2,b\n3,a\n")
+    with pytest.raises(DataError, match=r"test.csv, line 2 and .*train.csv, line 3 put .*002.jpg into both"):
+        find("id,label\n1,a\n2,b\n", "train.csv")
+
+
+def test_a_row_whose_file_is_missing_takes_no_other_file(find, tmp_path):
+    for name in ("train/a.jpg", "train/b.jpg", "val/a.jpg", "val/b.jpg", "val/c.jpg"):
+        put(tmp_path / name, b"")
+    found = find("file,label\na.jpg,x\nb.jpg,y\nc.jpg,y\n", "train.csv", labels=tmp_path / "train.csv")
+    assert [bad.reason for bad in found.bad] == ["line 4: c.jpg is not among the images"]
+
+
+def test_columns_aligned_with_spaces(find):
+    table = "001.jpg   0.5  mono\n002.jpg   1.0  poly\n003.jpg   0.0  mono\n"
+    assert labels(find(table, label_column=3)) == {"001.jpg": "mono", "002.jpg": "poly", "003.jpg": "mono"}
 
 
 @pytest.mark.parametrize("table", ["image,mask\n001.jpg,001.jpg\n", "/old/pics/001.jpg /old/masks/001.jpg\n"])
@@ -130,9 +186,8 @@ def test_column_options_settle_what_is_open(find):
 
 
 def test_a_table_of_boxes_is_not_taken_for_labels(find):
-    found = find("file,xmin,ymin,class\n001.jpg,1,2,cat\n002.jpg,3,4,dog\n")
-    assert "holds boxes" in found.notes[0]
-    assert "cat" not in str(found.classes)
+    with pytest.raises(DataError, match="holds boxes"):
+        find("file,xmin,ymin,class\n001.jpg,1,2,cat\n002.jpg,3,4,dog\n")
 
 
 COLOURS = ((0, 0, 0), (128, 64, 255))

@@ -94,7 +94,6 @@ def test_each_whole_row_of_a_table_keeps_its_label(read_table):
     assert sum(was_read) >= MIN_SHARE_READ * len(was_read)
 
 
-@pytest.mark.xfail(raises=pytest.fail.Exception, strict=True, reason="the quote swallows the rows after it")
 def test_an_unclosed_quote_is_refused_with_its_line(read_table):
     with pytest.raises(tfrec.DataError, match="line 3"):
         read_table('id,label\n001,cat\n"002,dog\n003,cat\n004,dog\n')

@@ -18,7 +18,7 @@ from tfrec_cli.writer.chunks import cut_batches
 
 _NO_HEADER = Header("none", 1, 1, 1)
 # On a local disk these are one file's fault. A store's refusal, like any other failure, stops the build instead.
-_BAD_FILE_ERRNOS = (errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR)
+_BAD_FILE_ERRNOS = (errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ELOOP)
 
 
 @dataclass(frozen=True)

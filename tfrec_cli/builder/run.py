@@ -40,10 +40,10 @@ def build(
     """
     settings = BuildOptions.of(options)
     run, out = settings.run, fs.as_path(out)
-    listing = find_samples(source, settings.inputs)
+    listing = find_samples(source, settings.inputs, options | {"out": None if out == "shards" else out})
     list_path = None if run.list is None else fs.absolute(fs.as_path(run.list))
     if list_path:
-        check_list_path(list_path, listing.task, listing.inputs, out)
+        check_list_path(list_path, listing, out)
     if run.dry_run:
         refuse_input_as_output(fs.absolute(out), listing.inputs)
         with planned(listing, settings, progress, thorough=True) as (plan, workers):
@@ -56,8 +56,8 @@ def build(
             manifest = _written(plan, stage, workers, progress)
     if list_path:
         samples = plan.survey.samples
-        rows = (samples[index]._replace(split=name) for name, own in plan.splits.items() for index in own.tolist())
-        write_list(list_path, rows, listing.task, plan.schema.classes or ())
+        rows = [samples[index]._replace(split=name) for name, own in plan.splits.items() for index in own.tolist()]
+        write_list(list_path, rows, listing)
     for message in plan.warnings:
         warn(message)
     return report_on(plan, manifest, out)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from tfrec_cli import fs
+from tfrec_cli.dataset.names import check_split_name
 from tfrec_cli.errors import OptionError
 from tfrec_cli.text import format_list, printable
 
@@ -17,12 +18,20 @@ SPLITS = {
 _WORDS = "train_?val|train_aug|train_extra|test[-_]dev|training|train|validation|valid|val|eval|testing|test"
 _IN_NAME = re.compile(rf"(?<![a-z])({_WORDS})(?![a-z])")
 # Words that describe what a folder holds without saying which data it is.
-_FILLER = re.compile(r"tf_?rec(ord)?s?|records?|shards?|splits?|data|sets?|images|[\W\d_]")
+_FILLER = re.compile(r"tf_?rec(ord)?s?|records?|shards?|splits?|data|sets?|images|lists?|files|names|ids|[\W\d_]")
 _TFDS_NAME = re.compile(r"\w+-(\w+)\.tfrecord-\d{5}-of-\d{5}")
 
 
 def canonical_split(name: str) -> str:
     return SPLITS.get(name.lower(), name.lower())
+
+
+def split_name(text: str) -> str:
+    """Returns the name of a split that a folder or a cell gives, as shard names allow it."""
+    from anyascii import anyascii
+
+    name = canonical_split(re.sub(r"[^a-z0-9]+", "_", anyascii(text).lower()).strip("_")[:58])
+    return f"split_{name}" if check_split_name(name) else name
 
 
 def choose_split(wanted: str, splits: Collection[str]) -> str:

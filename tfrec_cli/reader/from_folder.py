@@ -16,18 +16,22 @@ from tfrec_cli.dataset.manifest import MANIFEST_NAME
 from tfrec_cli.dataset.names import STAGING_NAME
 from tfrec_cli.dataset.splits import choose_split
 from tfrec_cli.errors import warn
+from tfrec_cli.images.formats import extension
 from tfrec_cli.images.geometry import Transform
 from tfrec_cli.progress import no_progress
 from tfrec_cli.reader.feed import Feed
 from tfrec_cli.schema.feature import Counts, Record
 from tfrec_cli.sources.find import find_samples
 from tfrec_cli.sources.options import Source
+from tfrec_cli.sources.patterns import is_pattern
 from tfrec_cli.sources.tree import as_paths, is_image
 
 
 def is_image_source(source: Source) -> bool:
     """Returns whether `source` holds images rather than record files. Its first path decides."""
     for path in as_paths(source)[:1]:
+        if is_pattern(path) or extension(path) == "npy":
+            return True
         for match in fs.glob(path)[:20] if fs.is_glob(path) else [path]:
             if (verdict := _holds_images(match)) is not None:
                 return verdict
@@ -58,8 +62,9 @@ class SourceRecords:
 
     def __init__(self, source: Source, options: dict[str, Any], check: bool = True) -> None:
         """Takes build's options. With `check`, every image is checked now and not when it is first read."""
-        settings = BuildOptions.of(options | {"seed": options.get("split_seed")})
-        with planned(find_samples(source, settings.inputs), settings, no_progress, thorough=check) as (plan, _):
+        given = {"seed" if name == "split_seed" else name: value for name, value in options.items()}
+        settings = BuildOptions.of(given)
+        with planned(find_samples(source, settings.inputs, given), settings, no_progress, thorough=check) as (plan, _):
             self._plan = plan
         for message in plan.warnings:
             warn(message)

@@ -22,7 +22,8 @@ from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.sources.options import Source
 from tfrec_cli.sources.path_lists import is_list
-from tfrec_cli.sources.tree import above_wildcards, as_paths
+from tfrec_cli.sources.patterns import fixed_folder
+from tfrec_cli.sources.tree import as_paths
 from tfrec_cli.text import format_list, plural, printable
 from tfrec_cli.tfrecord.scan import read_payloads
 
@@ -56,7 +57,7 @@ def _names_train(source: Source, split: str | None) -> bool:
     """Returns whether the caller asks for training data: by the split, in any spelling, or by its folder."""
     if split is not None:
         return canonical_split(str(split)) == "train"
-    folders = (fs.absolute(above_wildcards(path)) for path in as_paths(source))
+    folders = (fs.absolute(fixed_folder(path)) for path in as_paths(source))
     return all(split_of_folder(fs.base_name(path)) == "train" and fs.is_dir(path) for path in folders)
 
 

@@ -1,7 +1,6 @@
 """repack writes the same payloads into new shards: merged, reshuffled, recompressed or rescued."""
 
 import random
-import re
 import tempfile
 from collections import Counter
 from contextlib import ExitStack
@@ -18,6 +17,7 @@ from tfrec_cli.dataset.layouts import manifest_fields, source_coding, split_of
 from tfrec_cli.dataset.manifest import Manifest, Skipped, find_manifest
 from tfrec_cli.dataset.names import STAGING_NAME, check_split_name
 from tfrec_cli.dataset.open import built_schema
+from tfrec_cli.dataset.splits import split_name
 from tfrec_cli.errors import DataError
 from tfrec_cli.options import keywords
 from tfrec_cli.progress import Progress, no_progress
@@ -163,7 +163,7 @@ def _write(
         for source_name, stats in split_stats.items():
             if not stats.records:
                 continue
-            if (name := _split_name(source_name)) in splits:
+            if (name := source_name if check_split_name(source_name) is None else split_name(source_name)) in splits:
                 raise DataError(f"Two splits would both be named {name}. Repack them one at a time, with --split.")
             schema = (draft.layout != "foreign" and built_schema(records.select(source_name))) or Schema({})
             stored = None if stats.damage else records.stored_counts(source_name)
@@ -181,12 +181,6 @@ def _write(
                 split_of(schema, 0, counts, source_name not in records.unlabelled or draft.task == "unlabelled"),
             )
     return stage.publish(replace(draft, splits=splits), written)
-
-
-def _split_name(name: str) -> str:
-    """Returns a foreign split's name as shard names allow it."""
-    name = re.sub(r"[^a-z0-9_]", "_", name.lower())[:58]
-    return f"split_{name}" if check_split_name(name) else name
 
 
 def _counted(schema: Schema, payloads: Payloads) -> EncodedBatch:

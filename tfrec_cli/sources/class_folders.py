@@ -1,58 +1,68 @@
-"""One folder for each class, or a flat folder with no labels."""
+"""Reads one folder for each class, or a flat folder with no labels."""
 
-import shlex
 from collections import Counter, defaultdict
 
-from tfrec_cli.classes.table import ClassTable, class_name, number_classes
+from tfrec_cli import fs
+from tfrec_cli.classes.table import ClassTable, class_name
+from tfrec_cli.dataset.splits import SPLITS
 from tfrec_cli.errors import DataError
-from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Sample, SourceListing
-from tfrec_cli.sources.tree import Tree
-from tfrec_cli.sources.words import Place, is_role_word, places, split_in, without_digits
-from tfrec_cli.text import format_list, plural
+from tfrec_cli.sources.options import Inputs
+from tfrec_cli.sources.samples import DEFAULT_SPLIT, Sample, SourceListing, choose_one, stop
+from tfrec_cli.sources.tree import Tree, escape_pattern
+from tfrec_cli.sources.words import Parts, Place, is_held_out, is_role_word, split_in, without_digits
+from tfrec_cli.text import format_list
 
-Parts = tuple[str, ...]
+UNLABELLED = "images with no labels"
+_MOST_SPLITS = 6
+_STRAY_SHARE = 0.1  # of the images in class folders; more above them are no covers or figures
 
 
-def find_class_folders(tree: Tree, classes: ClassTable | None) -> SourceListing:
-    where = _inside_splits(tree, places(tree.images))
-    names = _class_names(tree, where, classes)
-    if not names:
-        samples = [Sample(path, where[f].split or DEFAULT_SPLIT) for f in where for path in tree.paths(f)]
-        return SourceListing(root=tree.root, layout="images with no labels", samples=samples)
+def find_class_folders(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> SourceListing:
+    """Labels each image by its folder. Images that are in no class folder get no label."""
+    names = _named_as_sources(tree)
+    where = _inside_splits(tree, inputs, bool(names))
+    names = names or _class_names(tree, where, classes)
     if classes is None:
         _refuse_respelled(tree, names, where)
-    table, ids = number_classes(set(names.values()), classes)
-    found = SourceListing(root=tree.root, layout="class folders", samples=[], classes=table)
-    labelled_splits = {where[folder].split for folder in names}
-    left_out = 0
+    listing = SourceListing(root=tree.root, layout="class folders" if names else UNLABELLED, labelled=bool(names))
+    with_classes = {where[folder].split for folder in names}
     for folder, (split, _) in where.items():
-        if folder in names:
-            values = {"label": ids[names[folder]]}
-            found.samples += [Sample(path, split or DEFAULT_SPLIT, values) for path in tree.paths(folder)]
-        elif split == "test" and split not in labelled_splits:
-            left_out += len(tree.images[folder])
-        elif split not in labelled_splits:
-            found.bad += [BadFile(path, "it is in no class folder") for path in tree.paths(folder)]
-    found.leave_out_test(left_out, "class folders")
-    return found
+        if folder in names or split not in with_classes:  # others are strays, such as a cover picture
+            values = {"label": (names[folder],)} if folder in names else {}
+            listing.samples += [Sample(path, split or "", values) for path in tree.paths(folder)]
+    return listing
 
 
-def _inside_splits(tree: Tree, where: dict[str, Place]) -> dict[str, Place]:
-    """Where there are splits, images outside them are not used."""
-    inside = {folder: place for folder, place in where.items() if place.split}
-    outside = [folder for folder in where if folder and folder not in inside]
-    if inside and outside and not any(place.parts for place in inside.values()):
-        first = min(inside)
-        raise DataError(
-            f"In {tree.shown()}, {format_list(sorted(inside))} may be splits or, like {format_list(outside)}, classes. "
-            f"For splits, run\n  {shlex.join(['tfrec', 'build', *map(tree.shown, inside)])}\n"
-            f"For classes, rename {first}, or put all the class folders into a folder named train."
+def _named_as_sources(tree: Tree) -> dict[str, str]:
+    """Returns the class of each folder, if the user has named every one as a source, at whatever depths."""
+    named = {fs.absolute(source) for source in tree.sources}
+    if len({folder.count("/") for folder in tree.images}) < 2 or named != set(map(tree.folder, tree.images)):
+        return {}
+    parts = {folder: place.parts for folder, place in tree.places.items() if place.parts}
+    distinct = len({own[-1] for own in parts.values()}) == len(set(parts.values()))
+    return {folder: class_name(own[-1] if distinct else "/".join(own)) for folder, own in parts.items()}
+
+
+def _inside_splits(tree: Tree, inputs: Inputs, are_classes: bool) -> dict[str, Place]:
+    """Returns the folders to read: where there are splits, those inside them."""
+    inside = {folder: place for folder, place in tree.places.items() if place.split}
+    others = [folder for folder, place in tree.places.items() if folder and place.split not in SPLITS.values()]
+    are_splits = all(tree.places[folder].split and is_held_out(folder) for folder in others)
+    if not inside or any(place.parts for place in inside.values()) or are_classes:
+        return inside or tree.places
+    if inputs.task in ("classification", "multilabel") and others:
+        return {folder: Place(None, tuple(folder.split("/"))) for folder in tree.images if folder}
+    if not are_splits and inputs.task is None:
+        raise stop(
+            f"In {tree.shown()}, {format_list(sorted(inside.keys() - others))} may be splits or, like "
+            f"{format_list(others)}, classes.",
+            {tree.command(task="unlabelled"): "splits with no labels", tree.command(task="classification"): "classes"},
         )
-    return inside or where
+    return inside
 
 
 def _class_names(tree: Tree, where: dict[str, Place], classes: ClassTable | None) -> dict[str, str]:
-    """The class of each folder that has one."""
+    """Returns the class of each folder that has one."""
     by_split: dict[str | None, dict[str, Parts]] = defaultdict(dict)
     for folder, (split, parts) in where.items():
         by_split[split][folder] = parts
@@ -73,7 +83,7 @@ def _class_names(tree: Tree, where: dict[str, Place], classes: ClassTable | None
 
 
 def _is_wrapper(name: str, split: str | None, has_classes: bool) -> bool:
-    """Whether a split's only folder just holds its images: `images`, `train/train`, `test/unknown`."""
+    """Returns whether a split's only folder just holds its images: `images`, `train/train`, `test/unknown`."""
     return is_role_word(name) or bool(split and split_in(name)[0] == split) or (split == "test" and has_classes)
 
 
@@ -84,18 +94,17 @@ def _without_strays(tree: Tree, folders: dict[str, Parts]) -> dict[str, Parts]:
         return folders
     rest = {folder: parts for folder, parts in folders.items() if folder != top}
     loose, below = len(tree.images[top]), sum(len(tree.images[folder]) for folder in rest)
-    if loose > max(2, below / 10) or loose >= below:
-        here = tree.shown(top)
-        raise DataError(
-            f"{here} holds images both directly and in subfolders ({format_list(rest)}). Choose one:\n"
-            f"  {plural(loose, 'image')}, no labels:  {tree.command(source=f'{here}/*.*')}\n"
-            f"  {plural(below, 'image')} in subfolders:  {tree.command(source=f'{here}/*/*')}"
+    if loose > max(2, below * _STRAY_SHARE) or loose >= below:
+        here = tree.pattern(escape_pattern(top))
+        raise choose_one(
+            f"{tree.shown(top)} holds images both directly and in subfolders ({format_list(rest)}).",
+            {tree.command(fs.join(here, "*.*")): loose, tree.command(fs.join(here, "*/*")): below},
         )
     return _without_strays(tree, rest)
 
 
 def _class_depth(tree: Tree, folders: dict[str, Parts], classes: ClassTable | None) -> int:
-    """Which level of the paths names the class: the first that differs, unless it only numbers parts."""
+    """Returns the level of the paths that names the class: the first that differs, unless it only numbers parts."""
     levels = [set(level) for level in zip(*folders.values(), strict=False)]
     varying = [depth for depth, level in enumerate(levels) if len(level) > 1]
     if not varying:
@@ -109,17 +118,36 @@ def _class_depth(tree: Tree, folders: dict[str, Parts], classes: ClassTable | No
         return lower
     if _only_numbered(levels[lower]) or children.total() < 2 * len(levels[upper]):
         return upper
-    tops = Counter[str]()
-    for folder, parts in folders.items():
-        pieces = folder.split("/")
-        tops["/".join(pieces[: pieces.index(parts[upper]) + 1])] += len(tree.images[folder])
-    lines = [f"  {plural(count, 'image')}:  {tree.command(source=tree.shown(top))}" for top, count in tops.items()]
-    raise DataError(
-        f"{tree.shown()} has two levels of folders that may be classes:\n  {format_list(sorted(levels[upper]))}\n"
-        f"  {format_list(sorted(levels[lower]))}\nList one level's names in a file, one on each line, and run\n"
-        f"  {tree.command('--classes', 'classes.txt')}\nIf these are separate datasets, build one:\n"
-        + "\n".join(lines[:8])
+    folder, parts = next(iter(folders.items()))
+    raise _two_levels(
+        tree, folder, parts[upper], parts[lower], levels[upper], levels[lower], max(children.values()) > 1
     )
+
+
+def _two_levels(
+    tree: Tree, folder: str, upper: str, lower: str, uppers: set[str], lowers: set[str], repeats: bool
+) -> DataError:
+    """Returns the stop for two levels of folders. `folder` is an example, which has the names `upper` and `lower`."""
+    pieces = folder.split("/")
+    first = pieces.index(upper) if upper in pieces else 0
+    second = pieces.index(lower, first + 1) if lower in pieces[first + 1 :] else first + 1
+
+    def command(fields: dict[int, str]) -> str:
+        return tree.command(
+            tree.pattern("/".join([*(fields.get(at, "*") for at in range(max(fields) + 1)), "**", "*"]))
+        )
+
+    commands = {
+        command({first: "{label}"}): f"the classes {format_list(sorted(uppers), 3)}",
+        command({second: "{label}"}): f"the classes {format_list(sorted(lowers), 3)}",
+    }
+    if repeats and len(uppers) <= _MOST_SPLITS:
+        commands[command({first: "{split}", second: "{label}"})] = f"the splits {format_list(sorted(uppers))}"
+    if any(other.count("/") > second for other in tree.images):
+        commands[tree.command(tree.pattern("**/{label}/*"))] = "each innermost folder as a class"
+    tops = sorted({"/".join(other.split("/")[: first + 1]) for other in tree.images})
+    commands |= {tree.command(tree.shown(top)): "one dataset of several" for top in tops[:_MOST_SPLITS]}
+    return stop(f"{tree.shown()} has two levels of folders that may be classes.", commands)
 
 
 def _refuse_nested_copy(tree: Tree, folders: dict[str, Parts], depth: int) -> None:

@@ -1,4 +1,4 @@
-"""The lists in `ImageSets` with which a VOC dataset names its splits."""
+"""Reads the lists in `ImageSets` with which a VOC dataset names its splits."""
 
 from collections.abc import Collection, Iterator
 
@@ -7,13 +7,15 @@ from tfrec_cli.csv_text import read_text
 from tfrec_cli.dataset.splits import SPLITS
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.formats import extension, stem, without_image_extension
-from tfrec_cli.sources.samples import BadFile
+from tfrec_cli.sources.samples import BadFile, SourceListing
 from tfrec_cli.sources.tree import Tree
 from tfrec_cli.text import nfc
 
 
-def listed_splits(tree: Tree, parent: tuple[str, ...], stems: Collection[str], bad: list[BadFile]) -> dict[str, str]:
-    """Stem to split; empty if `parent` has no lists. Names that are not in `stems` are added to `bad`."""
+def listed_splits(
+    tree: Tree, parent: tuple[str, ...], stems: Collection[str], listing: SourceListing
+) -> dict[str, str]:
+    """Returns each stem's split, or nothing if `parent` has no lists. Names that are not in `stems` are bad files."""
     sets = "/".join((*parent, "ImageSets"))
     for folder in (f"{sets}/Segmentation", sets):
         names = [name for name in tree.others.get(folder, ()) if extension(name) == "txt"]
@@ -29,8 +31,10 @@ def listed_splits(tree: Tree, parent: tuple[str, ...], stems: Collection[str], b
                         "Keep it in one split."
                     )
                 if name not in stems and split != "test":  # test images are a download of their own
-                    bad.append(BadFile(path, f"line {line}: {name} is not among the images"))
+                    listing.bad.append(BadFile(path, f"line {line}: {name} is not among the images"))
         if listed:
+            listing.notes.append("Splits follow the lists in ImageSets.")
+            listing.inputs.update(paths.values())
             return listed
     return {}
 

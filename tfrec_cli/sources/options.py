@@ -2,32 +2,63 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from tfrec_cli.errors import OptionError
 from tfrec_cli.fs import PathLike
-from tfrec_cli.options import Options, option
+from tfrec_cli.options import Options, check_choice, option
 
 Source = PathLike | Sequence[PathLike]
+
+TASKS = ("classification", "multilabel", "regression", "segmentation", "image_to_image", "unlabelled")
+ROLES = {"segmentation": "mask", "image_to_image": "target"}  # the picture that each task predicts
+
+
+def _optional_choice(text: str, *choices: str) -> Any:
+    return option(None, text, check=partial(check_choice, choices=choices), choices=choices)
+
+
+def _columns(name: str, value: Any) -> tuple[str, ...]:
+    return tuple(map(str, [value] if isinstance(value, str | int) else value))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Inputs(Options):
     """In Python, `masks`, `targets` and `labels` may also be a list that is parallel to a list of image paths."""
 
-    masks: Source | None = option(None, "Masks, paired by name. NAME is a folder in each split.", "DIR|GLOB|NAME")
-    targets: Source | None = option(None, "Target images for image-to-image training.", "DIR|GLOB|NAME")
+    task: str | None = _optional_choice("What the data is for. It settles any doubt that it answers.", *TASKS)
+    masks: Source | None = option(None, "Masks, paired by name. NAME is a folder in each split.", "DIR|PATTERN|NAME")
+    targets: Source | None = option(None, "Target images for image-to-image training.", "DIR|PATTERN|NAME")
+    side_by_side: str | None = _optional_choice("Each file's halves are the image (A) and its target (B).", "AB", "BA")
     classes: PathLike | Sequence[str] | None = option(
-        None, "Class names, ids and colours from a file or an earlier build.", "FILE|DATASET"
+        None, "Class names, ids and colours from a file or an earlier build. none uses no file.", "FILE|DATASET|none"
     )
     labels: PathLike | Sequence[Any] | None = option(None, "A CSV, TSV or `path label` list.", "TABLE")
     path_column: str | int | None = option(None, "The table's column of file names.", "NAME|N")
-    label_column: str | int | None = option(None, "The table's column of labels.", "NAME|N")
+    label_column: tuple[str, ...] = option(
+        (),
+        "The table's column of labels. Repeat it for multi-label or regression.",
+        "NAME|N",
+        _columns,
+        repeatable=True,
+    )
     label_separator: str | None = option(None, "What separates the labels in a cell, or `none`.", "TEXT")
     mask_suffix: str | None = option(None, "Use the masks whose names end with this.", "TEXT")
 
     def check_together(self) -> None:
-        if self.targets is not None and self.masks is not None:
-            raise OptionError("masks and targets exclude each other: a mask holds class ids, a target is an image")
+        given = {"masks": "segmentation", "targets": "image_to_image", "side_by_side": "image_to_image"}
+        given = {name: task for name, task in given.items() if getattr(self, name) is not None}
+        if len(given) > 1:
+            raise OptionError(f"{' and '.join(given)} exclude each other: a mask holds class ids, a target is an image")
+        for name, task in given.items():
+            if self.task not in (None, task):
+                raise OptionError(f"{name} is for the task {task}, not {self.task}. Leave out one of them.")
+        if self.task == "unlabelled" and self.names_labels:
+            raise OptionError("the task unlabelled takes the images alone, so leave out labels and label_column")
         if self.label_separator == "":
             raise OptionError("label_separator must not be empty; pass none for one label in each cell")
+
+    @property
+    def names_labels(self) -> bool:
+        return self.labels is not None or bool(self.label_column)

@@ -10,6 +10,7 @@ from tfrec_cli.images.formats import extension, stem
 from tfrec_cli.text import nfc
 
 _SEPARATOR = re.compile(r"[-_. ]|(?<=\d)(?=x\d$)")  # the second marks a scale, as in 0801x4
+_NUMBER = re.compile(r"(?<![^-_. ])\d+(?![^-_. ])")
 _SAMPLE = 1000
 
 
@@ -49,16 +50,16 @@ def _bare(suffix: str, file: File) -> str:
 
 
 def find_fits(images: list[File], annotations: list[File], suffix: str | None = None) -> list[Fit]:
-    """The best way to pair these, then any rivals: other annotations that fit the same images. Empty if none."""
+    """Returns the best way to pair these, then any rivals: other annotations that fit the same images."""
     if not images or not annotations:
         return []
     image_keys = {Cut(): _keys(images, Cut())}
     annotation_keys = {Cut(): _keys(annotations, Cut())}
     if not annotation_keys[Cut()].keys() <= image_keys[Cut()].keys():
-        image_keys |= {cut: _keys(images, cut) for cut in _common_cuts(images, 1 / 2)}
+        image_keys |= {cut: _keys(images, cut) for cut in common_cuts(images, 1 / 2)}
         # A folder may hold several annotations for each image, each kind with its own suffix.
         share = min(1, len(images) / len(annotations)) / 2
-        common = _common_cuts(annotations, share) + ([Cut(suffix=_bare(suffix, annotations[0]))] if suffix else [])
+        common = common_cuts(annotations, share) + ([Cut(suffix=_bare(suffix, annotations[0]))] if suffix else [])
         annotation_keys |= {cut: _keys(annotations, cut) for cut in common}
     scores = {
         (ours, theirs): len(image_keys[ours].keys() & annotation_keys[theirs].keys())
@@ -90,19 +91,21 @@ def _keys(files: list[File], cut: Cut) -> dict[tuple[str, str], list[str]]:
     return keys
 
 
-def _common_cuts(files: list[File], share: float) -> list[Cut]:
-    """The prefixes and suffixes, ending at a separator, that at least `share` of the files have."""
+def common_cuts(files: list[File], share: float) -> list[Cut]:
+    """Returns the prefixes and suffixes, ending at a separator, that at least `share` of the files have."""
     sample = files if len(files) <= _SAMPLE else random.Random(0).sample(files, _SAMPLE)
     counts: Counter[Cut] = Counter()
     for file in sample:
         marks = [mark for mark in _SEPARATOR.finditer(file.stem) if 0 < mark.start() < len(file.stem) - 1]
         counts.update(Cut(suffix=file.stem[mark.start() :]) for mark in marks[-3:])
         counts.update(Cut(prefix=file.stem[: mark.end()]) for mark in marks[:3])
+    every = {frozenset(_NUMBER.findall(file.stem)) for file in sample}
 
     def is_common(cut: Cut, count: int) -> bool:
         # A number tells files apart (frame_1, frame_2), unless every file has that very one.
-        if re.search(r"(^|[-_. ])\d+($|[-_. ])", cut.prefix + cut.suffix):
-            return count == len(sample) > 1
+        own = _NUMBER.findall(cut.prefix + cut.suffix)
+        if own and not (count > 1 and all(number in numbers for numbers in every for number in own)):
+            return False
         return count >= share * len(sample)
 
     return [cut for cut, count in counts.most_common(64) if is_common(cut, count)][:12]

@@ -1,16 +1,17 @@
-"""Python lists of paths, with parallel lists of labels, masks or targets."""
+"""Reads Python lists of paths, with parallel lists of labels, masks or targets."""
 
 import os
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable, class_name
+from tfrec_cli.csv_text import FLOAT32_MAX
 from tfrec_cli.errors import OptionError
-from tfrec_cli.schema.label import Label
+from tfrec_cli.options import check_number
 from tfrec_cli.sources.options import Inputs, Source
 from tfrec_cli.sources.samples import Sample, SourceListing
-from tfrec_cli.sources.tables.labels import number_labels
 from tfrec_cli.sources.tree import as_paths
 
 
@@ -18,51 +19,55 @@ def is_list(value: object) -> bool:
     return value is not None and not isinstance(value, str | os.PathLike)
 
 
-def list_samples(source: Source, inputs: Inputs, classes: ClassTable | None) -> SourceListing:
-    """Samples in the lists' own order."""
+def list_samples(source: Source, inputs: Inputs) -> SourceListing:
+    """Returns the samples in the lists' own order."""
     paths = [fs.absolute(path) for path in as_paths(source)]
-    given: dict[str, Any] = {"labels": inputs.labels, "masks": inputs.masks, "targets": inputs.targets}
+    given: dict[str, Any] = {"label": inputs.labels, "mask": inputs.masks, "target": inputs.targets}
     given = {name: value for name, value in given.items() if value is not None}
-    if len(given) > 1:
-        raise OptionError(f"a list of paths takes one of labels, masks and targets, not {' and '.join(given)}")
-    ((name, values),) = given.items()
-    values = values.tolist() if hasattr(values, "tolist") else list(values)
-    if len(values) != len(paths) or not paths:
-        raise OptionError(f"{name} must have one item for each path, but has {len(values)} for {len(paths)}")
+    if not all(map(is_list, given.values())):
+        raise OptionError("with a list of labels, masks or targets, the others must be lists too")
+    columns = {name: values.tolist() if hasattr(values, "tolist") else list(values) for name, values in given.items()}
+    for name, values in columns.items():
+        if len(values) != len(paths) or not paths:
+            raise OptionError(f"{name}s must have one item for each path, but has {len(values)} for {len(paths)}")
     root = fs.common_folder(set(map(fs.parent, paths)))
-    found = SourceListing(root=root, layout=f"a list of paths with {name}", samples=[], classes=classes)
-    if name == "labels":
-        labels = _number(values, found)
-        shared = {label: {"label": label} for label in labels}
-        found.samples = [Sample(path, values=shared[label]) for path, label in zip(paths, labels, strict=True)]
-    else:
-        found.pictures, found.classes, found.mask_classes = ("image", name[:-1]), None, classes
-        others = map(fs.absolute, as_paths(values))
-        found.samples = [Sample(path, values={name[:-1]: other}) for path, other in zip(paths, others, strict=True)]
-    return found
-
-
-def _number(values: list[Any], found: SourceListing) -> list[Label]:
-    several = [isinstance(value, Iterable) and not isinstance(value, str) for value in values]
-    rows = [
-        [_name(label) for label in (value if many else [value])] for value, many in zip(values, several, strict=True)
+    listing = SourceListing(root=root, layout=f"a list of paths with {' and '.join(f'{name}s' for name in given)}")
+    listing.pictures += tuple(name for name in columns if name != "label")
+    for name in listing.pictures[1:]:
+        columns[name] = list(map(fs.absolute, as_paths(columns[name])))
+    if inputs.task == "regression" and "label" in columns:
+        columns = _answers(columns["label"], listing)
+    elif "label" in columns:
+        columns["label"] = _names(columns["label"], listing)
+    values = cache(lambda row: dict(zip(columns, row, strict=True)))
+    listing.samples = [
+        Sample(path, "", values(row)) for path, row in zip(paths, zip(*columns.values(), strict=True), strict=True)
     ]
+    return listing
+
+
+def _answers(values: list[Any], listing: SourceListing) -> dict[str, list[Any]]:
+    rows = [list(value) if isinstance(value, Iterable) else [value] for value in values]
+    if len(set(map(len, rows))) > 1:
+        raise OptionError("for regression, labels must have as many numbers for each path")
+    listing.answers = tuple(f"answer_{n}" for n in range(len(rows[0]))) if len(rows[0]) > 1 else ("answer",)
+    numbers = (
+        [check_number("each label", row[n], -FLOAT32_MAX, FLOAT32_MAX) for row in rows] for n in range(len(rows[0]))
+    )
+    return dict(zip(listing.answers, numbers, strict=True))
+
+
+def _names(values: list[Any], listing: SourceListing) -> list[tuple[str, ...]]:
+    several = [isinstance(value, Iterable) and not isinstance(value, str) for value in values]
+    rows = [tuple(map(_name, value if many else [value])) for value, many in zip(values, several, strict=True)]
     widths, names = set(map(len, rows)), {name for row in rows for name in row}
-    if (
-        all(several)
-        and len(widths) == 1
-        and names <= {"0", "1"}
-        and any(len(set(row)) < len(row) or row == ["1", "0"] for row in rows)
-    ):
-        # One-hot or multi-hot rows, not lists of ids.
-        names = set(map(str, range(widths.pop())))
-        rows = [[str(id_) for id_, flag in enumerate(row) if flag == "1"] for row in rows]
+    is_hot = len(widths) == 1 and names <= {"0", "1"} and any(len(set(r)) < len(r) or r == ("1", "0") for r in rows)
+    if all(several) and is_hot:  # one-hot or multi-hot rows, not lists of ids
+        listing.classes = ClassTable(names=tuple(map(str, range(widths.pop()))))
+        rows = [tuple(str(id_) for id_, flag in enumerate(row) if flag == "1") for row in rows]
         several = [len(row) != 1 for row in rows]
-    found.classes, ids = number_labels(names, found.classes, "labels")
-    if not any(several):
-        return [ids[row[0]] for row in rows]
-    found.multilabel = True
-    return [tuple(sorted({ids[name] for name in row})) for row in rows]
+    listing.labelled, listing.multilabel, listing.label_column = True, any(several), "labels"
+    return rows
 
 
 def _name(label: Any) -> str:

@@ -11,10 +11,8 @@ from tfrec_cli.sources.options import Source
 from tfrec_cli.sources.pairing import File, Fit, as_files, find_fits, with_suffix
 from tfrec_cli.sources.samples import choose_one
 from tfrec_cli.sources.tree import Tree, as_paths, list_tree
-from tfrec_cli.sources.words import Place, Role, is_role_word, places, role_of, words
+from tfrec_cli.sources.words import Parts, Place, Role, is_role_word, places, role_of, words
 from tfrec_cli.text import printable
-
-Parts = tuple[str, ...]
 
 
 @dataclass
@@ -50,7 +48,7 @@ class RoleFolders:
 
     def __init__(self, tree: Tree, role: Role, given: Source | None, suffix: str | None) -> None:
         self.tree, self.role, self.suffix, self.explicit = tree, role, suffix, given is not None
-        self.places = places(tree.images)
+        self.places = tree.places
         self.annotations = self._by_role_word() if given is None else self._given(given)
         self._taken = {file.path for group in self.annotations for files in group.files.values() for file in files}
         self._below: dict[Parts, list[str]] = defaultdict(list)
@@ -60,7 +58,7 @@ class RoleFolders:
                     self._below[place.parts[:depth]].append(folder)
 
     def _role_depth(self, place: Place) -> int | None:
-        """Where in the path the annotations' role word stands: `images/masks` and `masks/img` both hold masks."""
+        """Returns where the annotations' role word stands: `images/masks` and `masks/img` both hold masks."""
         for depth, name in reversed(list(enumerate(place.parts))):
             role = role_of(name)
             if role == self.role and (is_role_word(name) or "image" not in map(role_of, place.parts[depth:])):
@@ -84,7 +82,7 @@ class RoleFolders:
         return groups or self._beside_images()
 
     def _beside_images(self) -> list[Group]:
-        """Masks in the images' own folders: `a.png` with `a_mask.png`."""
+        """Finds masks in the images' own folders: `a.png` with `a_mask.png`."""
         if self.role != "mask":
             return []
         group = Group((), "")
@@ -111,7 +109,7 @@ class RoleFolders:
                 only = {path for folder in theirs.images for path in theirs.paths(folder)}
                 return self._groups({fs.join(inside, folder): depth for folder in theirs.images}, only)
         group = Group((), fs.base_name(theirs.root))
-        for folder, (split, parts) in places(theirs.images).items():
+        for folder, (split, parts) in theirs.places.items():
             files = as_files("/".join(parts), theirs.paths(folder))
             group.files[split] += with_suffix(files, self.suffix) if self.suffix and inside == "." else files
         return [group]
@@ -137,7 +135,7 @@ class RoleFolders:
         return [group for group in groups if len(group)]
 
     def _candidates(self, annotations: Group) -> Iterator[list[Group]]:
-        """Where these annotations' images may be, nearest first: beside them, around them, or under a role word."""
+        """Yields where the images may be, nearest first: beside the annotations, around them, under a role word."""
         depth, near = len(annotations.parent), self._below[annotations.parent]
         beside = self._image_groups(dict.fromkeys(near, depth)) if annotations.name else []
         yield beside
@@ -149,7 +147,7 @@ class RoleFolders:
             )
 
     def match(self, annotations: Group) -> Match | None:
-        """The images that these annotations fit best, if their names pair up."""
+        """Returns the images that these annotations fit best, if their names pair up."""
         sure = self.explicit or is_role_word(annotations.name)
         tiers = []
         for candidates in self._candidates(annotations):
@@ -181,10 +179,10 @@ class RoleFolders:
     def _several_image_folders(self, matches: list[Match]) -> DataError:
         folder = fs.display_path(matches[0].annotations.folder)
         commands = {
-            self.tree.command(f"--{self.role}s", folder, source=fs.display_path(match.images.folder)): match.pairs
+            self.tree.command(fs.display_path(match.images.folder), **{f"{self.role}s": folder}): match.pairs
             for match in matches
         }
-        return choose_one(f"Several folders of images fit the {self.role}s in {folder}.", commands, "pair")
+        return choose_one(f"Several folders of images fit the {self.role}s in {folder}.", commands)
 
 
 def _ends_in_mask_word(name: str) -> bool:
@@ -193,5 +191,5 @@ def _ends_in_mask_word(name: str) -> bool:
 
 
 def _level(files: list[File]) -> list[File]:
-    """Without the subfolder that all of them share."""
+    """Returns the files without the subfolder that all of them share."""
     return [file._replace(below="") for file in files] if len({file.below for file in files}) == 1 else files

@@ -12,6 +12,7 @@ from tfrec_cli.schema.schema import Task
 from tfrec_cli.text import plural
 
 DEFAULT_SPLIT = "train"
+_MOST_COMMANDS = 20
 
 
 class DerivedFile(str):
@@ -27,8 +28,10 @@ class DerivedFile(str):
 
 
 class Sample(NamedTuple):
+    """A finder leaves `split` empty where it sees none, and gives a label as a tuple of names."""
+
     path: str  # absolute
-    split: str = DEFAULT_SPLIT
+    split: str = ""
     values: Mapping[str, Any] = {}  # by feature name; a picture's is its path. Samples share equal ones, for memory
     groups: tuple[Hashable, ...] = ()  # samples that share any of these stay in one split
 
@@ -56,7 +59,9 @@ class SourceListing:
     layout: str  # how the source was read, in words
     samples: list[Sample] = field(default_factory=list)  # those of unlabelled splits come last
     pictures: tuple[str, ...] = ("image",)  # the names of the features that are files
-    classes: ClassTable | None = None  # of the label, if there is one
+    labelled: bool = False  # samples have a class label
+    label_column: str = ""  # the table and column that the labels were typed into, in words
+    classes: ClassTable | None = None  # of the label, once its names are numbered
     multilabel: bool = False
     mask_classes: ClassTable | None = None  # the class file of the masks, if there is one
     answers: tuple[str, ...] = ()  # the columns that a regression predicts
@@ -73,16 +78,18 @@ class SourceListing:
     def task(self) -> Task:
         if "mask" in self.pictures or "target" in self.pictures:
             return "segmentation" if "mask" in self.pictures else "image_to_image"
-        if self.classes:
+        if self.labelled:
             return "multilabel" if self.multilabel else "classification"
         return "regression" if self.answers else "unlabelled"
 
-    def leave_out_test(self, images: int, lacking: str) -> None:
-        if images:
-            self.warnings.append(f"The test split ({plural(images, 'image')}) has no {lacking} and is left out.")
+
+def stop(cause: str, commands: Mapping[str, str]) -> DataError:
+    """Returns the stop for a source with several readings. `commands` maps each one's command to what it gives."""
+    lines = [f"  {gives}:  {command}" for command, gives in commands.items()]
+    shown = lines if len(lines) <= _MOST_COMMANDS else [*lines[: _MOST_COMMANDS - 1], lines[-1]]
+    return DataError(f"{cause} {'Choose one' if len(lines) > 1 else 'To go on'}:\n" + "\n".join(shown))
 
 
-def choose_one(cause: str, commands: Mapping[str, int], noun: str = "image") -> DataError:
-    """Returns the stop for a source with several readings. `commands` has each one's count of samples."""
-    lines = [f"  {plural(count, noun)}:  {command}" for command, count in commands.items()]
-    return DataError(f"{cause} Choose one:\n" + "\n".join(lines[:19] + lines[19:][-1:]))
+def choose_one(cause: str, counts: Mapping[str, int]) -> DataError:
+    """Returns the stop that offers commands with the number of images that each takes."""
+    return stop(cause, {command: plural(count, "image") for command, count in counts.items()})

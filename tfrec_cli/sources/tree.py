@@ -1,18 +1,25 @@
-"""The files below the sources, sorted into images and others."""
+"""Lists the files below the sources, and sorts them into images and others."""
 
 import os
+import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, compress
+from typing import Any
 
 from tfrec_cli import fs
 from tfrec_cli.dataset.manifest import MANIFEST_NAME
 from tfrec_cli.errors import DataError, OptionError
-from tfrec_cli.images.formats import IMAGE_EXTENSIONS, SNIFF_BYTES, extension, sniff
+from tfrec_cli.images.formats import IMAGE_EXTENSIONS, SNIFF_BYTES, extension, sniff, stem
+from tfrec_cli.options import command_words
 from tfrec_cli.sources.options import Source
+from tfrec_cli.sources.words import Place, places
 
-# These come by the thousand beside images and are not opened. Any other ending is told by content.
+_MOST_SOURCES_SHOWN = 50
+# These come by the thousand beside images and are not opened. Other files are detected from their content.
 _ANNOTATION_EXTENSIONS = frozenset(("txt", "xml", "json", "csv", "mat", "npy"))
 
 
@@ -34,7 +41,9 @@ class Tree:
     root: str
     images: dict[str, list[str]]
     others: dict[str, list[str]]
+    places: dict[str, Place]  # by folder of images
     sources: tuple[str, ...]  # as the user gave them
+    options: Mapping[str, Any] = field(default_factory=dict)  # the user's, for the commands that are offered
 
     def folder(self, folder: str) -> str:
         return fs.join(self.root, folder)
@@ -46,10 +55,42 @@ class Tree:
     def shown(self, folder: str = "") -> str:
         return fs.display_path(self.folder(folder))
 
-    def command(self, *options: str, source: str | None = None) -> str:
-        """A build command to suggest, for these sources or another."""
-        sources = [source] if source else self.sources if len(self.sources) <= 4 else [self.shown()]
-        return shlex.join(["tfrec", "build", *sources, *options])
+    def all_paths(self) -> Iterator[str]:
+        return chain.from_iterable(map(self.paths, self.images))
+
+    def split_of(self, path: str) -> str:
+        """Returns the split of the folder that an image is in, or "" if it has none."""
+        return self._splits.get(fs.parent(path), "")
+
+    @cached_property
+    def _splits(self) -> dict[str, str]:
+        return {self.folder(folder): place.split for folder, place in self.places.items() if place.split}
+
+    @cached_property
+    def stems(self) -> set[str]:
+        return {stem(name) for names in self.images.values() for name in names}
+
+    def only(self, paths: Collection[str]) -> "Tree":
+        """Returns the tree with just these of its images."""
+        kept = {
+            folder: list(compress(names, map(paths.__contains__, self.paths(folder))))
+            for folder, names in self.images.items()
+        }
+        images = {folder: names for folder, names in kept.items() if names}
+        return replace(self, images=images, places={folder: self.places[folder] for folder in images})
+
+    def pattern(self, below: str) -> str:
+        """Returns a pattern for `below`, which is relative to the root."""
+        return fs.join(escape_pattern(self.shown()), below)
+
+    def command(self, *sources: str, **changes: Any) -> str:
+        """Returns the user's build command with these options changed, and for other `sources` if any are given."""
+        own = self.sources if len(self.sources) <= _MOST_SOURCES_SHOWN else [self.shown()]
+        return shlex.join(["tfrec", "build", *(sources or own), *command_words({**self.options, **changes})])
+
+
+def escape_pattern(text: str) -> str:
+    return re.sub(r"[*?\[{]", r"[\g<0>]", text)
 
 
 def as_paths(source: Source) -> list[str]:
@@ -59,8 +100,11 @@ def as_paths(source: Source) -> list[str]:
         raise OptionError(f"expected a path or a list of paths ({error})") from error
 
 
-def list_tree(source: Source) -> Tree:
-    """Lists folders, files and globs. The root is the deepest folder that holds them all."""
+def list_tree(source: Source, arrays: bool = False) -> Tree:
+    """Lists folders, files and globs. The root is the deepest folder that holds them all.
+
+    `.npy` files are pictures with `arrays`, where the source names them, or where there are no others.
+    """
     sources = as_paths(source)
     if not sources:
         raise OptionError("give at least one folder, file or glob of images")
@@ -79,18 +123,20 @@ def list_tree(source: Source) -> Tree:
             raise DataError(f"Nothing is at {fs.display_path(path)}. Check the path.")
         for folder, names in _files(found):
             files[folder].update(dict.fromkeys(names))
-    root = fs.common_folder(tops)
+    root, arrays = fs.common_folder(tops), arrays or any(extension(given) == "npy" for given in sources)
     images, others = {}, {}
     for folder in sorted(files):
         key = "" if folder == root else fs.relative(folder, root)
         kinds: tuple[list[str], list[str]] = ([], [])
         for name in sorted(files.pop(folder)):
-            kinds[is_image(folder, name)].append(name)
+            kinds[is_image(folder, name) or (arrays and extension(name) == "npy")].append(name)
         if kinds[1]:
             images[key] = kinds[1]
         if kinds[0]:
             others[key] = kinds[0]
-    return Tree(root, images, others, tuple(sources))
+    if not (images or arrays) and any(extension(name) == "npy" for names in others.values() for name in names):
+        return list_tree(source, arrays=True)
+    return Tree(root, images, others, places(images), tuple(sources))
 
 
 def above_wildcards(pattern: str) -> str:

@@ -1,13 +1,14 @@
-"""What folder names say: splits and roles."""
+"""Reads splits and roles from folder names."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from tfrec_cli.dataset.splits import SPLITS
+from tfrec_cli.dataset.splits import SPLITS, split_name
 from tfrec_cli.text import split_words
 
+Parts = tuple[str, ...]
 Role = Literal["image", "mask", "target"]
 
 _ROLE_WORDS: dict[Role, str] = {
@@ -16,6 +17,7 @@ _ROLE_WORDS: dict[Role, str] = {
     "gtcoarse groundtruth manual segmentationclass trimaps",
     "target": "targets",
 }
+_HELD_OUT = {"dev", "eval", "evaluation", "holdout", "heldout"}  # beside train, these show that it is a split
 _ROLES = {word: role for role, words in _ROLE_WORDS.items() for word in words.split()}
 _GLUED = re.compile(rf"\b({'|'.join(SPLITS)})({'|'.join(_ROLES)})\b")
 
@@ -26,7 +28,7 @@ def words(name: str) -> list[str]:
 
 
 def role_of(name: str) -> Role | None:
-    """The role word that ends a name, if any."""
+    """Returns the role of the word that ends a name, if it has one."""
     parts = words(name)
     endings = ("".join(parts[start:]) for start in range(len(parts)))
     return next((_ROLES[ending] for ending in endings if ending in _ROLES), None)
@@ -36,8 +38,12 @@ def is_role_word(name: str) -> bool:
     return "".join(words(name)) in _ROLES
 
 
+def is_held_out(name: str) -> bool:
+    return not _HELD_OUT.isdisjoint(words(name))
+
+
 def split_in(name: str) -> tuple[str | None, str]:
-    """The one split that a name mentions, and the name's other words."""
+    """Returns the one split that a name mentions, and the name's other words."""
     parts = words(name)
     named = {SPLITS[word] for word in parts if word in SPLITS}
     if len(named) != 1:
@@ -53,45 +59,67 @@ class Place(NamedTuple):
     """A folder with its split taken out of the path: `val_labels/a` is val and (labels, a)."""
 
     split: str | None
-    parts: tuple[str, ...]
+    parts: Parts
 
 
 def places(folders: Iterable[str]) -> dict[str, Place]:
     """Reads the split of each folder of images. Only the topmost counts: `val/train` holds trains."""
     paths = {folder: tuple(folder.split("/")) if folder else () for folder in folders}
-    children: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    below: dict[Parts, dict[str, list[Parts]]] = defaultdict(lambda: defaultdict(list))
     for parts in paths.values():
         for depth, name in enumerate(parts):
-            children[parts[:depth]].add(name)
-    splits = {
-        above: _split_folders(names, {n for n in names if (*above, n) in children}) for above, names in children.items()
-    }
+            below[parts[:depth]][name].append(parts[depth + 1 :])
+    splits = {above: _split_folders(children) for above, children in below.items()}
 
-    def place(parts: tuple[str, ...]) -> Place:
+    def place(parts: Parts) -> Place:
         for depth, name in enumerate(parts):
-            if name in splits[parts[:depth]]:
-                split, rest = split_in(name)
-                kept = (rest,) if role_of(rest) else ()
-                return Place(split, (*parts[:depth], *kept, *parts[depth + 1 :]))
+            if own := splits[parts[:depth]].get(name):
+                return Place(own.split, (*parts[:depth], *own.parts, *parts[depth + 1 :]))
         return Place(None, parts)
 
     return {folder: place(parts) for folder, parts in paths.items()}
 
 
-def _split_folders(siblings: set[str], with_subfolders: set[str]) -> set[str]:
-    """Which of one folder's subfolders are splits."""
-    named = {name: split_in(name) for name in siblings}
+def _split_folders(siblings: dict[str, list[Parts]]) -> dict[str, Place]:
+    """Returns those of one folder's subfolders that are splits. `siblings` has the folders of images below each."""
+    named = {name: own for name in siblings if (own := split_in(name))[0]}
     by_rest = defaultdict(set)
     for split, rest in named.values():
         by_rest[without_digits(rest)].add(split)
+    # `seg_train` is a split beside `seg_test`; `train_station` alone is none.
     found = {
-        name
+        name: (split, rest)
         for name, (split, rest) in named.items()
-        # `seg_train` is a split beside `seg_test`; `train_station` alone is none.
-        if split and (not rest or is_role_word(rest) or len(by_rest[without_digits(rest)] - {None}) > 1)
+        if not rest or is_role_word(rest) or rest.isdigit() or len(by_rest[without_digits(rest)]) > 1
     }
-    if len(found) == 1 and len(siblings) > 1 and not any(map(is_role_word, siblings)):
-        (name,) = found
-        if not named[name][1] and (name not in with_subfolders or with_subfolders == siblings):
-            return set()  # bus, car, train
-    return found
+    sure = len({split for split, _ in found.values()}) > 1 or any(map(is_held_out, siblings))
+    if len(found) == 1 and len(siblings) > 1 and not sure and not any(map(is_role_word, siblings)):
+        ((name, (_, rest)),) = found.items()
+        deep = {other for other in siblings if any(siblings[other])}
+        if not is_role_word(rest) and (name not in deep or deep == siblings.keys()):
+            return {}  # bus, car, train
+    for name in siblings.keys() - found.keys() if sure else ():
+        for other, (split, rest) in list(found.items()):
+            word = _without(name, rest)
+            if split == "train" and word and not role_of(word) and _alike(siblings[name], siblings[other]):
+                found[name] = split_name(word), rest
+    # `trainA` beside `trainB` are two kinds of picture, and `seg_train` alone is one.
+    kinds = {without_digits(rest) for _, rest in found.values()} - {""}
+    return {
+        name: Place(split, (rest,) if rest and (role_of(rest) or len(kinds) > 1) else ())
+        for name, (split, rest) in found.items()
+    }
+
+
+def _without(name: str, rest: str) -> str:
+    """Returns what stands in `name` where a split's folder has its split word, or "" if the `rest` differs."""
+    glued, rest = "".join(words(name)), rest.replace("_", "")
+    return name if not rest else glued.replace(rest, "", 1) if rest in glued else ""
+
+
+def _alike(ours: list[Parts], theirs: list[Parts]) -> bool:
+    """Returns whether two folders hold their images at the same depths, and mostly under the same names."""
+    if set(map(len, ours)) != set(map(len, theirs)):
+        return False
+    own, known = ({without_digits(name) for parts in each for name in parts} for each in (ours, theirs))
+    return 2 * len(own & known) >= len(own)

@@ -1,18 +1,16 @@
-"""Which of a table's other columns hold labels, masks, targets, splits and groups."""
+"""Decides which of a table's other columns hold labels, masks, targets, splits and groups."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from itertools import islice
 
 from tfrec_cli import fs
-from tfrec_cli.csv_text import heading, whole_number
+from tfrec_cli.csv_text import heading, parse_number, whole_number
 from tfrec_cli.dataset.splits import SPLITS
-from tfrec_cli.errors import DataError
-from tfrec_cli.images.formats import IMAGE_EXTENSIONS, extension
-from tfrec_cli.sources.options import Inputs
-from tfrec_cli.sources.tables.index import FileIndex
+from tfrec_cli.sources.options import ROLES, Inputs
+from tfrec_cli.sources.tables.index import FileIndex, has_picture_ending
 from tfrec_cli.sources.tables.read import MASK_NAMES, SAMPLE_ROWS, Table, find_column
-from tfrec_cli.text import format_list, printable
 
 # The first pattern that some heading matches decides.
 _LABEL_NAMES = (
@@ -20,88 +18,138 @@ _LABEL_NAMES = (
     re.compile(r"(label|class|category)(es|s|id|ids|idx|index|name|names)?|categories|targets?|tags?|y"),
     re.compile(r"breed|species|diagnosis|dx|level|grade|findinglabels|attributeids|landmarkid"),
 )
-_SPLIT_NAMES = ("split", "set", "subset", "dataset", "partition", "usage", "phase")
-_GROUP_NAMES = ("group", "groupid")
-_BOX_NAMES = {"xmin", "xmax", "bbox", "bboxes", "x1", "encodedpixels", "rle", "rlemask", "polygon"}
+_SPLIT_NAMES = ("set", "subset", "dataset", "partition", "usage", "phase")
+_GROUP_NAMES = re.compile(
+    r"(patient|subject|case|study|video|scene|group|lesion)(id|no|nr|num|number|name|code|key|uid|instanceuid)?"
+)
+_BOX_NAMES = {
+    "xmin",
+    "xmax",
+    "bbox",
+    "bboxes",
+    "x1",
+    "encodedpixels",
+    "rle",
+    "rlemask",
+    "polygon",
+    "regionshapeattributes",
+}
+_MOST_SPLITS = 10
+FLAGS = {"true": 1, "false": 0}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Columns:
-    labels: list[int]  # several: one column of 0 and 1 for each class
-    guessed: bool  # the header does not call that column a label; it is just the only one left
-    split: int | None
-    group: int | None
+    labels: list[int]  # several: one column of 0 and 1 for each class, or the answers of a regression
+    candidates: list[int]  # the columns that may be the label, where neither a heading nor the user says which is
     pictures: dict[str, int]  # the column of the mask or of the target
+    files: list[int]  # other columns that name images
+    split: int | None
+    groups: list[int]
+    has_boxes: bool = False
 
     @property
-    def has_annotations(self) -> bool:
+    def annotates(self) -> bool:
         return bool(self.labels or self.pictures)
 
+    def uses(self, table: Table, labels: str = "label") -> dict[str, str]:
+        """Returns what each column became, by its name."""
+        uses = dict.fromkeys(range(table.width), "unused") | {table.path_column: "path"}
+        uses |= dict.fromkeys(self.groups, "group") | dict.fromkeys(self.labels, labels)
+        uses |= {column: name for name, column in {**self.pictures, "split": self.split}.items() if column is not None}
+        return {
+            table.name_of(column): use for column, use in uses.items() if use != "unused" or any(table.cells(column))
+        }
 
-class NoLabelColumn(DataError):
-    """The table names images, but which of its columns is the label is open."""
+
+def flag_of(cell: str) -> float | None:
+    return FLAGS.get(cell.casefold(), parse_number(cell))
 
 
-class BoxTable(DataError):
-    """The table holds boxes, polygons or run lengths."""
+def group_id(cell: str) -> int | str:
+    """A spreadsheet may have written `1` as `1.0`."""
+    number = whole_number(cell)
+    return cell if number is None else number
 
 
-def find_columns(table: Table, index: FileIndex, inputs: Inputs) -> Columns:
-    headings = [heading(cell) for cell in table.header or [""] * len(table.rows[0].cells)]
-    chosen = None if inputs.label_column is None else find_column(table, inputs.label_column, "--label-column")
-    if chosen is None and _BOX_NAMES & set(headings):
-        raise BoxTable(
-            f"{fs.display_path(table.path)} holds boxes, polygons or run lengths, which tfrec does not store. "
-            "To use one of its columns as the label, pass --label-column."
-        )
+def find_columns(
+    table: Table, index: FileIndex, inputs: Inputs, group_by: str | None, known: Collection[str]
+) -> Columns:
+    """`known` has the classes of other splits, which show the label's column where headings do not."""
+    headings = [heading(cell) for cell in table.header or [""] * table.width]
+    chosen = [find_column(table, name, "--label-column") for name in inputs.label_column]
     left = {
         column: cells
-        for column in range(len(headings))
-        if column not in (table.path_column, chosen) and (cells := {row.cells[column] for row in table.rows} - {""})
+        for column in range(table.width)
+        if column not in (table.path_column, *chosen) and (cells := set(table.cells(column)) - {""})
     }
 
-    def take(fits: Callable[[int, str], object]) -> int | None:
-        column = next((column for column in left if fits(column, headings[column])), None)
-        if column is not None:
+    def take(fits: Callable[[int], object], most: int | None = None) -> list[int]:
+        columns = list(islice(filter(fits, left), most))
+        for column in columns:
             del left[column]
-        return column
+        return columns
 
     def names_files(column: int) -> bool:
-        cells = (row.cells[column] for row in table.rows[:SAMPLE_ROWS])
-        folder = fs.parent(table.path)
-        return any(extension(cell) in IMAGE_EXTENSIONS and index.find(cell, folder) for cell in cells)
+        cells = (cell for cell in table.cells(column)[:SAMPLE_ROWS] if has_picture_ending(cell))
+        return any(index.candidates(cell, fs.parent(table.path)) for cell in cells)
 
-    def holds_splits(column: int, name: str) -> bool:
-        may_be = name in _SPLIT_NAMES or (not name and len(left) > 1)
-        return name == "split" or (may_be and all(cell.lower() in SPLITS for cell in left[column]))
+    def holds_splits(column: int) -> bool:
+        splits = {SPLITS.get(cell.lower()) for cell in left[column]} if len(left[column]) <= _MOST_SPLITS else {None}
+        if headings[column] in _SPLIT_NAMES or (not headings[column] and len(left) > 1):
+            return None not in splits or {"train"} < splits - {None}
+        return {"train"} < splits - {None} and not any(names.fullmatch(headings[column]) for names in _LABEL_NAMES)
 
-    target = take(lambda column, name: name.startswith("target") and names_files(column))
-    mask = take(lambda column, name: (MASK_NAMES.fullmatch(name) or name in ("", "label")) and names_files(column))
-    settled = (chosen, mask, target) != (None, None, None)
-    split = take(holds_splits)
-    group = take(lambda column, name: name in _GROUP_NAMES and (settled or len(left) > 1))
-    labels = [chosen] if chosen is not None else [] if settled else _label_columns(table, headings, left)
-    unnamed = len(labels) == 1 and not any(pattern.fullmatch(headings[labels[0]]) for pattern in _LABEL_NAMES)
-    guessed = unnamed and not settled and table.header is not None
-    pictures = {"mask": mask} if mask is not None else {} if target is None else {"target": target}
-    return Columns(labels=labels, guessed=guessed, split=split, group=group, pictures=pictures)
+    def holds_groups(column: int) -> bool:
+        repeats = len(set(map(group_id, left[column]))) < len(table.rows) or headings[column].startswith("group")
+        return (
+            bool(_GROUP_NAMES.fullmatch(headings[column])) and repeats and (bool(chosen or pictures) or len(left) > 1)
+        )
 
-
-def _label_columns(table: Table, headings: list[str], values: dict[int, set[str]]) -> list[int]:
-    for pattern in _LABEL_NAMES:
-        if named := [column for column in values if pattern.fullmatch(headings[column])]:
-            break
-    rows = len(table.rows)
-    numbering = ({str(n) for n in range(rows)}, {str(n + 1) for n in range(rows)})
-    others = [column for column, cells in values.items() if column > table.path_column or cells not in numbering]
-    candidates = named or others
-    if len(candidates) <= 1:
-        return candidates
-    if not named and table.header and all({whole_number(cell) for cell in values[c]} <= {0, 1} for c in others):
-        return others
-    choices = [
-        f"  --label-column {printable(table.name_of(c))}   ({format_list(sorted(values[c]), 3)})" for c in candidates
-    ]
-    raise NoLabelColumn(
-        f"Several columns of {fs.display_path(table.path)} may be the label. Add one of:\n" + "\n".join(choices[:20])
+    files = take(lambda column: any(map(has_picture_ending, islice(left[column], SAMPLE_ROWS))) and names_files(column))
+    pictures = _pictures(files, headings, inputs.task)
+    splits = take(lambda column: headings[column] == "split", 1) or take(holds_splits, 1)
+    groups = take(lambda column: group_by and headings[column] == heading(group_by)) or take(holds_groups)
+    has_boxes = not chosen and bool(_BOX_NAMES & set(headings))
+    labels, candidates = (
+        (chosen, []) if chosen or pictures or has_boxes else _label_columns(table, headings, left, known)
     )
+    return Columns(
+        labels=labels,
+        candidates=candidates,
+        pictures=pictures,
+        files=[column for column in files if column not in pictures.values()],
+        split=splits[0] if splits else None,
+        groups=groups,
+        has_boxes=has_boxes,
+    )
+
+
+def _pictures(files: list[int], headings: list[str], task: str | None) -> dict[str, int]:
+    """Returns the column of masks or targets among those that name files."""
+    if task not in (None, *ROLES):
+        return {}
+    targets = [column for column in files if headings[column].startswith("target")]
+    masks = [column for column in files if MASK_NAMES.fullmatch(headings[column]) or headings[column] in ("", "label")]
+    if task and files:
+        return {ROLES[task]: ((targets if ROLES[task] == "target" else masks) or files)[0]}
+    return {"mask": masks[0]} if masks else {"target": targets[0]} if targets else {}
+
+
+def _label_columns(
+    table: Table, headings: list[str], values: dict[int, set[str]], known: Collection[str]
+) -> tuple[list[int], list[int]]:
+    """Returns the label's columns if they are certain, and else those that it may be."""
+    named = next(filter(None, ([c for c in values if names.fullmatch(headings[c])] for names in _LABEL_NAMES)), [])
+    rows = len(table.rows)
+    numberings = ({str(n) for n in range(rows)}, {str(n + 1) for n in range(rows)})
+    others = named or [
+        column for column, cells in values.items() if column > table.path_column or cells not in numberings
+    ]
+    if len(others) == 1 and (named or not table.header):
+        return others, []
+    if len(agreeing := [column for column in others if all(cell in known for cell in values[column])]) == 1:
+        return agreeing, []
+    if len(others) > 1 and not named and table.header and all(set(map(flag_of, values[c])) <= {0, 1} for c in others):
+        return others, []
+    return [], others

@@ -1,20 +1,25 @@
 """Finds the image that a table's cell names."""
 
 import posixpath
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from tfrec_cli import fs
 from tfrec_cli.csv_text import whole_number
-from tfrec_cli.images.formats import IMAGE_EXTENSIONS, extension, stem, without_image_extension
+from tfrec_cli.images.formats import IMAGE_EXTENSIONS, extension, stem
 from tfrec_cli.sources.tree import Tree
-from tfrec_cli.sources.words import places, role_of
+from tfrec_cli.sources.words import Parts, is_role_word, role_of
 from tfrec_cli.text import nfc
 
 
+def has_picture_ending(name: str) -> bool:
+    return extension(name) in IMAGE_EXTENSIONS or extension(name) == "npy"
+
+
 def _loose(name: str) -> str:
-    """A name as a table may spell it: any case, no extension, and leading zeros lost to a spreadsheet."""
-    name = nfc(without_image_extension(name)).casefold()
+    """Returns a name as a table may spell it: any case, no extension, and leading zeros lost to a spreadsheet."""
+    name = nfc(stem(name) if has_picture_ending(name) else name).casefold()
     number = whole_number(name)
     return name if number is None else str(number)
 
@@ -22,79 +27,73 @@ def _loose(name: str) -> str:
 class FileIndex:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        where = {tree.folder(folder): place for folder, place in places(tree.images).items()}
-        self._splits = {folder: place.split for folder, place in where.items()}
-        self._of_annotations = {f for f, place in where.items() if {"mask", "target"} & set(map(role_of, place.parts))}
-
-    def split_of(self, path: str) -> str | None:
-        return self._splits.get(fs.parent(path))
+        self._by_folders: dict[int | None, dict[Parts, list[str]]] = {}
 
     @cached_property
     def _paths(self) -> set[str]:
-        return {path for folder in self.tree.images for path in self.tree.paths(folder)}
+        return set(self.tree.all_paths())
 
     @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
-        index = defaultdict(list)
-        for path in sorted(self._paths):
-            index[_loose(fs.base_name(path))].append(path)
-        return index
+    def _of_annotations(self) -> set[str]:
+        """The folders of masks or targets, unless there are no others."""
+        places = self.tree.places
+        folders = [
+            folder
+            for folder in places
+            if {"mask", "target"} & {role_of(p) for p in places[folder].parts if is_role_word(p)}
+        ]
+        return set(map(self.tree.folder, folders)) if len(folders) < len(places) else set()
 
-    @cached_property
-    def _by_folder_and_name(self) -> dict[tuple[str, str], list[str]]:
-        index = defaultdict(list)
-        for name, paths in self._by_name.items():
-            for path in paths:
-                index[nfc(fs.base_name(fs.parent(path))).casefold(), name].append(path)
-        return index
+    def _index(self, depth: int | None) -> dict[Parts, list[str]]:
+        """Returns the files by their name and their last `depth` folders, or for None all folders below the root."""
+        if depth not in self._by_folders:
+            index = self._by_folders[depth] = defaultdict(list)
+            for folder, names in self.tree.images.items():
+                parts = tuple(nfc(folder).casefold().split("/")[::-1])[:depth]
+                for name, path in zip(names, self.tree.paths(folder), strict=True):
+                    index[_loose(name), *parts].append(path)
+        return self._by_folders[depth]
 
-    def find(self, cell: str, table_folder: str, split: str | None = None, annotation: bool = False) -> list[str]:
-        """The files that `cell` may mean: one, if all is well. Role and split settle names that recur."""
-        cell = cell.replace("\\", "/")
-        if not cell:
+    def candidates(self, cell: str, table_folder: str) -> list[str]:
+        """Returns the file at the path in `cell`, or else every file whose path ends as it does."""
+        if not (cell := cell.replace("\\", "/")):
             return []
         whole = cell.startswith("/") or fs.is_url(cell)
         exact = [cell] if whole else [_join(folder, cell) for folder in (table_folder, self.tree.root)]
-        for path in exact:
-            if path in self._paths:
-                return [path]
-        has_extension = extension(cell) in IMAGE_EXTENSIONS
-        if "/" in cell and has_extension and self._may_open(exact[0]) and fs.exists(exact[0]):
+        if found := [path for path in exact if path in self._paths]:
+            return found[:1]
+        if "/" in cell and has_picture_ending(cell) and self._may_open(exact[0]) and fs.exists(exact[0]):
             return exact[:1]  # outside the sources, as masks may be
-        *folders, name = [part for part in nfc(cell).split("/") if part not in ("", ".", "..")] or [""]
-        if folders:
-            near = self._by_folder_and_name.get((folders[-1].casefold(), _loose(name)), [])
-            found = self._sharing_most(near, folders) or self._at_root(name, folders[-1])
-        else:
-            found = self._by_name.get(_loose(name), [])
-        if len(found) > 1:
-            found = [path for path in found if name in (base := fs.base_name(path), stem(base))] or found
-        if len(found) > 1:
-            found = [path for path in found if (fs.parent(path) in self._of_annotations) == annotation] or found
-        if len(found) > 1:
-            found = [path for path in found if self.split_of(path) == split] or found
-        if len(found) > 1:
-            found = [path for path in found if self.split_of(path) != "test"] or found
-        if len(found) == 1 and split and split != "test" == self.split_of(found[0]) and not folders:
-            return []  # its own file is missing, and a test image happens to have the name
+        name, *folders = [part for part in nfc(cell).split("/") if part not in ("", ".", "..")][::-1] or [""]
+        key = (_loose(name), *map(str.casefold, folders[: fs.MAX_DEPTH]))
+        if not folders or list(self.tree.images) == [""]:  # a path from another machine, for a flat folder
+            return self._index(0).get(key[:1], [])
+        shorter = (path for depth in range(2, len(key)) for path in self._index(None).get(key[:depth], ()))
+        return [*shorter, *self._index(len(key) - 1).get(key, ())]
+
+    def choose(self, found: list[str], cell: str, split: str | None, annotation: bool = False) -> list[str]:
+        """Returns those of a cell's candidates that it may mean: one, if all is well."""
+        name = nfc(cell.replace("\\", "/").rpartition("/")[2])
+        is_bare = name == nfc(cell)
+        if is_bare and not annotation and name not in map(fs.base_name, found):
+            found = [path for path in found if fs.parent(path) not in self._of_annotations]
+        tests: tuple[Callable[[str], bool], ...] = (
+            lambda path: name in (base := fs.base_name(path), stem(base)),
+            lambda path: (fs.parent(path) in self._of_annotations) == annotation,
+            lambda path: self.tree.split_of(path) == split,
+            lambda path: self.tree.split_of(path) != "test",
+        )
+        for test in tests:
+            if len(found) > 1:
+                found = list(filter(test, found)) or found
         return found
+
+    def find(self, cell: str, table_folder: str, split: str | None = None) -> list[str]:
+        return self.choose(self.candidates(cell, table_folder), cell, split)
 
     def _may_open(self, path: str) -> bool:
         """A table's URLs are not followed to places that the user did not name."""
         return not fs.is_url(path) or path.split("/")[:3] == self.tree.root.split("/")[:3]
-
-    def _at_root(self, name: str, folder: str) -> list[str]:
-        """A path from another machine, for images that now lie directly in the source."""
-        return self._by_name.get(_loose(name), []) if list(self.tree.images) == [""] and folder else []
-
-    def _sharing_most(self, paths: list[str], folders: list[str]) -> list[str]:
-        """Those whose folders end as the cell's do, as far as both go below the root."""
-
-        def agrees(path: str) -> bool:
-            own = nfc(fs.relative(path, self.tree.root)).casefold().split("/")[-2::-1]
-            return all(a == b.casefold() for a, b in zip(own, reversed(folders), strict=False))
-
-        return [path for path in paths if agrees(path)]
 
 
 def _join(folder: str, cell: str) -> str:
@@ -103,3 +102,36 @@ def _join(folder: str, cell: str) -> str:
         return path
     protocol, marker, rest = path.rpartition("://")
     return protocol + marker + posixpath.normpath(rest)
+
+
+def resolve(
+    index: FileIndex, cells: Sequence[str], folder: str, splits: Sequence[str | None], annotation: bool = False
+) -> list[list[str]]:
+    """Returns the files that each cell of a column may mean. `splits` has the split that each row claims, if any.
+
+    Where names recur in several places, the column shows which place it means. A row whose name is found only in
+    another has lost its file, and must not take a stranger's.
+    """
+    tree, chosen = index.tree, []
+    rejected: set[tuple[str | None, str, str]] = set()
+
+    def place(path: str, split: str | None) -> tuple[str | None, str, str]:
+        return split, fs.parent(path), extension(path)
+
+    for cell, split in zip(cells, splits, strict=True):
+        candidates = index.candidates(cell, folder)
+        chosen.append(found := index.choose(candidates, cell, split, annotation))
+        if len(candidates) > len(found) == 1:
+            rejected.update(place(path, split) for path in candidates if path != found[0])
+    uses = Counter(place(found[0], split) for found, split in zip(chosen, splits, strict=True) if len(found) == 1)
+    usual = max(uses.values(), default=0)
+    folder_splits = {own.split for own in tree.places.values()}
+
+    def is_stranger(path: str, cell: str, split: str | None) -> bool:
+        if "/" in cell.replace("\\", "/"):
+            return False
+        in_other_split = split in folder_splits and split and tree.split_of(path) not in ("", split)
+        return bool(in_other_split) or (place(path, split) in rejected and uses[place(path, split)] < usual)
+
+    rows = zip(chosen, cells, splits, strict=True)
+    return [[] if len(found) == 1 and is_stranger(found[0], cell, split) else found for found, cell, split in rows]

@@ -1,21 +1,30 @@
 """Reads a label table's shape: its separator, its header, and the column that names the images."""
 
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
+from typing import NamedTuple
 
 from tfrec_cli import fs
-from tfrec_cli.csv_text import DELIMITERS, Row, heading, read_text, split_rows, whole_number
+from tfrec_cli.csv_text import DELIMITERS, Row, heading, read_text, split_rows
 from tfrec_cli.errors import DataError
-from tfrec_cli.images.formats import IMAGE_EXTENSIONS, extension
+from tfrec_cli.images.formats import IMAGE_EXTENSIONS, stem
 from tfrec_cli.sources.options import Inputs
-from tfrec_cli.sources.tables.index import FileIndex
+from tfrec_cli.sources.tables.index import FileIndex, has_picture_ending
+from tfrec_cli.sources.words import split_in
 from tfrec_cli.text import format_list, printable
 
 SAMPLE_ROWS = 200
+_SAMPLE_CHARACTERS = 4_000_000
+_MOST_TRIED_COLUMNS = 100  # for the one that names the images; the last is tried too
+_LONGEST_PATH = 4096
+_ROWS_COMPARED = 5000
 _PATH_NAMES = re.compile(r"(image|img|file|photo|picture)*(s|id|ids|code|name|names|path|paths)?|fname")
-MASK_NAMES = re.compile(r"(mask|seg|segmentation|annotation)s?(path|file|filename|name)?")
+MASK_NAMES = re.compile(
+    r"(mask|seg|segmentation|annotation|gt|groundtruth)s?(path|file|filename|name)?|labels?(path|file)"
+)
 _PATH_THEN_REST = re.compile(rf"(.*?\.(?:{'|'.join(IMAGE_EXTENSIONS)}))\s+(.*)", re.IGNORECASE)
 
 
@@ -26,53 +35,98 @@ class Table:
     rows: list[Row]  # all of one length
     path_column: int
 
+    @property
+    def width(self) -> int:
+        return len(self.rows[0].cells)
+
+    @property
+    def named_split(self) -> str | None:
+        """The split that the file's name mentions, as in `val_labels.csv`."""
+        return split_in(stem(fs.base_name(self.path)))[0]
+
     def name_of(self, column: int) -> str:
         return self.header[column] if self.header and self.header[column] else str(column + 1)
 
+    def cells(self, column: int) -> list[str]:
+        return [row.cells[column] for row in self.rows]
 
-def _rows(text: str, delimiter: str, path: str) -> Iterator[Row]:
+    def where(self, row: Row) -> str:
+        return f"{fs.display_path(self.path)}, line {row.line}"
+
+
+class _Score(NamedTuple):
+    """How well a column names the images. Earlier fields count first."""
+
+    is_chosen: bool
+    is_no_mask: bool
+    has_endings: bool
+    has_path_heading: bool
+    images: int
+    has_columns: bool
+
+
+def _rows(text: str, delimiter: str, path: str, columns_wanted: bool = False) -> Iterator[Row]:
     if delimiter != " ":
         yield from split_rows(text, delimiter, path)
         return
     for number, line in enumerate(text.splitlines(), 1):
-        line = line.strip()
-        spaced = _PATH_THEN_REST.fullmatch(line)  # the path and the label may both hold spaces
-        if line:
-            yield Row(number, [cell.strip('"') for cell in (spaced.groups() if spaced else line.split())])
+        # The path and the label may both hold single spaces. Wider gaps part columns.
+        if spaced := _PATH_THEN_REST.fullmatch(line := line.strip()):
+            cells = [spaced[1], *re.split(r"\s+" if columns_wanted else r"\s{2,}", spaced[2])]
+        else:
+            cells = line.split()
+        if cells:
+            yield Row(number, [cell.strip('"') for cell in cells])
 
 
 def read_table(path: str, index: FileIndex, inputs: Inputs) -> Table | None:
-    """The separator and the path column are those that name the most images. None if none names any."""
+    """Takes the separator and the path column that name the most images. Returns None if none names any."""
     text, folder = read_text(path), fs.parent(path)
-    start = text[: 1 << 20].rpartition("\n")[0] if len(text) > 1 << 20 else text
-    best, best_score = None, (0, False, False, False, 0, False)
-    for delimiter in (*DELIMITERS, " "):
-        if delimiter not in start and delimiter != ",":
-            continue
-        rows = list(islice(_rows(start[:100_000], delimiter, path), SAMPLE_ROWS))
-        for column in range(min(max((len(row.cells) for row in rows), default=0), 100)):
+    start = "".join(islice(io.StringIO(text[:_SAMPLE_CHARACTERS], newline=""), SAMPLE_ROWS))
+    scores = {}
+    for delimiter in (each for each in (*DELIMITERS, " ") if each in start or each == ","):
+        rows = list(_rows(start, delimiter, path))
+        width = max((len(row.cells) for row in rows), default=0)
+        for column in (column for column in range(width) if column < _MOST_TRIED_COLUMNS or column == width - 1):
             cells = [row.cells[column] if column < len(row.cells) else "" for row in rows]
-            named = {found[0] for cell in cells if (found := index.find(cell, folder))}
-            titles = [heading(cell) for cell in cells[:10] if cell]
-            chosen = inputs.path_column is not None and _is_named(inputs.path_column, column, titles)
-            score = (
-                chosen + bool(named),
-                bool(named) and not any(map(MASK_NAMES.fullmatch, titles)),
-                bool(named) and any(extension(cell) in IMAGE_EXTENSIONS for cell in cells),
-                bool(named) and any(map(_PATH_NAMES.fullmatch, titles)),
-                len(named),
-                any(len(row.cells) > 1 for row in rows),
-            )
-            if named and score > best_score:
-                best, best_score = (delimiter, column), score
-    if best is None:
+            if named := {
+                found[0] for cell in set(cells) if len(cell) < _LONGEST_PATH and (found := index.find(cell, folder))
+            }:
+                titles = [heading(cell) for cell in cells[:10] if cell]
+                scores[delimiter, column] = _Score(
+                    is_chosen=inputs.path_column is not None and _is_named(inputs.path_column, column, titles),
+                    is_no_mask=not any(map(MASK_NAMES.fullmatch, titles)),
+                    has_endings=any(map(has_picture_ending, cells)),
+                    has_path_heading=any(map(_PATH_NAMES.fullmatch, titles))
+                    and 2 * len(named) >= len(set(cells)) - len(titles),
+                    images=len(named),
+                    has_columns=width > 1,
+                )
+    if not scores:
         return None
-    table = _below_header(path, list(_rows(text, best[0], path)), best[1], index)
-    if inputs.path_column is not None and find_column(table, inputs.path_column, "--path-column") != best[1]:
+    delimiter, column = max(scores, key=scores.__getitem__)
+    columns_wanted = any(name.isdigit() for name in inputs.label_column)
+    table = _below_header(path, list(_rows(text, delimiter, path, columns_wanted)), column, index)
+    _check_quotes(table, delimiter, index)
+    if inputs.path_column is not None and find_column(table, inputs.path_column, "--path-column") != column:
         raise DataError(
             f"{fs.display_path(path)}: the column {inputs.path_column} names no image. Check --path-column."
         )
     return table
+
+
+def _check_quotes(table: Table, delimiter: str, index: FileIndex) -> None:
+    """A quote that is never closed makes the rows after it a part of one cell."""
+    for before, row in pairwise([Row(0, []), *table.rows]):
+        for cell in row.cells if row.line > before.line + 1 else ():
+            later = [line.split(delimiter) for line in cell.splitlines()[1:]]
+            names = (cells[table.path_column].strip(' "') for cells in later if len(cells) > max(1, table.path_column))
+            if any(index.find(name, fs.parent(table.path)) for name in names):
+                line = row.line - sum(len(own.splitlines()) - 1 for own in row.cells if own)
+                raise DataError(
+                    f"{table.where(Row(line, []))}: a quote opens here, and takes the rows below it into one cell. "
+                    'Close it, or write it twice ("").'
+                )
 
 
 def _is_named(option: str | int, column: int, titles: list[str]) -> bool:
@@ -87,12 +141,21 @@ def _below_header(path: str, rows: list[Row], column: int, index: FileIndex) -> 
 
     def is_data(row: Row) -> bool:
         name = cell(row)
-        return extension(name) in IMAGE_EXTENSIONS or name.isdigit() or bool(index.find(name, fs.parent(path)))
+        return has_picture_ending(name) or name.isdigit() or bool(index.find(name, fs.parent(path)))
 
     first = next(position for position, row in enumerate(rows) if is_data(row))
     top = [row.cells for row in rows[:first]][-1:]  # joined tables repeat their header
-    values = {value for row in rows[first : first + 5000] if row.cells not in top for value in row.cells if value}
-    while first and cell(rows[first - 1]) and not values.isdisjoint(rows[first - 1].cells):
+    values = {
+        pair for row in rows[first : first + _ROWS_COMPARED] if row.cells not in top for pair in enumerate(row.cells)
+    }
+
+    def is_lost_row(row: Row) -> bool:
+        others = [(at, value) for at, value in enumerate(row.cells) if value and at != column]
+        return (
+            bool(cell(row) and others) and not _PATH_NAMES.fullmatch(heading(cell(row))) and values.issuperset(others)
+        )
+
+    while first and is_lost_row(rows[first - 1]):
         first -= 1
     above = [row.cells for row in rows[:first] if not row.cells[0].startswith(("#", "sep=")) or any(row.cells[1:])]
     data = [row for row in rows[first:] if row.cells not in above[-1:] and (cell(row)[:1] != "#" or is_data(row))]
@@ -112,12 +175,14 @@ def _below_header(path: str, rows: list[Row], column: int, index: FileIndex) -> 
 
 
 def find_column(table: Table, wanted: str | int, option: str) -> int:
-    """By its heading, or by its number from 1."""
+    """Returns a column, given by its heading or by its number from 1."""
     headings = [heading(cell) for cell in table.header or ()]
     width = len(table.rows[0].cells)
-    if heading(str(wanted)) in headings:
+    if str(wanted) in (table.header or ()):
+        return (table.header or []).index(str(wanted))
+    if heading(str(wanted)) and heading(str(wanted)) in headings:
         return headings.index(heading(str(wanted)))
-    if 1 <= (whole_number(str(wanted)) or 0) <= width:
+    if str(wanted).isdecimal() and 1 <= int(wanted) <= width:
         return int(wanted) - 1
     names = format_list((table.name_of(column) for column in range(width)), 20)
     raise DataError(

@@ -1,154 +1,194 @@
-"""Label tables as samples."""
+"""Reads the rows of label tables as samples."""
 
 import re
-from collections import Counter
+from collections.abc import Hashable, Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable
-from tfrec_cli.csv_text import Row, check_text, heading, whole_number
-from tfrec_cli.dataset.names import check_split_name
-from tfrec_cli.dataset.splits import SPLITS
+from tfrec_cli.csv_text import BLANKS, FLOAT32_MAX, Row, check_text, heading, parse_number
+from tfrec_cli.dataset.layouts import column_key
+from tfrec_cli.dataset.splits import split_name
 from tfrec_cli.errors import DataError
-from tfrec_cli.images.formats import stem
-from tfrec_cli.schema.label import Label
 from tfrec_cli.sources.options import Inputs
-from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Sample, SourceListing
-from tfrec_cli.sources.tables.columns import Columns
-from tfrec_cli.sources.tables.index import FileIndex
-from tfrec_cli.sources.tables.labels import SINGLE, find_separator, number_labels, split_cell
+from tfrec_cli.sources.samples import BadFile, Sample, SourceListing
+from tfrec_cli.sources.tables.columns import Columns, flag_of, group_id
+from tfrec_cli.sources.tables.find import ReadTable
+from tfrec_cli.sources.tables.index import FileIndex, resolve
+from tfrec_cli.sources.tables.labels import SINGLE, find_separator, split_cell
 from tfrec_cli.sources.tables.read import Table
-from tfrec_cli.sources.words import split_in
-from tfrec_cli.text import format_list, nfc, printable
+from tfrec_cli.sources.tables.write import listed_classes
+from tfrec_cli.text import format_list, nfc, plural, printable
+
+_MOST_NAMED_ROWS = 3
 
 
 class _Entry(NamedTuple):
     sample: Sample
-    labels: frozenset[str]
+    table: Table
     line: int
 
 
 def table_samples(
-    tables: list[tuple[Table, Columns]], index: FileIndex, inputs: Inputs, classes: ClassTable | None
+    tables: list[ReadTable], index: FileIndex, inputs: Inputs, classes: ClassTable | None
 ) -> SourceListing:
-    """The samples of one table, or of one table for each split."""
-    where = format_list(fs.display_path(table.path) for table, _ in tables)
-    first, columns = tables[0]
-    cells = {row.cells[c.labels[0]] for table, c in tables if len(c.labels) == 1 for row in table.rows} - {""}
-    title = heading(first.name_of(columns.labels[0])) if columns.labels else ""
-    separator = inputs.label_separator or find_separator(cells, title, classes, where)
-    found = SourceListing(
-        root=index.tree.root,
-        pictures=("image", *columns.pictures),
-        layout=f"images listed in {where}",
+    """Returns the samples of one table, or of one table for each split."""
+    where, (first, columns) = format_list(fs.display_path(each.table.path) for each in tables), tables[0]
+    listing = SourceListing(
+        root=index.tree.root, layout=f"images listed in {where}", pictures=("image", *columns.pictures)
     )
-    found.inputs.update(table.path for table, _ in tables)
+    names = [first.name_of(column) for column in columns.labels]
+    separator = SINGLE
+    if inputs.task == "regression":
+        listing.answers = tuple(column_key("default", name) for name in names)
+    elif names:
+        listing.labelled, listing.label_column = True, f"{where}, column {format_list(names, 3)}"
+        if len(names) > 1 and classes is None:
+            listing.classes = ClassTable(names=tuple(sorted(map(nfc, names))))
+        elif (own := listed_classes(first)) is not None:
+            listing.classes, listing.multilabel = own
+            separator = ";" if listing.multilabel else SINGLE
+        elif len(names) == 1:
+            cells = {cell for table, own_columns in tables for cell in table.cells(own_columns.labels[0])} - {""}
+            separator = inputs.label_separator or find_separator(
+                index.tree, cells, names[0], classes, where, inputs.task
+            )
     entries: dict[str, _Entry] = {}
-    for table, own in tables:
-        _TableReader(table, own, index, separator, found.bad).add_to(entries, by_name=len(tables) > 1)
-    if columns.pictures or not columns.labels:
-        _add_samples(found, [(e.sample, found.task == "unlabelled" or bool(e.sample.values)) for e in entries.values()])
-        return found
-    names = {name for entry in entries.values() for name in entry.labels}
-    if len(columns.labels) > 1 and classes is None:
-        classes = ClassTable(names=tuple(sorted(nfc(first.name_of(column)) for column in columns.labels)))
-    found.classes, ids = number_labels(names, classes, where)
-    multilabel = separator != SINGLE or any(len(entry.labels) > 1 for entry in entries.values())
-    labelled = {entry.sample.split for entry in entries.values() if entry.labels}
-    if multilabel:
-        found.multilabel = True
-
-    @cache
-    def values(names: frozenset[str]) -> dict[str, Label]:
-        own = tuple(sorted({ids[name] for name in names}))
-        return {"label": own if multilabel or not own else own[0]}
-
-    samples = [(e.sample._replace(values=values(e.labels)), e.labels) for e in entries.values()]
-    _add_samples(found, [(sample, sample.split in labelled if multilabel else bool(own)) for sample, own in samples])
-    return found
+    for table, own_columns in tables:
+        listing.inputs.add(table.path)
+        listing.column_uses |= own_columns.uses(table, "answer" if listing.answers else "label")
+        listing.grouped_by += [
+            name for name in map(table.name_of, own_columns.groups) if name not in listing.grouped_by
+        ]
+        for entry in _TableReader(table, own_columns, index, separator, listing).entries(by_name=len(tables) > 1):
+            path = entry.sample.path
+            entries[path] = _merged(entries[path], entry, separator) if path in entries else entry
+    listing.samples = [entries[path].sample for path in sorted(entries)]
+    several = any(len(sample.values.get("label", ())) > 1 for sample in listing.samples)
+    listing.multilabel = listing.labelled and (separator != SINGLE or several or bool(inputs.label_column[1:]))
+    return listing
 
 
-def _add_samples(found: SourceListing, samples: list[tuple[Sample, bool]]) -> None:
-    """Adds the samples that are marked as annotated. A test split with no such sample is left out."""
-    complete = Counter(sample.split for sample, whole in samples if whole)
-    what = {"segmentation": "mask", "image_to_image": "target"}.get(found.task, "label")
-    left_out = 0
-    for sample, whole in sorted(samples, key=lambda pair: pair[0].path):
-        if whole:
-            found.samples.append(sample)
-        elif sample.split == "test" and not complete["test"]:
-            left_out += 1
-        else:
-            found.bad.append(BadFile(sample.path, f"its row has no {what}"))
-    found.leave_out_test(left_out, f"{what}s")
+def row_files(table: Table, columns: Columns, index: FileIndex) -> tuple[list[str], list[list[str]]]:
+    """Returns the split that each row states, or "", and the files that it may mean."""
+    splits = [""] * len(table.rows)
+    if columns.split is not None:
+        if blank := next((row for row in table.rows if not row.cells[columns.split or 0]), None):
+            raise DataError(f"{table.where(blank)}: its split is empty. Write train, val or test.")
+        splits = list(map(cache(split_name), table.cells(columns.split)))
+    # train.csv may divide the train folder further, so the table's own name says more of where its files are.
+    claims = [table.named_split or split or None for split in splits]
+    folders = {place.split for place in index.tree.places.values()}
+    claims = [split if split in folders and split else claim for split, claim in zip(splits, claims, strict=True)]
+    return splits, resolve(index, table.cells(table.path_column), fs.parent(table.path), claims)
+
+
+def row_groups(table: Table, columns: Columns, row: Row) -> tuple[Hashable, ...]:
+    """Returns a row's ids of patients and the like."""
+    cells = ((heading(table.name_of(column)), row.cells[column]) for column in columns.groups)
+    return tuple((name, group_id(cell)) for name, cell in cells if cell)
 
 
 class _TableReader:
-    def __init__(self, table: Table, columns: Columns, index: FileIndex, separator: str, bad: list[BadFile]) -> None:
-        self.table, self.columns, self.index, self.separator, self.bad = table, columns, index, separator, bad
-        self.folder = fs.parent(table.path)
-        self.name = printable(fs.base_name(table.path))
-        self.named_split = split_in(stem(self.name))[0]
-        self._labels: dict[tuple[str, ...], frozenset[str]] = {}
+    def __init__(
+        self, table: Table, columns: Columns, index: FileIndex, separator: str, listing: SourceListing
+    ) -> None:
+        self.table, self.columns, self.index, self.separator, self.listing = table, columns, index, separator, listing
+        self._labels: dict[tuple[str, ...], dict[str, Any]] = {}
+        self._blanks = 0
 
-    def add_to(self, entries: dict[str, _Entry], by_name: bool) -> None:
+    def entries(self, by_name: bool) -> Iterator[_Entry]:
         """With `by_name`, a table called val.csv gives its rows that split."""
-        columns = self.columns
-        for row in self.table.rows:
-            split = self._split(row) or (self.named_split if by_name else None)
-            path = self._file(row, self.table.path_column, split or self.named_split)
-            if path is None:
-                continue
-            named = {name: column for name, column in columns.pictures.items() if row.cells[column]}
-            files = {name: self._file(row, column, split) for name, column in named.items()}
-            if None in files.values():
-                continue
-            group = () if columns.group is None or not row.cells[columns.group] else (row.cells[columns.group],)
-            sample = Sample(path, split or self.index.split_of(path) or DEFAULT_SPLIT, files, group)
-            entry = _Entry(sample, self._labels_of(row), row.line)
-            entries[path] = self._merged(entries[path], entry) if path in entries else entry
+        table, columns = self.table, self.columns
+        splits, images = row_files(table, columns, self.index)
+        claims = [split or table.named_split for split in splits]
+        others = {
+            name: resolve(self.index, table.cells(column), fs.parent(table.path), claims, annotation=True)
+            for name, column in columns.pictures.items()
+        }
+        for at, row in enumerate(table.rows):
+            path = self._file(row, table.path_column, images[at])
+            files = {
+                name: self._file(row, column, others[name][at])
+                for name, column in columns.pictures.items()
+                if row.cells[column]
+            }
+            if path and None not in files.values():
+                split = splits[at] or (table.named_split if by_name else None) or self.index.tree.split_of(path)
+                values = self._answers(row) if self.listing.answers else self._label(row)
+                yield _Entry(
+                    Sample(path, split, values | files if files else values, row_groups(table, columns, row)),
+                    table,
+                    row.line,
+                )
+        if self._blanks:
+            self.listing.notes.append(
+                f"{plural(self._blanks, 'blank label cell')} in {fs.display_path(table.path)} count as 0."
+            )
 
-    def _where(self, row: Row) -> str:
-        return f"{fs.display_path(self.table.path)}, line {row.line}"
-
-    def _split(self, row: Row) -> str | None:
-        if self.columns.split is None:
-            return None
-        cell = row.cells[self.columns.split].lower()
-        if cell not in SPLITS and (problem := check_split_name(cell)):
-            raise DataError(f"{self._where(row)}: {problem}. Write train, val or test.")
-        return SPLITS.get(cell, cell)
-
-    def _file(self, row: Row, column: int, split: str | None) -> str | None:
-        cell = row.cells[column]
-        paths = self.index.find(cell, self.folder, split, annotation=column != self.table.path_column)
+    def _file(self, row: Row, column: int, paths: list[str]) -> str | None:
         if len(paths) == 1:
             return paths[0]
-        check_text(cell, self.table.path, row.line)
-        several = format_list(fs.relative(path, self.index.tree.root) for path in paths[:3])
+        check_text(cell := row.cells[column], self.table.path, row.line)
+        several = format_list(fs.relative(path, self.index.tree.root) for path in paths[:_MOST_NAMED_ROWS])
         reason = f"may be {several}" if paths else "is not among the images"
-        self.bad.append(BadFile(self.table.path, f"line {row.line}: {printable(cell) or 'an empty name'} {reason}"))
+        self.listing.bad.append(
+            BadFile(self.table.path, f"line {row.line}: {printable(cell) or 'an empty name'} {reason}")
+        )
         return None
 
-    def _labels_of(self, row: Row) -> frozenset[str]:
+    def _answers(self, row: Row) -> dict[str, Any]:
+        """Returns no answer if one is blank."""
+        cells = {column: row.cells[column] for column in self.columns.labels}
+        numbers = [parse_number(cell) for cell in cells.values()]
+        for (column, cell), number in zip(cells.items(), numbers, strict=True):
+            if abs(number or 0) > FLOAT32_MAX or (number is None and cell and cell.casefold() not in BLANKS):
+                raise DataError(
+                    f"{self.table.where(row)}: {printable(cell)!r} in the column "
+                    f"{printable(self.table.name_of(column))} is not a number that tfrec can store. "
+                    "Write it as in 1234.5, or leave the cell empty."
+                )
+        return {} if None in numbers else dict(zip(self.listing.answers, numbers, strict=True))
+
+    def _label(self, row: Row) -> dict[str, Any]:
         cells = tuple(row.cells[column] for column in self.columns.labels)
+        self._blanks += cells.count("") if len(cells) > 1 and any(cells) else 0
         if cells not in self._labels:
-            if len(cells) == 1:
-                names = split_cell(cells[0], self.separator)
-            else:
-                names = [self.table.name_of(c) for c in self.columns.labels if whole_number(row.cells[c])]
+            names = split_cell(cells[0], self.separator) if len(cells) == 1 else self._flagged(row)
             check_text("".join(names), self.table.path, row.line)
             if any(re.search(r"[\r\n]", name) for name in names):
-                raise DataError(f"{self._where(row)}: a label runs over several lines. Check the quotes above.")
-            self._labels[cells] = frozenset(map(nfc, names))
+                raise DataError(f"{self.table.where(row)}: a label runs over several lines. Check the quotes above.")
+            self._labels[cells] = {"label": tuple(sorted(set(map(nfc, names))))} if names else {}
         return self._labels[cells]
 
-    def _merged(self, first: _Entry, second: _Entry) -> _Entry:
-        if first.sample == second.sample and (first.labels == second.labels or self.separator != SINGLE):
-            return first._replace(labels=first.labels | second.labels)
-        advice = ", or pass --label-separator ';' if an image may have several labels" * (first.sample == second.sample)
+    def _flagged(self, row: Row) -> list[str]:
+        flags = {self.table.name_of(column): row.cells[column] for column in self.columns.labels if row.cells[column]}
+        for name, cell in flags.items():
+            if flag_of(cell) not in (0, 1):
+                raise DataError(
+                    f"{self.table.where(row)}: the column {printable(name)} has {printable(cell)}, and several "
+                    "label columns must hold 0, 1 or nothing. Decide which it is, or pass --task regression to keep "
+                    "the numbers."
+                )
+        return [name for name, cell in flags.items() if flag_of(cell)]
+
+
+def _merged(first: _Entry, second: _Entry, separator: str) -> _Entry:
+    """Returns one entry for an image that has two rows."""
+    ours, theirs = first.sample, second.sample
+    lines = f"{first.table.where(Row(first.line, []))} and {second.table.where(Row(second.line, []))}"
+    if first.table is second.table:
+        lines = f"{fs.display_path(first.table.path)}: lines {first.line} and {second.line}"
+    if ours.split != theirs.split:
         raise DataError(
-            f"{fs.display_path(self.table.path)}: lines {first.line} and {second.line} say different things of "
-            f"{fs.display_path(first.sample.path)}. Remove one{advice}."
+            f"{lines} put {fs.display_path(ours.path)} into both {ours.split} and {theirs.split}. "
+            "That leak makes scores too high: remove one of the rows."
         )
+    same_files = {**ours.values, "label": ()} == {**theirs.values, "label": ()}
+    if ours.values != theirs.values and (separator == SINGLE or not same_files):
+        advice = ", or pass --label-separator ';' if an image may have several labels" if same_files else ""
+        raise DataError(f"{lines} say different things of {fs.display_path(ours.path)}. Remove one{advice}.")
+    names = {*ours.values.get("label", ()), *theirs.values.get("label", ())}
+    values = {**ours.values, "label": tuple(sorted(names))} if names else ours.values
+    return first._replace(sample=ours._replace(values=values, groups=(*ours.groups, *theirs.groups)))

@@ -1,29 +1,41 @@
 """The path list that `--list` writes and `--labels` reads back."""
 
-from collections.abc import Iterable, Sequence
+import json
+import re
+from collections.abc import Sequence
+from itertools import zip_longest
 
 from tfrec_cli import fs
-from tfrec_cli.classes.write import label_cells
-from tfrec_cli.csv_text import table_text
+from tfrec_cli.classes.table import ClassTable, names_in_order
+from tfrec_cli.csv_text import table_text, whole_number
 from tfrec_cli.dataset.names import is_dataset_file
-from tfrec_cli.errors import DataError
+from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.schema.schema import Task
-from tfrec_cli.sources.samples import Sample
+from tfrec_cli.sources.samples import DerivedFile, Sample, SourceListing
+from tfrec_cli.sources.tables.labels import SINGLE, split_cell
+from tfrec_cli.sources.tables.read import Table
+from tfrec_cli.text import nfc
+
+_ID_COLUMN = "label_id"
 
 
 def list_header(task: Task) -> tuple[str, ...]:
     return "path", "target" if task == "image_to_image" else "mask", "label", "split"
 
 
-def check_list_path(path: str, task: Task, inputs: set[str], out: str) -> None:
+def check_list_path(path: str, listing: SourceListing, out: str) -> None:
     """A list replaces only an earlier list, and none that this build reads or writes."""
+    if any(isinstance(value, DerivedFile) for sample in listing.samples for value in sample.values.values()):
+        raise OptionError(
+            "a path list has one file for each picture, so list cannot go with merged masks or side_by_side"
+        )
     real, real_out = fs.resolved(path), fs.resolved(out)
     if (real_out + "/").startswith(real + "/") or is_dataset_file(fs.relative(real, real_out)):
         raise DataError(f"{fs.display_path(path)} would be a part of the dataset. Give --list another name.")
     if not fs.exists(path):
         return
-    start = ",".join(list_header(task)).encode()
-    is_input = fs.resolved(path) in map(fs.resolved, inputs)
+    start = ",".join(list_header(listing.task)).encode()
+    is_input = fs.resolved(path) in map(fs.resolved, listing.inputs)
     if is_input or fs.is_dir(path) or fs.read_start(path, len(start)) != start:
         raise DataError(
             f"{fs.display_path(path)} is an input or is not a path list, so --list will not replace it. "
@@ -31,15 +43,55 @@ def check_list_path(path: str, task: Task, inputs: set[str], out: str) -> None:
         )
 
 
-def write_list(path: str, samples: Iterable[Sample], task: Task, classes: Sequence[str]) -> None:
-    folder = fs.parent(path)
-
-    _, role, *_ = list_header(task)
-    spell = label_cells(classes, several=task == "multilabel")
+def write_list(path: str, samples: Sequence[Sample], listing: SourceListing) -> None:
+    """Adds a column of ids where the names alone would not read back as the same classes."""
+    folder, header, classes = (
+        fs.parent(path),
+        list_header(listing.task),
+        listing.classes.names if listing.classes else (),
+    )
+    with_ids = bool(classes) and not _names_suffice(samples, listing, classes)
 
     def row(sample: Sample) -> tuple[str, ...]:
-        picture = fs.relative(sample.values[role], folder) if role in sample.values else ""
-        return fs.relative(sample.path, folder), picture, spell(sample.class_ids), sample.split
+        picture = fs.relative(sample.values[header[1]], folder) if header[1] in sample.values else ""
+        ids = json.dumps(sample.values["label"]) if "label" in sample.values else ""
+        numbers = (repr(sample.values[name]) if name in sample.values else "" for name in listing.answers)
+        label = ";".join(classes[id_] for id_ in sample.class_ids)
+        return fs.relative(sample.path, folder), picture, label, sample.split, *([ids] if with_ids else numbers)
 
+    more = [_ID_COLUMN] if with_ids else [name.removeprefix("column/") for name in listing.answers]
     fs.make_dirs(folder)
-    fs.write_bytes(path, table_text(list_header(task), map(row, samples)).encode(errors="surrogateescape"))
+    fs.write_bytes(path, table_text([*header, *more], map(row, samples)).encode(errors="surrogateescape"))
+
+
+def _names_suffice(samples: Sequence[Sample], listing: SourceListing, classes: Sequence[str]) -> bool:
+    labels = {sample.class_ids for sample in samples if "label" in sample.values}
+    if len({id_ for ids in labels for id_ in ids}) < len(classes) or listing.multilabel != any(
+        len(ids) > 1 for ids in labels
+    ):
+        return False
+    are_words = all(re.fullmatch(r"[^\W\d][\w-]*", name) for name in classes) and list(classes) == sorted(classes)
+    return (are_words and len({name.casefold() for name in classes}) == len(classes)) or list(classes) == list(
+        map(str, range(len(classes)))
+    )
+
+
+def listed_classes(table: Table) -> tuple[ClassTable, bool] | None:
+    """Returns the classes of a path list that has a column of ids, and whether it is multi-label."""
+    if (table.header or [])[2:] != ["label", "split", _ID_COLUMN]:
+        return None
+    names: dict[int, str] = {}
+    multilabel = False
+    for row in {tuple(row.cells[2::2]): row for row in table.rows if row.cells[4]}.values():
+        multilabel |= (several := row.cells[4].startswith("["))
+        ids, own = (
+            map(whole_number, split_cell(row.cells[4], ",")),
+            split_cell(row.cells[2], ";" if several else SINGLE),
+        )
+        for id_, name in zip_longest(ids, own):
+            if id_ is None or name is None or names.setdefault(id_, nfc(name)) != nfc(name):
+                raise DataError(
+                    f"{table.where(row)}: the label does not fit its {_ID_COLUMN}. Correct it, or remove that column."
+                )
+    ordered = names_in_order(names)
+    return (ClassTable(names=ordered, origin=fs.display_path(table.path)), multilabel) if ordered else None

@@ -1,0 +1,85 @@
+"""Turns the names that finders give as labels into class ids."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import Any, cast
+
+from tfrec_cli.classes.table import ClassTable, number_classes
+from tfrec_cli.csv_text import BLANKS, parse_number, whole_number
+from tfrec_cli.errors import DataError
+from tfrec_cli.sources.samples import SourceListing, stop
+from tfrec_cli.sources.tree import Tree
+from tfrec_cli.text import format_list, plural, split_words
+
+_OR_LIST = "or list the true classes in a file for --classes"
+_MEASURES = {"age", "score", "price", "weight", "count", "angle", "rating", "year", "years", "length", "height", "size"}
+
+
+def are_plain_ids(names: Collection[str]) -> bool:
+    """Returns whether labels are whole numbers that fill at least half of the range from 0."""
+    ids = {whole_number(name) for name in names}
+    return None not in ids and 2 * len(ids) > max(filter(None, ids), default=0)
+
+
+def number_labels(listing: SourceListing, classes: ClassTable | None, task: str | None, tree: Tree | None) -> None:
+    """Sets the listing's classes, and gives each sample its ids. Typed integers are kept as ids."""
+    distinct = {id(sample.values): sample.values for sample in listing.samples}
+    names = {name for values in distinct.values() for name in values.get("label", ())}
+    table = classes or listing.classes
+    if table is None and listing.label_column and names:
+        table = _numeric_table(names, listing, task, tree)
+        _refuse_misspellings(names, listing.label_column)
+    listing.classes, ids = number_classes(names, table, numbers_are_ids=bool(listing.label_column))
+    listing.multilabel |= task == "multilabel"
+    if listing.multilabel and task == "classification":
+        raise DataError(f"{listing.label_column} gives some images several labels. Pass --task multilabel.")
+    for values in cast(Iterable[dict[str, Any]], distinct.values()):  # samples share these
+        if "label" in values:
+            own = tuple(sorted({ids[name] for name in values["label"]}))
+            values["label"] = own if listing.multilabel else own[0]
+
+
+def _numeric_table(names: set[str], listing: SourceListing, task: str | None, tree: Tree | None) -> ClassTable | None:
+    """Returns the classes of numbers that cannot be ids, in numeric order. Stops where they may be measurements."""
+    where, numbers = listing.label_column, {name: parse_number(name) for name in names}
+    words = sorted(name for name, number in numbers.items() if number is None and whole_number(name) is None)
+    if words:
+        # One stray word would turn a column of ids into names, and so give every class another id.
+        count = len(names) - len(words)
+        if count and (len(words) <= min(2, count / 2) or {word.casefold() for word in words} <= BLANKS):
+            raise DataError(f"{where}: {format_list(words)} stands among numbers. Correct those rows, {_OR_LIST}.")
+        return None
+    are_whole = all(whole_number(name) is not None for name in names)
+    ordered = sorted(names, key=lambda name: numbers[name] or 0)
+    if task is None and not listing.multilabel and not are_plain_ids(names):
+        cause = f"{where}: labels from {ordered[0]} to {ordered[-1]} may be measurements or classes."
+        if tree:
+            commands = {"regression": "numbers to predict", "classification": plural(len(names), "class")}
+            raise stop(cause, {tree.command(task=name): gives for name, gives in commands.items()})
+        if any((number or 0) % 1 for number in numbers.values()):
+            raise DataError(f'{cause} Pass task="regression" or task="classification".')
+    elif task is None and _MEASURES.intersection(split_words(where.rpartition(", column ")[2])) and tree:
+        listing.warnings.append(
+            f"{where} is read as class ids. For numbers to predict:  {tree.command(task='regression')}"
+        )
+    if are_whole:
+        return None
+    # `-1` and `-1.0` are one class, named as it is first spelled.
+    spelled = {numbers[name]: name for name in reversed(ordered)}
+    for values in {id(sample.values): sample.values for sample in listing.samples if "label" in sample.values}.values():
+        cast(dict[str, Any], values)["label"] = tuple(spelled[numbers.get(name)] for name in values["label"])
+    names.intersection_update(spelled.values())
+    return ClassTable(names=tuple(name for name in ordered if name in names))
+
+
+def _refuse_misspellings(names: Collection[str], where: str) -> None:
+    spellings = defaultdict(list)
+    for name in sorted(names):
+        if len(name) > 1 and whole_number(name) is None:  # single letters are told apart by case
+            spellings[" ".join(unicodedata.normalize("NFKC", name).casefold().strip(".*\0").split())].append(name)
+    if same := next((own for own in spellings.values() if len(own) > 1), None):
+        raise DataError(
+            f"{where}: the labels {format_list(map(repr, same))} differ only in case, spacing or punctuation. "
+            f"Spell them alike, {_OR_LIST}."
+        )
