@@ -7,11 +7,12 @@ from typing import cast
 
 import numpy as np
 
-from tfrec_cli.builder.alignment import mask_rotates_with_image
+from tfrec_cli.builder.alignment import Alignment
 from tfrec_cli.builder.encoding import KEYS_BYTES, Format, ImageEncoding
 from tfrec_cli.builder.files import Files, SourceFile
 from tfrec_cli.dataset.layouts import stored_picture
 from tfrec_cli.dataset.manifest import ImageSummary
+from tfrec_cli.images.geometry import resize_nearest
 from tfrec_cli.images.header import Array, Header
 from tfrec_cli.images.orientation import orient
 from tfrec_cli.masks.rules import MaskMeaning
@@ -27,6 +28,7 @@ _MASK_SHRINK = 20  # masks compress this much better than pictures
 class MaskEncoding:
     meaning: MaskMeaning
     image: ImageEncoding
+    alignment: Alignment
 
     @property
     def format(self) -> Format:
@@ -37,12 +39,13 @@ class MaskEncoding:
         data, header, coding = file.read(), file.header, self.meaning.coding
         numbers = array("q", file.mask_counts)
         counts = dict(zip(numbers, numbers[len(numbers) // 2 :], strict=False))
-        rotates = mask_rotates_with_image(image, header)
+        rotates, transform = self.alignment.turns(image, header), self.image.resizing(image)
         plain = (header.format, header.channels, header.dtype, header.orientation) == (self.format, 1, coding.dtype, 1)
-        moves = rotates or self.image.resizing(image) or self.image.options.tile
+        moves = rotates or transform or self.image.options.tile or header.size != image.size
         if plain and header.portable and header.bits >= 8 and not moves and all(coding.id_of(k) == k for k in counts):
             return Pixels(data, "png", (*header.size, 1), counts)
         ids = orient(coding.apply(read_mask_file(data, header))[..., None], image.orientation if rotates else 1)
+        ids = resize_nearest(ids, transform.scaled if transform else image.size)  # it may have a size of its own
         return Pixels(ids, self.format, ids.shape)
 
     def feature(self, name: str, files: Files, images: Files) -> Image:
@@ -71,5 +74,6 @@ class MaskEncoding:
         for (ours, theirs), count in Counter(zip(images.kinds.tolist(), files.kinds.tolist(), strict=True)).items():
             image, mask = images.headers[ours], files.headers[theirs]
             done["mask_rotated"] += count * (mask.orientation != 1)
-            done["mask_turned_with_image"] += count * mask_rotates_with_image(image, mask)
+            done["mask_turned_with_image"] += count * self.alignment.turns(image, mask)
+            done["mask_scaled_to_image"] += count * (sorted(mask.size) != sorted(image.size))
         return done

@@ -104,7 +104,7 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions) ->
         )
     encodings: dict[str, ImageEncoding | MaskEncoding] = {"image": image}
     for name in listing.pictures[1:]:
-        encodings[name] = MaskEncoding(masks, image) if masks and name == "mask" else choose(name)
+        encodings[name] = MaskEncoding(masks, image, survey.alignment) if masks and name == "mask" else choose(name)
     pictures = {name: own.feature(name, *survey.with_images(name)) for name, own in encodings.items()}
     answers = {name: Scalar(key=name, type="float") for name in listing.answers}
     schema = Schema({**pictures, **answers}, "tfrec", answers=listing.answers).with_features(
@@ -115,7 +115,7 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions) ->
     identical = identical_files(survey.images)
     names = np.array(assign_splits(samples, identical, options.ordering, listing.root), object)
     order = sorted(set(names), key=lambda name: (_SPLIT_ORDER.get(name, len(_SPLIT_ORDER)), name))
-    warnings = [*listing.warnings, *(masks.warnings if masks else ())]
+    warnings = [*listing.warnings, *(masks.warnings if masks else ()), *survey.alignment.warnings]
     warnings += (message for table in (listing.classes, listing.mask_classes) if table for message in table.warnings)
     trained = {id_ for index in np.flatnonzero(names == "train").tolist() for id_ in samples[index].class_ids}
     if trained and (

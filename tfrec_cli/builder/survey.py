@@ -10,7 +10,7 @@ from itertools import chain, compress
 import numpy as np
 
 from tfrec_cli import fs
-from tfrec_cli.builder.alignment import check_sizes
+from tfrec_cli.builder.alignment import Alignment, align_masks, check_sizes
 from tfrec_cli.builder.files import Files, read_file, read_headers
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.decode import check
@@ -33,6 +33,7 @@ class Survey:
     files: dict[str, Files]  # by feature name. Annotations end where the unlabelled samples begin
     scales: dict[str, int]  # how many times larger than the image each picture is
     masks: MaskSurvey | None
+    alignment: Alignment
     bad: list[BadFile]
 
     @property
@@ -64,12 +65,19 @@ class BadFiles(DataError):
 
 
 def survey_samples(
-    listing: SourceListing, workers: Workers, progress: Progress, *, skip_bad: bool, thorough: bool
+    listing: SourceListing,
+    workers: Workers,
+    progress: Progress,
+    *,
+    skip_bad: bool,
+    thorough: bool,
+    resizes: bool = False,
 ) -> Survey:
     """Reads all headers, and masks whole.
 
     Other pixels are checked when they are written, which spares a second decoding. They are checked here too
     if `thorough`, with `skip_bad` so that plans count only good files, and to list all if any file is bad.
+    `resizes` says that all pictures get one size, so that a mask needs only the shape of its image.
     """
     samples, files = listing.samples, {}
     bad: dict[int, list[BadFile]] = defaultdict(list)  # by sample
@@ -80,6 +88,7 @@ def survey_samples(
             for index, reason in failures.items():
                 bad[index].append(BadFile(paths[name][index], reason))
     scales = {name: check_sizes(listing, name, files, bad) for name in listing.pictures}
+    alignment = align_masks(listing, files, bad, resizes) if "mask" in files else Alignment()
     read = partial(_read_pixels, samples, files, bad, workers, progress)
     checked = thorough or skip_bad or bool(bad or listing.bad)
     masks, counts = read([name for name in files if checked or name == "mask"])
@@ -96,7 +105,9 @@ def survey_samples(
         files = {name: own.only(keep[: len(own.kinds)]) for name, own in files.items()}
     if counts:
         files["mask"] = replace(files["mask"], mask_counts=counts)
-    return Survey(samples=samples, files=files, scales=scales, masks=masks if counts else None, bad=all_bad)
+    return Survey(
+        samples=samples, files=files, scales=scales, masks=masks if counts else None, alignment=alignment, bad=all_bad
+    )
 
 
 def _read_pixels(

@@ -6,21 +6,26 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 from tfrec_cli import fs
-from tfrec_cli.classes.table import MAX_CLASSES, ClassTable
+from tfrec_cli.classes.rows import USUAL_IGNORE_ID, ClassRow, table_of
+from tfrec_cli.classes.table import ClassTable
 from tfrec_cli.csv_text import DELIMITERS, Row, check_text, heading, read_text, split_rows, whole_number
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.images.header import Colour
-from tfrec_cli.text import format_list, hex_colour, nfc, printable
+from tfrec_cli.text import hex_colour, printable
 
 MAX_CLASS_FILE_BYTES = 100_000_000
+_MOST_TITLES = 2  # lines above a list
+_HEADER_WITHIN = 10  # rows
+_MOST_DIGITS = 18  # of an id that are read; any such id is refused as too large
 
 # In order of preference.
 _NAME_KEYS = ["name", "classname", "classnames", "labelname", "displayname", "title", "label", "class", "category"]
 _NAME_KEYS += ["names", "classes", "labels"]
 _ID_KEYS = ("id", "classid", "labelid", "index", "idx", "classindex", "pixelvalue", "value", "categoryid")
+_TRAIN_ID_KEYS = ("trainid", "trainids", "trainingid")
 _COLOUR_KEYS = ("color", "colour", "rgb", "hex", "colorrgb", "rgbvalues")
 _CHANNEL_KEYS = (("r", "g", "b"), ("red", "green", "blue"))
 _NUMBER = r"(\d{1,3})(?:\.0+)?"
@@ -28,58 +33,30 @@ _COLOUR = re.compile(
     rf"#(?P<hex>[0-9a-f]{{6}})\b|(?:rgb)?[(\[]?(?<![\w.]){_NUMBER}[,;|\s]+{_NUMBER}[,;|\s]+{_NUMBER}[)\]]?(?=$|[,;|:\s])",
     re.IGNORECASE,
 )
-_LEADING_ID = re.compile(r"(-?\d+)(?:\s*[,;|:\t]\s*|\s+)(\S.*)")
-_TRAILING_ID = re.compile(r"(.*\S)\s*[,;|:=\t]\s*(-?\d+)")
+_LEADING_ID = re.compile(r"(?P<id>-?\d+)(?:\.0+)?(?:\s*[,;|:=\t]\s*|[.)]?\s+)(?P<name>\S.*)")
+_TRAILING_ID = re.compile(r"(?P<name>.*\S)\s*[,;|:=\t]\s*(?P<id>-?\d+)(?:\.0+)?")
+_TITLE = re.compile(r"\b(class(es)?|labels?|categor(y|ies)|names?|ids?)\b|:$", re.IGNORECASE)
+_BACKGROUND = re.compile(r"_*(background|bg|none|no .*|other|unlabell?ed|void)_*", re.IGNORECASE)
 _TRIM = " \t,;|:\"'"
-
-
-class ClassRow(NamedTuple):
-    name: str
-    id: int | None = None
-    colour: Colour | None = None
 
 
 def read_classes(source: fs.PathLike | Sequence[str]) -> ClassTable:
     if not isinstance(source, str | os.PathLike):
         if not all(isinstance(name, str) for name in source):
             raise OptionError("classes must be a path or a list of names")
-        return _table([ClassRow(name) for name in source], "the list of classes")
+        return table_of([ClassRow(name) for name in source], "the list of classes")
     path = fs.absolute(fs.as_path(source))
     text = read_text(path, MAX_CLASS_FILE_BYTES)
     for number, line in enumerate(text.splitlines(), 1):
         check_text(line, path, number)
+    warnings: list[str] = []
     if path.lower().endswith(".pbtxt") or re.search(r"\bitem ?:? ?\{", text):
         entries = _from_label_map(text, path)
     elif path.lower().endswith(".json") or text.lstrip()[:1] == "{":
         entries = _from_json(text, path)
     else:
-        entries = _from_text(text, path)
-    return _table(entries, fs.display_path(path))
-
-
-def _table(entries: list[ClassRow], origin: str) -> ClassTable:
-    numbered = [entry.id for entry in entries if entry.id is not None]
-    # labelme's `__ignore__` has the id -1, and 255 is the id of ignored pixels unless the classes go that far.
-    outside = (-1,) if 254 in numbered or origin.lower().endswith(".pbtxt") else (-1, 255)
-    ignored = [entry for entry in entries if entry.name == "__ignore__" or entry.id in outside]
-    entries = [entry for entry in entries if entry not in ignored]
-    if not entries or not all(entry.name for entry in entries):
-        raise DataError(f"{origin} has no classes, or one with no name. Write one name on each line.")
-    if len(numbered) not in (0, len(entries) + sum(entry.id is not None for entry in ignored)):
-        raise DataError(f"{origin} gives ids to some classes and not to others. Give one to each, or to none.")
-    ids = [entry.id if entry.id is not None else position for position, entry in enumerate(entries)]
-    if not 0 <= min(ids) <= max(ids) < MAX_CLASSES:
-        raise DataError(f"{origin} has ids outside 0 to {MAX_CLASSES - 1:,}. Number the classes from 0.")
-    if twice := [id_ for id_, count in Counter(ids).items() if count > 1]:
-        raise DataError(f"{origin} gives the id {format_list(twice)} to more than one class. Give each its own.")
-    by_id = dict(zip(ids, entries, strict=True))
-    rows = [by_id.get(id_, ClassRow(str(id_))) for id_ in range(max(ids) + 1)]
-    return ClassTable(
-        names=tuple(nfc(row.name) for row in rows),
-        colours=tuple(row.colour for row in rows) if any(row.colour for row in rows) else None,
-        ignored_colours=tuple(entry.colour for entry in ignored if entry.colour),
-        origin=origin,
-    )
+        entries = _from_text(text, path, warnings)
+    return table_of(entries, fs.display_path(path), warnings)
 
 
 def _colour(text: str, where: str) -> Colour:
@@ -96,8 +73,13 @@ def _plain(cell: str) -> str:
     return cell if number is None else str(number)
 
 
+def _integer(text: str) -> int | None:
+    number = whole_number(text.removeprefix("-"))
+    return -number if number and text.startswith("-") else number
+
+
 def _entry(fields: dict[str, str], where: str) -> ClassRow:
-    """A class from named fields: a CSV row under its header, or a JSON object."""
+    """Reads a class from named fields: a CSV row under its header, or a JSON object."""
 
     def first(keys: Sequence[str]) -> str | None:
         return next((fields[key] for key in keys if fields.get(key)), None)
@@ -105,26 +87,34 @@ def _entry(fields: dict[str, str], where: str) -> ClassRow:
     cells = ([fields.get(key, "") for key in keys] for keys in _CHANNEL_KEYS)
     channels = [" ".join(_plain(cell) for cell in own) for own in cells if any(own)]
     colour, id_text = channels[0] if channels else first(_COLOUR_KEYS), first(_ID_KEYS)
-    id_ = -1 if id_text == "-1" else whole_number(id_text or "")
+    id_, value = _integer(id_text or ""), None
+    if train_id := first(_TRAIN_ID_KEYS):
+        id_, value = _integer(train_id), id_
+        if id_ is None or (id_text and value is None):
+            raise DataError(f"{where}: the id and the train_id must be whole numbers. Correct them.")
+    elif fields.keys() & _TRAIN_ID_KEYS:
+        raise DataError(f"{where}: this class has no train_id. Give it one, or 255 to ignore it.")
     name = first(_NAME_KEYS) or id_text
     if not name:
         raise DataError(f"{where}: this class has no name. Add one, or remove the row.")
-    return ClassRow(name, id_, _colour(colour, where) if colour else None)
+    return ClassRow(name, id_, _colour(colour, where) if colour else None, value)
 
 
-def _from_text(text: str, path: str) -> list[ClassRow]:
-    """A table with a header, perhaps under a title; or else plain lines."""
+def _from_text(text: str, path: str, warnings: list[str]) -> list[ClassRow]:
+    """Reads a table with a header, perhaps under a title, or else plain lines."""
     for delimiter in DELIMITERS:
         rows = list(split_rows(text, delimiter, path))
-        for position, (_, cells) in enumerate(rows[:10]):
+        for position, (_, cells) in enumerate(rows[:_HEADER_WITHIN]):
             keys = [heading(cell) for cell in cells]
-            known = [key for key in keys if key in chain(_NAME_KEYS, _ID_KEYS, _COLOUR_KEYS, *_CHANNEL_KEYS)]
+            known = [
+                key for key in keys if key in chain(_NAME_KEYS, _ID_KEYS, _TRAIN_ID_KEYS, _COLOUR_KEYS, *_CHANNEL_KEYS)
+            ]
             if len(known) > 1 and delimiter in text and not any(_COLOUR.search(cell) for cell in cells):
                 if not set(keys) & set(_NAME_KEYS):  # the names stand under a heading of the author's own
                     spare = next((key for key in keys if key and key not in known), None)
                     keys = ["name" if key == spare else key for key in keys]
                 return [_row_entry(keys, row, path) for row in rows[position + 1 :] if row.cells != cells]
-    return _from_lines(text, path)
+    return _from_lines(text, path, warnings)
 
 
 def _row_entry(keys: list[str], row: Row, path: str) -> ClassRow:
@@ -134,8 +124,8 @@ def _row_entry(keys: list[str], row: Row, path: str) -> ClassRow:
     return _entry(dict(zip(keys, row.cells, strict=False)), where)
 
 
-def _from_lines(text: str, path: str) -> list[ClassRow]:
-    """No header: a name on each line, perhaps with a colour before or after it, or an id."""
+def _from_lines(text: str, path: str, warnings: list[str]) -> list[ClassRow]:
+    """Reads a name from each line, perhaps with a colour before or after it, or an id."""
     lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1) if line.strip(_TRIM)]
     lines = [(number, line) for number, line in lines if not re.match(r"#(?![0-9a-fA-F]{6}\b)|sep=", line)]
     bare = [(number, line.replace('"', "")) for number, line in lines]
@@ -155,7 +145,9 @@ def _from_lines(text: str, path: str) -> list[ClassRow]:
             entries = [ClassRow(name.strip(_TRIM + "[]")) for name in entries[0].name.split(",")]
         elif path.lower().endswith((".csv", ".tsv")) and entries and heading(entries[0].name) in _NAME_KEYS:
             entries = entries[1:]
-    return _with_ids(entries)
+    # The entries are the last lines, or else they all stand on the only one.
+    numbers = [lines[max(place, -len(lines))][0] for place in range(-len(entries), 0)]
+    return _with_ids(entries, numbers, path, warnings)
 
 
 def _find_colour(line: str) -> re.Match[str] | None:
@@ -168,21 +160,49 @@ def _unquoted(line: str) -> str:
     return line[1:-1].replace('""', '"') if re.fullmatch(r'"([^"]|"")*"', line) else line
 
 
-def _with_ids(entries: list[ClassRow]) -> list[ClassRow]:
-    """If every name starts or ends with a number of its own, those are ids. A title may stand above."""
-    for pattern, id_group in ((_LEADING_ID, 1), (_TRAILING_ID, 2)):
-        each = [pattern.fullmatch(entry.name.replace('"', "")) for entry in entries]
-        matches = [found for found in each if found]
-        titles = len(entries) - len(matches)
-        if titles > min(2, len(matches) - 1) or any(each[:titles]):
-            continue
-        ids = [int(found[id_group][:18]) for found in matches]
-        if len(set(ids)) == len(ids) and min(ids) <= 1:  # "10 cents" and "50 cents" are names
-            names = [found[3 - id_group].strip(_TRIM) for found in matches]
-            return [
-                ClassRow(name, id_, entry.colour) for name, id_, entry in zip(names, ids, entries[titles:], strict=True)
-            ]
+def _with_ids(entries: list[ClassRow], lines: list[int], path: str, warnings: list[str]) -> list[ClassRow]:
+    """Takes the numbers that start or end the names as ids, if all have one. A title may stand above.
+
+    `lines` has each entry's line number. A file in which only most lines are numbered is refused or warned of.
+    """
+    readings = [[_split_id(entry, pattern) for entry in entries] for pattern in (_LEADING_ID, _TRAILING_ID)]
+    each = max(readings, key=lambda rows: (_are_ids(rows), sum(map(bool, rows))))
+    rows = [row for row in each if row]
+    ids = [row.id for row in rows if row.id is not None]
+    lacking = [place for place, row in enumerate(each) if row is None]
+    on_top = lacking == list(range(len(lacking))) and len(lacking) <= min(_MOST_TITLES, len(rows) - 1)
+    # Above the id 1, a line may be class 0, as in `background`, `1 lane`, `2 lanes`.
+    are_titles = on_top and (0 in ids or all(_TITLE.search(entries[place].name) for place in lacking))
+    if are_titles and _are_ids(each):
+        return rows
+    usual = [id_ for id_ in ids if id_ not in (-1, USUAL_IGNORE_ID)]
+    counts_up = len(set(usual)) > 1 and 2 * len(rows) > len(each) and sorted(usual)[len(usual) // 2] <= len(each)
+    if not counts_up:
+        return entries
+    where = fs.display_path(path)
+    if lacking and not on_top:
+        place = next((place for before, place in enumerate(lacking) if place != before), lacking[0])
+        raise DataError(
+            f"{where}, line {lines[place]}: {printable(entries[place].name)!r} has no id, though most lines have one. "
+            "Correct the line. If the numbers are parts of the names, write the names as a JSON list."
+        )
+    if not (lacking and _BACKGROUND.fullmatch(entries[0].name)):
+        warnings.append(
+            f"{where} is read as a list of names, such as {printable(entries[-1].name)!r}. If its numbers are ids, "
+            "give every line one of its own, or write it as CSV with the columns id and name."
+        )
     return entries
+
+
+def _split_id(entry: ClassRow, pattern: re.Pattern[str]) -> ClassRow | None:
+    found = pattern.fullmatch(entry.name.replace('"', ""))
+    return ClassRow(found["name"].strip(_TRIM), int(found["id"][:_MOST_DIGITS]), entry.colour) if found else None
+
+
+def _are_ids(rows: list[ClassRow | None]) -> bool:
+    """Ids start at 0 or 1, unlike `10 cents`. They repeat only if they start at 0, unlike `1 cent` and `1 euro`."""
+    ids = [row.id for row in rows if row and row.id is not None]
+    return 2 * len(ids) > len(rows) and min(ids) <= 1 and (0 in ids or len(set(ids)) == len(ids))
 
 
 def _from_label_map(text: str, path: str) -> list[ClassRow]:
@@ -201,7 +221,7 @@ def _from_label_map(text: str, path: str) -> list[ClassRow]:
 def _from_json(text: str, path: str) -> list[ClassRow]:
     where = fs.display_path(path)
     try:
-        value = json.loads(text)
+        value = json.loads(text, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         raise DataError(f"{where} is not valid JSON ({error}). Correct it.") from error
     if isinstance(value, dict):
@@ -218,16 +238,26 @@ def _from_json(text: str, path: str) -> list[ClassRow]:
     raise DataError(f"{where} holds no list of classes. Write a list of names, or of objects with name and color.")
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Refuses an object with a repeated key, of which JSON would silently keep the last."""
+    if twice := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+        raise ValueError(f"the key {printable(twice[0])!r} is repeated")
+    return dict(pairs)
+
+
 def _json_entry(key: str | None, item: Any, where: str) -> ClassRow:
-    """A name, an object, or one pair of `{name: id}`, `{id: name}` or `{name: colour}`."""
-    numbered = key is not None and whole_number(key) is not None and not isinstance(item, int)
+    """Reads a name, an object, or one pair of `{name: id}`, `{id: name}` or `{name: colour}`."""
+    is_number = isinstance(item, int | float)
+    numbered = key is not None and _integer(key) is not None and not is_number
     fields = {} if key is None else {"id" if numbered else "name": key}
     if isinstance(item, dict):
         fields |= {heading(name): str(value).strip() for name, value in item.items() if value is not None}
     elif _COLOUR.fullmatch(str(item)):
         fields["color"] = str(item)
-    elif isinstance(item, int) and key is not None:
-        fields["id"] = str(item)
+    elif key is not None and not numbered and isinstance(item, str | int | float):
+        if _integer(str(item).strip()) is None:
+            raise DataError(f"{where}: {printable(key)!r} has {item!r:.80}, which is no id or colour. Correct it.")
+        fields["id"] = str(item).strip()
     elif isinstance(item, str | int) and "name" not in fields:
         fields["name"] = str(item).strip()
     elif numbered and isinstance(item, list) and item:  # Keras's {"0": ["n01440764", "tench"]}

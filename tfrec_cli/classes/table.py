@@ -1,7 +1,7 @@
-"""A dataset's classes, and how names become ids."""
+"""Holds a dataset's classes, and turns names into ids."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from tfrec_cli.csv_text import whole_number
@@ -14,16 +14,30 @@ if TYPE_CHECKING:  # it would import numpy, which a plain inspect does without
 
 MAX_CLASSES = 1_000_000
 NO_LABEL = -1
+IGNORED = -1  # the id of a row that is no class
 
 
 @dataclass(frozen=True, kw_only=True)
 class ClassTable:
     names: tuple[str, ...]  # in id order
     colours: tuple[Colour | None, ...] | None = None
-    ignored_colours: tuple[Colour, ...] = ()  # of rows that the class file gives the id 255 or -1
+    # These three give the id that the class file's rows stand for. The last two may give IGNORED.
+    other_names: Mapping[str, int] = field(default_factory=dict)  # of rows that are merged into an earlier one
+    row_colours: Mapping[Colour, int] = field(default_factory=dict)
+    value_ids: Mapping[int, int] = field(default_factory=dict)  # by the number in the data, if the rows have ids
     warnings: tuple[str, ...] = ()
     origin: str | None = None  # the class file or dataset, for messages
     mask_coding: "MaskCoding | None" = None  # that of an earlier dataset, which is to be kept
+
+    @property
+    def remaps(self) -> bool:
+        """Whether numbers in the data become other ids, as they do through a `train_id` column."""
+        return any(id_ != value and (id_ != IGNORED or 0 <= value < 255) for value, id_ in self.value_ids.items())
+
+    def colour_ids(self) -> Mapping[Colour, int]:
+        """Returns the id of each listed colour. Of classes that share a colour, the first has it."""
+        ids = {colour: id_ for id_, colour in reversed(list(enumerate(self.colours or ()))) if colour}
+        return {**self.row_colours, **ids}
 
 
 def name_of(class_id: int, classes: Sequence[str] | None) -> str:
@@ -39,14 +53,14 @@ def names_in_order(names: Mapping[int, str]) -> tuple[str, ...] | None:
 
 
 def class_name(text: str) -> str:
-    """One spelling for a folder's name on every system. Undecodable bytes become escapes."""
+    """Returns a folder's name, spelled the same on every system. Undecodable bytes become escapes."""
     return nfc(text.encode(errors="surrogateescape").decode(errors="backslashreplace"))
 
 
 def number_classes(
     names: Collection[str], table: ClassTable | None, numbers_are_ids: bool = False
 ) -> tuple[ClassTable, dict[str, int]]:
-    """The class table, and the id of each name: the table's order, or else code-point order."""
+    """Returns the class table and the id of each name. Without a table, ids follow code-point order."""
     numbers = {name: whole_number(name) for name in names}
     ids = {name: number for name, number in numbers.items() if number is not None}
     all_numbers = len(ids) == len(numbers)
@@ -59,10 +73,13 @@ def number_classes(
             )
         return ClassTable(names=tuple(map(str, range(count)))), ids
     table = table or ClassTable(names=tuple(sorted(names)))
-    known = {name.casefold(): id_ for id_, name in enumerate(table.names)}
-    known |= {name: id_ for id_, name in enumerate(table.names)}
+    listed = {**table.other_names, **{name: id_ for id_, name in enumerate(table.names)}}
+    known = {name.casefold(): id_ for name, id_ in listed.items()} | listed
     named = {name: known.get(name, known.get(name.casefold())) for name in names}
-    if all_numbers and None in named.values() and not all(map(str.isdigit, table.names)):
+    if all_numbers and table.remaps and not all(map(str.isdigit, table.names)):
+        remapped = {value: id_ for value, id_ in table.value_ids.items() if id_ != IGNORED}
+        named = {name: remapped.get(number) for name, number in ids.items()}
+    elif all_numbers and None in named.values() and not all(map(str.isdigit, table.names)):
         named = {name: id_ if id_ < len(table.names) else None for name, id_ in ids.items()}
     if missing := sorted(name for name, id_ in named.items() if id_ is None):
         raise DataError(

@@ -20,6 +20,24 @@ def decode(data: bytes, header: Header | None = None, at_least: Size | None = No
     return orient(pixels, header.orientation)
 
 
+def decode_stored(data: bytes, header: Header) -> Array:
+    """Returns what `decode` does, but with the numbers that the file stores: none is inverted or stretched.
+
+    Alpha is as a viewer takes it, and a set bit of a 1-bit file is 255, as it is to TensorFlow.
+    """
+    pixels = decode(data, header._replace(white_is_zero=False))
+    stretched = 1 < header.bits < 8
+    if not stretched and header.maxval in (None, 255, 65535):
+        return pixels
+    pixels = pixels.copy()
+    colour = pixels[..., : header.channels - header.alpha]
+    if stretched:
+        colour //= header.stretch
+    elif header.maxval:
+        colour[...] = (colour * (header.maxval / (255 if header.dtype == "uint8" else 65535))).round()
+    return pixels
+
+
 def check(data: bytes, header: Header) -> None:
     """Raises what `decode` would, as cheaply as the format allows."""
     through_codec("check" if header.format in ("jpeg", "png") else "decode", header.format, data, header)

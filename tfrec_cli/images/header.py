@@ -37,6 +37,13 @@ class Header(NamedTuple):
     lossy: bool = False
     bits: int = 8  # of each stored value; decoding stretches fewer to 8
     portable: bool = False  # TensorFlow decodes these very bytes to the same values
+    white_is_zero: bool = False  # decoding inverts the stored greys
+    maxval: int | None = None  # of a PGM or PPM: the stored value that decoding stretches to white
+
+    @property
+    def stretch(self) -> int:
+        """The factor by which decoding multiplies values of fewer than 8 bits."""
+        return 255 // ((1 << min(self.bits, 8)) - 1)
 
     @property
     def size(self) -> Size:

@@ -12,7 +12,7 @@ from tfrec_cli.images.header import Array, BadImage, Header, valid_orientation
 
 _PLUGINS = {"avif": "Avif", "bmp": "Bmp", "gif": "Gif", "png": "Png", "ppm": "Ppm", "webp": "WebP"}
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
-_DEEP_PPM = re.compile(rb"P[36](?:(?:\s|#.*\n)+\d+){2}(?:\s|#.*\n)+(\d+)")
+_MAXVAL = re.compile(rb"P[2356](?:(?:\s|#.*\n)+\d+){2}(?:\s|#.*\n)+(\d+)")
 
 
 def _open(data: bytes) -> Image.Image:
@@ -45,7 +45,8 @@ def _avif_bits(data: bytes) -> int:
 def probe(data: bytes) -> Header:
     image = _open(data)
     kind = str(image.format).lower()
-    if (ppm := _DEEP_PPM.match(data)) and int(ppm[1]) > 255:
+    maxval = int(found[1]) if (found := _MAXVAL.match(data)) else None
+    if maxval and maxval > 255 and image.mode == "RGB":
         raise BadImage("a 16-bit colour PPM cannot be read whole; save it as PNG or TIFF")
     deep = image.mode.startswith("I") or (kind == "avif" and _avif_bits(data) > 8)
     alpha = image.has_transparency_data
@@ -60,6 +61,8 @@ def probe(data: bytes) -> Header:
         palette=image.mode == "P",
         animated=getattr(image, "is_animated", False),
         lossy=kind == "avif" or (kind == "webp" and b"VP8L" not in data),
+        bits=1 if image.mode == "1" else 8,
+        maxval=maxval,
     )
 
 

@@ -16,8 +16,8 @@ _PLAIN_MODELS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB
 
 
 def _picture(data: bytes) -> Any:
-    """Returns the file's one picture. Thumbnails and pyramid levels beside it do not count."""
-    pictures = tifffile.TiffFile(io.BytesIO(data)).series
+    """Returns the file's one picture. Thumbnails, pyramid levels and GDAL's no-data mask do not count."""
+    pictures = [each for each in tifffile.TiffFile(io.BytesIO(data)).series if not each.keyframe.is_mask]
     if not pictures:
         raise BadImage("the TIFF is damaged: it holds no picture")
     first = pictures[0]
@@ -59,6 +59,7 @@ def probe(data: bytes) -> Header:
         palette=page.photometric == PHOTOMETRIC.PALETTE,
         bits=page.bitspersample,
         lossy=page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG),
+        white_is_zero=page.photometric == PHOTOMETRIC.MINISWHITE and page.dtype.kind in "bu",
     )
 
 
@@ -78,8 +79,8 @@ def decode(data: bytes, header: Header) -> Array:
     )
     pixels = pixels.reshape(header.height, header.width, header.channels)
     if header.bits < 8:
-        pixels = pixels * np.uint8(255 // (2**header.bits - 1))
-    if page.photometric == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind == "u":
+        pixels = pixels * np.uint8(header.stretch)
+    if header.white_is_zero:
         pixels[..., 0] = 2 ** max(header.bits, 8) - 1 - pixels[..., 0]
     if header.alpha and page.extrasamples[0] == EXTRASAMPLE.ASSOCALPHA:
         _undo_premultiplication(pixels)

@@ -1,110 +1,200 @@
-"""Signs that mask values are not what they seem. Each check raises with the file and the option that settles it."""
+"""Signs that mask values are not what they seem. Each check raises with a file and the options that settle it."""
 
 from collections.abc import Collection
-from itertools import pairwise
 
 from tfrec_cli import fs
 from tfrec_cli.errors import DataError
-from tfrec_cli.masks.stats import Histogram
-from tfrec_cli.masks.values import COLOUR, key_colour, key_text
+from tfrec_cli.masks.advice import CHOICES, COMMON_SHARE, WITHOUT_CLASS_FILE, nearest_advice, value_table
+from tfrec_cli.masks.conventions import (
+    DARKEST_COLOUR,
+    MOST_COLOURS,
+    SMALL_ID_BELOW,
+    STRAY_SHARE,
+    are_display_greys,
+    white_is_in_doubt,
+)
+from tfrec_cli.masks.evidence import Evidence
+from tfrec_cli.masks.stats import GREY_LEVELS, HALF_WHITE
+from tfrec_cli.masks.values import COLOUR, WHITE, WHITE_16, brightness, key_text
 from tfrec_cli.text import format_list, plural
 
-_CHOICES = (
-    "Choose with --mask-values: binary (cut at half the largest value), rank (number the values from 0) "
-    "or keep (store them as they are)."
-)
+_EDGE_LEVELS = range(64, 192)  # compression leaves these only where black meets white
+_MOST_EDGE_SHARE, _MOST_GREY_AREA_SHARE = 0.1, 0.002  # of the bright pixels
+_MOST_THIN_CLASSES = 16
+_SPECK_SHARE = 0.1  # replaces STRAY_SHARE for values that fill no area
+_MIN_OBJECTS, _MIN_OBJECT_COUNTS = 6, 4  # in the fullest mask; distinct counts among the masks
+_NUMBERED_SHARE = 0.8  # of the masks hold just 0..n, where objects are numbered; the rest have a hidden object
+_LARGE_ID, _SPARSE_STEP = 10_000, 8  # ids that are this large and this sparse pack a class with an object's number
 
 
-def value_table(histogram: Histogram, keys: Collection[int]) -> str:
-    """The largest first, with a file that has each."""
-    rows = sorted(keys, key=lambda key: -histogram.pixels[key])
-    lines = [
-        f"  {key_colour(key) if key >= COLOUR else key!s:16} {histogram.pixels[key]:>12,} px   "
-        f"first in {fs.display_path(histogram.first[key])}"
-        for key in rows[:12]
-    ]
-    return "\n".join(lines + [f"  and {len(rows) - 12:,} more"] * (len(rows) > 12))
-
-
-def unlisted(histogram: Histogram, keys: Collection[int], origin: str | None, noun: str) -> DataError:
-    example = key_text(max(keys, key=histogram.pixels.__getitem__))
+def unlisted(masks: Evidence, keys: Collection[int], noun: str, origin: str | None = None) -> DataError:
+    example = key_text(max(keys, key=masks.histogram.pixels.__getitem__))
     return DataError(
-        f"The masks have {plural(len(keys), noun)} not in {origin}\n{value_table(histogram, keys)}\n"
-        f"Add them to a class file for --classes, or pass --ignore {example}."
+        f"The masks have {plural(len(keys), noun)} not in {origin or masks.origin}\n"
+        f"{value_table(masks.histogram, keys)}\n"
+        f"Add them to a class file for --classes, or pass --ignore {example} and likewise for any others. "
+        f"If they are strays or smoothed edges, pass --mask-values nearest. {WITHOUT_CLASS_FILE}"
     )
 
 
-def check_lossy(histogram: Histogram, keys: Collection[int], example: str) -> None:
-    """Compression leaves near-black and near-white, and a few greys at the edges. It leaves no grey areas."""
-    bright = sum(histogram.pixels[key] for key in keys if key >= 128)
-    between = sum(histogram.pixels[key] for key in keys if 64 <= key < 192)
-    areas = sum(histogram.solid[key] for key in keys if 40 <= key < 216)
-    if max(keys) > 255 or between > 0.1 * bright or areas > 0.002 * bright or (max(keys) and not bright):
+def check_signs(masks: Evidence) -> None:
+    if negative := [key for key in masks.keys if key < 0]:
         raise DataError(
-            f"Masks such as {fs.display_path(example)} are saved with lossy compression and are not just black and "
-            f"white, so their {plural(len(keys), 'value')} cannot be trusted as classes. Export them again as PNG, "
-            "or pass --mask-values binary to cut them at half the largest value. If they are pictures, use --targets."
+            f"The masks have negative values, which cannot be class ids.\n{value_table(masks.histogram, negative)}\n"
+            f"If they mean no data, pass {' '.join(f'--ignore {key}' for key in negative[:8])}. "
+            "If they are classes, pass --mask-values rank."
         )
 
 
-def check_colours(histogram: Histogram, keys: Collection[int]) -> None:
+def check_storage(masks: Evidence) -> None:
+    """Refuses files whose way of storing values leaves it open what they mean."""
+    survey = masks.survey
+    if masks.palette_in_doubt:
+        looks = format_list(f"{index} shows {look}" for index, look in sorted(masks.looks.items()))
+        raise DataError(
+            f"Masks such as {fs.display_path(masks.histogram.first[max(masks.looks)])} have a palette of greys whose "
+            f"brightness does not rise with the index ({looks}), so either may be the class. Pass --mask-values keep "
+            f"for the indices, or binary to cut the greys at half the largest. {nearest_advice(masks)}"
+        )
+    depths = dict(survey.depths)
+    if masks.one_bit_ids or survey.lossy or masks.coloured or set(masks.keys) <= {0, WHITE}:
+        depths.pop(1, None)  # a set bit can only mean the objects
+    if len(depths) > 1:
+        files = "\n".join(
+            f"  {plural(bits, 'bit')}, such as {fs.display_path(depths[bits])}" for bits in sorted(depths)
+        )
+        raise DataError(
+            f"The masks have different bit depths, so values that look the same are stored differently.\n{files}\n"
+            "Save them all with 8 bits, or pass --mask-values keep if the stored values are the ids."
+        )
+
+
+def check_transparency(masks: Evidence) -> None:
+    hidden, shaped = (masks.survey.alpha.get(use) for use in ("hides", "shapes"))
+    if hidden and shaped:
+        raise DataError(
+            f"{fs.display_path(hidden)} is wholly transparent with values beneath, while transparency is the "
+            f"background in {fs.display_path(shaped)}. Save the first without alpha, or clear it."
+        )
+
+
+def check_black_and_white(masks: Evidence) -> None:
+    """Compression leaves near-black and near-white, and a few greys at the edges. It leaves no grey areas."""
+    survey, keys, histogram = masks.survey, masks.keys, masks.histogram
+    bright = sum(histogram.pixels[key] for key in keys if key >= HALF_WHITE)
+    edges = sum(histogram.pixels[key] for key in keys if key in _EDGE_LEVELS)
+    areas = sum(histogram.solid[key] for key in keys if key in GREY_LEVELS)
+    odd = next((path for key, path in survey.levels.grey_areas.items() if key not in masks.ignored), None)
+    has_greys = edges > _MOST_EDGE_SHARE * bright or areas > _MOST_GREY_AREA_SHARE * bright
+    if odd or has_greys or keys[-1] > WHITE or (keys[-1] and not bright):
+        cause = f"are saved with lossy compression, as {fs.display_path(survey.lossy)} is, and " if survey.lossy else ""
+        raise DataError(
+            f"The masks {cause}are not just black and white (see {fs.display_path(odd or histogram.first[keys[-1]])}), "
+            f"so their {plural(len(keys), 'value')} cannot be trusted as classes. Export them again as PNG, or pass "
+            f"--mask-values binary to cut them at half the largest value. If they are pictures, use --targets. "
+            f"{nearest_advice(masks)}"
+        )
+
+
+def check_none_emptied(masks: Evidence, threshold: int) -> bool:
+    """Refuses a threshold that would erase a mask of ids. Returns whether there are 0/1 masks to be spared by it."""
+    levels = masks.survey.levels
+    asked = masks.mode == "binary"
+    dark = levels.id_masks(with_lossy=not asked)
+    dark = {top: path for top, path in dark.items() if top < threshold and top not in masks.ignored}
+    if not dark:
+        return False
+    can_spare = dark.keys() == {1} and 1 not in levels.dark_beside_bright and threshold >= SMALL_ID_BELOW
+    if can_spare and asked:
+        return True
+    way = (
+        "Save them all one way, or pass --mask-values binary, which stores both 1 and white as 1."
+        if can_spare
+        else "Save them all one way. To merge classes, give a class file with the columns id, train_id and name."
+    )
+    raise DataError(
+        f"Cutting the masks at {threshold} would empty {fs.display_path(dark[max(dark)])}, which holds class ids up to "
+        f"{max(dark)}, while {fs.display_path(masks.survey.lossy or masks.histogram.first[masks.keys[-1]])} "
+        f"holds other values. {way}"
+    )
+
+
+def check_colours(masks: Evidence) -> None:
     """Without a class file every colour becomes a class, so each must look like one."""
+    histogram, keys = masks.histogram, masks.keys
     smoothed = [key for key in keys if key in histogram.blends and not histogram.solid[key]]
-    if smoothed or len(keys) > 255:
+    if smoothed or len(keys) > MOST_COLOURS:
         raise DataError(
             f"The masks have smoothed edges: colours that are mixes of their neighbours.\n"
             f"{value_table(histogram, smoothed or [key for key in keys if not histogram.solid[key]] or keys)}\n"
             "Export them again without smoothing, or pass --ignore R,G,B for each. If these are true classes, "
-            "give a class file with --classes, or pass --mask-values rank."
+            f"give a class file with --classes, or pass --mask-values rank. {nearest_advice(masks)}"
         )
-    if ids := [key for key in keys if 0 < key < 16 or 255 < key < COLOUR]:
+    if ids := [key for key in keys if 0 < brightness(key) < DARKEST_COLOUR or WHITE < key < COLOUR]:
         raise DataError(
-            f"Some masks hold colours and others hold class ids.\n{value_table(histogram, ids)}\n"
-            "Save them all one way. If these greys are true colours, pass --mask-values rank."
+            f"Some masks hold colours and others hold class ids, or their colours all but equal black.\n"
+            f"{value_table(histogram, ids)}\nSave them all one way. If these are true colours, pass --mask-values rank."
         )
 
 
-def check_ids(histogram: Histogram, keys: Collection[int]) -> None:
-    """Scalars are about to be stored as class ids, and no class file vouches for them."""
-    total = sum(histogram.pixels.values())
-    areas = {
-        key
-        for key in keys
-        if histogram.solid[key] * 2 >= histogram.pixels[key] and histogram.pixels[key] > total / 1000
-    }
-    edges = [key for key in keys if key not in areas and key not in (0, 255)]
-    smoothed = len(edges) > 16 or any(key in histogram.blends and not histogram.solid[key] for key in edges)
-    if smoothed and (areas | {0} == {0, 255} or _are_display_greys(areas)):
+def check_ids(masks: Evidence) -> None:
+    """Checks scalars that are about to be stored as class ids, where no class file vouches for them."""
+    histogram, keys = masks.histogram, masks.keys
+    least = COMMON_SHARE * histogram.pixels.total()
+    areas = {key for key in keys if histogram.is_area(key) and histogram.pixels[key] > least}
+    edges = [key for key in keys if key not in areas and key not in (0, WHITE)]
+    thin = [key for key in edges if not histogram.solid[key]]
+    smoothed = len(edges) > _MOST_THIN_CLASSES or any(key in histogram.blends for key in thin)
+    greys = are_display_greys(areas)
+    if (smoothed and (greys or areas | {0} == {0, WHITE})) or (edges and greys and _are_strays(masks, edges, areas)):
         raise DataError(
-            f"The masks have smoothed edges between the values {format_list(sorted(areas | {0}))}.\n"
-            f"{value_table(histogram, edges)}\n{_CHOICES}"
+            f"The masks have smoothed edges or stray pixels beside the values {format_list(sorted(areas | {0}))}.\n"
+            f"{value_table(histogram, edges)}\n{CHOICES} {nearest_advice(masks)}"
         )
-    if _are_display_greys(keys):
+    if are_display_greys(keys):
         raise DataError(
-            f"The mask values look like greys for display, not class ids.\n{value_table(histogram, keys)}\n{_CHOICES}"
+            f"The mask values look like greys for display, not class ids.\n{value_table(histogram, keys)}\n{CHOICES}"
         )
-    if set(keys) | {0} == {0, 1, 255} and not histogram.white_beside_others:
+    _check_numbered_objects(masks)
+
+
+def _are_strays(masks: Evidence, keys: Collection[int], areas: Collection[int]) -> bool:
+    pixels = masks.histogram.pixels
+    return sum(pixels[key] for key in keys) < _SPECK_SHARE * sum(pixels[key] for key in areas if key)
+
+
+def check_white(masks: Evidence) -> None:
+    """Checks that 255, which is about to be ignored, stands beside values that are plausibly classes."""
+    histogram, keys = masks.histogram, masks.keys
+    others = [key for key in keys if key not in (0, WHITE)]
+    if others == [WHITE_16]:
         raise DataError(
-            f"Some masks mark their objects with 1 and others with 255.\n{value_table(histogram, (1, 255))}\n"
-            "Save them all one way. If 255 means ignore, pass --mask-values keep."
+            f"The masks hold only 0, {WHITE} and {WHITE_16}.\n{value_table(histogram, (WHITE, WHITE_16))}\n"
+            "Save them all with one bit depth, or pass --ignore for the value that marks no object."
         )
-    top = max((key for key in keys if key != 65535), default=0)
+    if others == [1] and not histogram.white_beside_others and masks.named <= 2:
+        raise DataError(
+            f"Some masks mark their objects with 1 and others with 255.\n{value_table(histogram, (1, WHITE))}\n"
+            "Pass --mask-values binary to store both as 1, or --mask-values keep if 255 means ignore."
+        )
+    share = STRAY_SHARE if any(map(histogram.is_area, others)) else _SPECK_SHARE
+    if white_is_in_doubt({key: histogram.pixels[key] for key in keys}, share):
+        raise DataError(
+            f"The masks are black and white but for a few values, so 255 may mark the objects or mean ignore.\n"
+            f"{value_table(histogram, [WHITE, *others])}\n"
+            "Pass --mask-values binary if it marks the objects, or --mask-values keep if it means ignore."
+        )
+
+
+def _check_numbered_objects(masks: Evidence) -> None:
+    histogram, keys = masks.histogram, masks.keys
+    top = max((key for key in keys if key != WHITE_16), default=0)
     counts = histogram.runs_up_to
-    numbered = None not in counts and len(counts) >= 4 and top >= 6
-    if histogram.crowded or numbered or (top >= 10_000 and len(keys) < top / 8):
+    numbered = counts[None] <= (1 - _NUMBERED_SHARE) * counts.total()
+    numbered = numbered and len(counts.keys() - {None}) >= _MIN_OBJECT_COUNTS and top >= _MIN_OBJECTS
+    if histogram.crowded or numbered or (top >= _LARGE_ID and len(keys) < top / _SPARSE_STEP):
         raise DataError(
             f"Masks such as {fs.display_path(histogram.crowded or histogram.first[top])} seem to number objects "
             f"(up to {top:,}), not classes. If they are classes, pass --mask-values keep, or rank to number them "
             "from 0. For objects against background, save masks in which every object is 1."
         )
-
-
-def _are_display_greys(keys: Collection[int]) -> bool:
-    """Ids start near 0 and lie close together; greys are spread out so that the eye can tell them apart."""
-    levels = sorted({0, *keys})
-    inner = [level for level in levels if level not in (255, 65535)]
-    if len(inner) < 2 or 255 < inner[-1] < 8192:
-        return False
-    gaps = [high - low for low, high in pairwise(inner)]
-    even = len(gaps) > 1 and max(gaps) - min(gaps) <= 1 and min(gaps) >= 4 and inner[-1] >= 64
-    return even or (inner[-1] >= 36 and min(gaps) >= (16 if inner[-1] < 255 else 4096))

@@ -1,4 +1,4 @@
-"""MaskCoding: how mask values become class ids. Every decoder and encoder applies one."""
+"""A MaskCoding says how mask values become class ids. Every decoder and encoder applies one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,18 @@ import numpy as np
 
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.header import Array, BadImage, Colour
-from tfrec_cli.masks.values import MaskValues, appearance, brightness, colour_key, key_colour, key_text, runs, text_key
+from tfrec_cli.masks.values import (
+    COLOUR,
+    WHITE,
+    MaskValues,
+    appearance,
+    brightness,
+    colour_key,
+    key_colour,
+    key_text,
+    runs,
+    text_key,
+)
 from tfrec_cli.text import format_list
 
 
@@ -17,6 +28,9 @@ class MaskCoding:
     ids: dict[int, int]  # by key, or by palette index
     by_index: bool = False  # palette masks are read by index, not by appearance
     threshold: int | None = None  # values that `ids` lacks are 1 from this brightness on, and else 0
+    spares_ones: bool = False  # a lossless mask of only 0 and 1 is exempt from the threshold
+    nearest: bool = False  # values that `ids` lacks get the id of the nearest that it has
+    one_bit_ids: bool = False  # the set bits of a 1-bit file are the value 1, and not white
     ignore_value: int | None = None
     dtype: Literal["uint8", "uint16"] = "uint8"
 
@@ -48,10 +62,29 @@ class MaskCoding:
         """Returns the ids, [height, width]."""
         values, _, lengths = runs(mask.values)
         distinct, places = np.unique(values, return_inverse=True)
-        ids = list(map(self.id_of, (distinct if self.by_index else appearance(mask, distinct)).tolist()))
+        keys = distinct if self.by_index else appearance(mask, distinct)
+        if self.one_bit_ids and mask.header and mask.header.bits == 1:
+            keys = keys // WHITE
+        if self.nearest:
+            keys = nearest_keys(keys, sorted(self.ids))
+        ids = list(map(self.id_of, keys.tolist()))
+        if self.spares_ones and keys.max() == 1 and not (mask.header and mask.header.lossy):
+            ids = [1 if key == 1 else id_ for key, id_ in zip(keys.tolist(), ids, strict=True)]
         if None in ids:
             raise BadImage("the mask has colours that stand for no class")
         return np.repeat(np.array(ids, self.dtype)[places], lengths).reshape(mask.values.shape)
+
+
+def nearest_keys(keys: Array, targets: Sequence[int]) -> Array:
+    """Returns the target that is nearest to each key in RGB, where a scalar is a grey. Ties go to the first."""
+    keys = keys.astype(np.int64)[:, None]
+    colours = np.where(keys >= COLOUR, keys >> np.array([16, 8, 0]) & 255, keys).astype(float)
+    nearest, least = np.zeros(len(keys), np.int64), np.full(len(keys), np.inf)
+    for target in targets:
+        distance = np.square(colours - key_colour(target)).sum(axis=1)
+        nearest[distance < least] = target
+        least = np.minimum(least, distance)
+    return nearest
 
 
 def merge_codings(codings: dict[str, MaskCoding], classes: int) -> MaskCoding:

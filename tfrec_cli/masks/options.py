@@ -1,5 +1,6 @@
 """The options that say what mask values mean."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -18,7 +19,8 @@ def _check_ignore(name: str, given: Any) -> tuple[Any, ...]:
 def _value_or_colour(item: Any) -> int | tuple[int, ...]:
     parts = parse_numbers(item)
     if isinstance(parts, str) or not isinstance(parts, Sequence):
-        return check_int("ignore", parts, 0, 2**31)
+        is_negative = isinstance(item, str) and re.fullmatch(r"\s*-\d+\s*", item)
+        return check_int("ignore", int(item) if is_negative else parts, -(2**31), 2**31)
     if len(parts) != 3:
         raise OptionError(f"ignore must be a value or R,G,B, not {item!r}")
     return tuple(check_int("each part of an ignored colour", part, 0, 255) for part in parts)
@@ -27,7 +29,8 @@ def _value_or_colour(item: Any) -> int | tuple[int, ...]:
 @dataclass(frozen=True, kw_only=True)
 class MaskOptions(Options):
     mask_values: str = choice(
-        "Store values as they are, cut at half the largest, or number them from 0.", "auto", "keep", "binary", "rank"
+        "Store values as they are, cut at half the largest, number them from 0, or move each to the nearest class.",
+        *("auto", "keep", "binary", "rank", "nearest"),
     )
     ignore: tuple[int | tuple[int, int, int], ...] = option(
         (), "A mask value that the loss should ignore. Repeatable.", "VALUE|R,G,B", _check_ignore, repeatable=True

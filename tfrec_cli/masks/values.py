@@ -4,14 +4,18 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from tfrec_cli.images.decode import decode
+from tfrec_cli.images.decode import decode_stored
 from tfrec_cli.images.header import Array, BadImage, Colour, Header
 from tfrec_cli.images.orientation import orient
 from tfrec_cli.images.probe import through_codec
 
 # A key stands for what a pixel looks like: a scalar as itself, a grey as its level, any other colour with this bit.
 COLOUR = 1 << 32
+WHITE, WHITE_16 = 255, 65535
 _LOSSY_TINT = 32  # how far compression moves the channels of a grey pixel apart
+
+# Transparency either shapes the mask's background, or lies over all of a mask and hides its values.
+AlphaUse = Literal["shapes", "hides"]
 
 
 class MaskValues(NamedTuple):
@@ -20,10 +24,12 @@ class MaskValues(NamedTuple):
     kind: Literal["scalar", "palette", "colour"]
     values: Array
     palette: Array | None = None  # packed colours
+    alpha: AlphaUse | None = None
+    header: Header | None = None  # of the file, unless it has a palette
 
 
 def pack(rgb: Array) -> Array:
-    """uint8 [..., 3] to 0xRRGGBB, in one pass: overlapping words, each of which starts at a pixel."""
+    """Packs uint8 [..., 3] as 0xRRGGBB in one pass, by reading a word that starts at each pixel."""
     padded = np.append(rgb.astype(np.uint8, copy=False), np.uint8(0))
     words: Array = np.ndarray(rgb.size // 3, ">u4", padded, strides=(3,))
     return (words >> 8).reshape(rgb.shape[:-1])
@@ -34,19 +40,13 @@ def unpack(colour: int) -> Colour:
 
 
 def read_mask_file(data: bytes, header: Header) -> MaskValues:
-    """The values as their author stored them, upright by the mask's own tag."""
+    """Returns the values as their author stored them, upright by the mask's own tag. They may be negative."""
     if header.palette:
         indices, palette = through_codec("decode_indexed", header.format, data, header)
         return MaskValues("palette", orient(indices, header.orientation), pack(palette))
-    pixels = decode(data, header)
-    if header.alpha:
-        pixels = _without_alpha(pixels)
-    if header.bits in (2, 4):
-        pixels = pixels // (255 // (2**header.bits - 1))
-    mask = mask_values(pixels, header.lossy)
-    if mask.values.dtype.kind == "i" and mask.values.min() < 0:
-        raise BadImage("it has negative values, which cannot be class ids")
-    return mask
+    pixels = decode_stored(data, header)
+    pixels, alpha = _without_alpha(pixels) if header.alpha else (pixels, None)
+    return mask_values(pixels, header.lossy)._replace(alpha=alpha, header=header)
 
 
 def mask_values(pixels: Array, lossy: bool = False) -> MaskValues:
@@ -65,13 +65,16 @@ def mask_values(pixels: Array, lossy: bool = False) -> MaskValues:
     return MaskValues("scalar", values.astype(np.int32))
 
 
-def _without_alpha(pixels: Array) -> Array:
-    """Transparent is black. A shape drawn in black on transparency is in the alpha channel alone."""
+def _without_alpha(pixels: Array) -> tuple[Array, AlphaUse | None]:
+    """Makes transparent pixels black. A shape drawn in black on transparency is in the alpha channel alone."""
     colour, opacity = pixels[..., :-1], pixels[..., -1:]
     if opacity.min() == opacity.max():
-        return colour
+        if opacity.max() or not colour.any():
+            return colour, None
+        if (colour != colour[0, 0]).any():  # some writers leave alpha at 0 because they do not use it
+            return colour, "hides"
     visible: Array = colour * (opacity > 0)
-    return visible if visible.any() else opacity
+    return visible if visible.any() else opacity, "shapes"
 
 
 def _is_grey(pixels: Array, lossy: bool) -> bool:
@@ -82,7 +85,7 @@ def _is_grey(pixels: Array, lossy: bool) -> bool:
 
 
 def runs(values: Array) -> tuple[Array, Array, Array]:
-    """Value, start and length of each run in the flattened mask. Masks have few, so work on runs is cheap."""
+    """Returns the value, start and length of each run in the flattened mask. Masks have few, so they are cheap."""
     flat = values.reshape(-1)
     edges = np.ones(flat.size + 1, bool)
     np.not_equal(flat[1:], flat[:-1], out=edges[1:-1])
@@ -91,7 +94,7 @@ def runs(values: Array) -> tuple[Array, Array, Array]:
 
 
 def count_values(values: Array) -> dict[int, int]:
-    """Pixels per value, of any integer type."""
+    """Counts the pixels of each value, in an array of any integer type."""
     run_values, _, lengths = runs(values)
     found, which = np.unique(run_values, return_inverse=True)
     return dict(zip(found.tolist(), np.bincount(which, lengths).astype(int).tolist(), strict=True))
@@ -112,7 +115,7 @@ def key_colour(key: int) -> tuple[int, int, int]:
 
 
 def key_text(key: int) -> str:
-    """As the manifest and `--ignore` write it."""
+    """Returns a key as the manifest and `--ignore` write it."""
     return ",".join(map(str, key_colour(key))) if key >= COLOUR else str(key)
 
 
@@ -121,7 +124,7 @@ def text_key(text: str) -> int:
 
 
 def appearance(mask: MaskValues, values: Array) -> Array:
-    """The keys of some of a mask's values."""
+    """Returns the keys of some of a mask's values."""
     if mask.kind == "scalar":
         return values
     return colour_keys(values if mask.palette is None else mask.palette[values])

@@ -3,13 +3,17 @@
 import re
 
 from tfrec_cli.images.formats import sniff
+from tfrec_cli.images.unread import DICOM_SIGNATURE, NIFTI_SIGNATURE, ZIP_SIGNATURE
 
 _UNPACK = "Unpack it first."
 _OTHER = "Name the files that hold the records."
+_CONVERT = "To make records from it, save each slice as PNG, TIFF or .npy, and run tfrec build."
 _SIGNATURES = (
     (rb"version https://git-lfs", "a Git LFS pointer", "Run git lfs pull to fetch the real file."),
     (rb"(\.\./)*(\.git)?/annex/objects/", "a git-annex pointer", "Run git annex get to fetch the real file."),
-    (rb"PK(\x03\x04|\x05\x06)", "a zip archive", _UNPACK),
+    (ZIP_SIGNATURE, "a zip archive", _UNPACK),
+    (DICOM_SIGNATURE, "a DICOM file", _CONVERT),
+    (NIFTI_SIGNATURE, "a NIfTI volume", _CONVERT),
     (rb".{257}ustar", "a tar archive", _UNPACK),
     (rb"7z\xbc\xaf\x27\x1c|Rar!\x1a\x07", "an archive", _UNPACK),
     (rb"\x1f\x8b\x08", "compressed twice", _UNPACK),

@@ -1,5 +1,6 @@
 """Reads as many of other people's masks as are needed to detect what their values mean."""
 
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -10,8 +11,9 @@ from tfrec_cli.dataset.files import RecordSet
 from tfrec_cli.dataset.infer.sample import RecordSample
 from tfrec_cli.images import png
 from tfrec_cli.images.header import BadImage, Colour
+from tfrec_cli.masks.conventions import MOST_COLOURS
 from tfrec_cli.masks.stats import MaskSurvey, summarize_mask
-from tfrec_cli.masks.stored import MOST_COLOURS, THE_WAY, StoredMeaning, meaning_of_colours, meaning_of_ids
+from tfrec_cli.masks.stored import THE_WAY, StoredMeaning, meaning_of_colours, meaning_of_ids
 from tfrec_cli.masks.values import COLOUR, MaskValues, count_values
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
@@ -25,17 +27,17 @@ def with_mask_meaning(schema: Schema, sample: RecordSample, records: RecordSet) 
     mask = schema.mask
     assert mask
     examples, classes = sample.having(mask.key), len(mask.classes or ())
-    values: set[int] = set()
+    values = Counter[int]()
     for example in examples[:: 1 + len(examples) // _JUDGED]:
         with suppress(BadImage):
             values.update(count_values(mask.stored_values(example).values))
     if not values:
         return schema
     palettes = set() if mask.depths == (1,) else _palettes(mask, records)
-    if palettes is None or len(palettes) > 1:
-        meaning = _from_every_mask(mask, records, classes)
-    else:
+    meaning = None
+    if palettes is not None and len(palettes) <= 1:
         meaning = meaning_of_ids(values, min(palettes, default=None), classes)
+    meaning = meaning or _from_every_mask(mask, records, classes)
     if meaning is None:
         return schema.with_features(mask=replace(mask, channels=max(mask.depths)))
     ignore_value, colours, by_colour, refusal = meaning

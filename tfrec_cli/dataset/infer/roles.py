@@ -15,7 +15,7 @@ from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.schema.storage import NUMBER_LISTS, unwrap
-from tfrec_cli.text import format_list, printable
+from tfrec_cli.text import format_list, plural, printable
 
 _SMALLEST_PICTURE = 48  # bytes; shorter values are hashes, ids and the like
 _SMALLEST_NAMED_PICTURE = 4  # bytes, under a key that suggests an image or a mask
@@ -30,11 +30,19 @@ _PICTURE_WORDS = key_names.IMAGE | key_names.MASK | key_names.TARGET
 
 def check_keys(given: Overrides, sample: RecordSample) -> None:
     for role, key in (("image", given.image_key), ("mask", given.mask_key), ("label", given.label_key)):
-        if key is not None and key not in sample.types and sample.examples:
-            raise OptionError(
-                f"the {role} key {printable(repr(key))} is not in the records. "
-                f"They have: {format_list(sample.types, 30) or 'no features'}"
+        if key is None or key in sample.types or not sample.examples:
+            continue
+        if steps := next((example.lists[key] for example in sample.examples if key in example.lists), None):
+            raise DataError(
+                f"The {role} key {printable(repr(key))} is a feature list of a SequenceExample, with "
+                f"{plural(len(steps), 'step')} in one record. tfrec reads only features that lie in the context. "
+                "Run tfrec inspect --code without that key for a script that parses the lists, save what it gives as "
+                "image files, and run tfrec build on those."
             )
+        raise OptionError(
+            f"the {role} key {printable(repr(key))} is not in the records. "
+            f"They have: {format_list(sample.types, 30) or 'no features'}"
+        )
 
 
 def infer_schema(sample: RecordSample, given: Overrides) -> Schema:
