@@ -36,6 +36,8 @@ def test_names(build, text, names):
     [
         ("0 cat\n1dog\n2 bird\n", "line 2: '1dog'"),
         ("My classes\n0 cat\n1 dog\n2 bird\n3\n", "line 5"),
+        ("id\n0\n1\n", "no names"),
+        ("cat\ndog\0\n", "line 2: it has the control character"),
         ("cat,0\ndog,l\nbird,2\n", "line 2"),
         ('{"cat": 0, "dog": 1.5}', "'dog' has 1.5"),
         ('{"cat": 0, "dog": 1, "cat": 2}', "'cat' is repeated"),

@@ -145,6 +145,8 @@ def test_an_earlier_threshold_does_not_empty_masks_of_ids(build, tmp_path):
 
 def test_binary_does_not_empty_masks_of_ids(build):
     assert "train_id" in stop_of(build, [bands(0, 1), bands(0, 2, 9)], mask_values="binary")
+    in_red = [in_channel(bands(0, 1), 0), in_channel(bands(0, 9), 0)]
+    assert "would empty" in stop_of(build, in_red, mask_values="binary")
 
 
 @pytest.mark.parametrize("other", [bands(0, 1, 2, 255), np.pad(np.full((6, 6), 128, np.uint8), [(21, 21), (29, 29)])])

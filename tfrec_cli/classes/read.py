@@ -37,6 +37,7 @@ _LEADING_ID = re.compile(r"(?P<id>-?\d+)(?:\.0+)?(?:\s*[,;|:=\t]\s*|[.)]?\s+)(?P
 _TRAILING_ID = re.compile(r"(?P<name>.*\S)\s*[,;|:=\t]\s*(?P<id>-?\d+)(?:\.0+)?")
 _TITLE = re.compile(r"\b(class(es)?|labels?|categor(y|ies)|names?|ids?)\b|:$", re.IGNORECASE)
 _BACKGROUND = re.compile(r"_*(background|bg|none|no .*|other|unlabell?ed|void)_*", re.IGNORECASE)
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 _TRIM = " \t,;|:\"'"
 
 
@@ -49,6 +50,10 @@ def read_classes(source: fs.PathLike | Sequence[str]) -> ClassTable:
     text = read_text(path, MAX_CLASS_FILE_BYTES)
     for number, line in enumerate(text.splitlines(), 1):
         check_text(line, path, number)
+        if found := _CONTROL.search(line):
+            raise DataError(
+                f"{fs.display_path(path)}, line {number}: it has the control character {found[0]!a}. Remove it."
+            )
     warnings: list[str] = []
     if path.lower().endswith(".pbtxt") or re.search(r"\bitem ?:? ?\{", text):
         entries = _from_label_map(text, path)
@@ -145,6 +150,8 @@ def _from_lines(text: str, path: str, warnings: list[str]) -> list[ClassRow]:
             entries = [ClassRow(name.strip(_TRIM + "[]")) for name in entries[0].name.split(",")]
         elif path.lower().endswith((".csv", ".tsv")) and entries and heading(entries[0].name) in _NAME_KEYS:
             entries = entries[1:]
+        elif entries and heading(entries[0].name) in _ID_KEYS and all(row.name.isdecimal() for row in entries[1:]):
+            raise DataError(f"{fs.display_path(path)} has a column of ids and no names. Add a name column.")
     # The entries are the last lines, or else they all stand on the only one.
     numbers = [lines[max(place, -len(lines))][0] for place in range(-len(entries), 0)]
     return _with_ids(entries, numbers, path, warnings)

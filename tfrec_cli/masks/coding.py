@@ -68,11 +68,15 @@ class MaskCoding:
         if self.nearest:
             keys = nearest_keys(keys, sorted(self.ids))
         ids = list(map(self.id_of, keys.tolist()))
-        if self.spares_ones and keys.max() == 1 and not (mask.header and mask.header.lossy):
-            ids = [1 if key == 1 else id_ for key, id_ in zip(keys.tolist(), ids, strict=True)]
+        if self.spares_ones and _holds_0_and_1(mask, keys):
+            ids = [1 if key else id_ for key, id_ in zip(keys.tolist(), ids, strict=True)]
         if None in ids:
             raise BadImage("the mask has colours that stand for no class")
         return np.repeat(np.array(ids, self.dtype)[places], lengths).reshape(mask.values.shape)
+
+
+def _holds_0_and_1(mask: MaskValues, keys: Array) -> bool:
+    return not (mask.header and mask.header.lossy) and all(brightness(key) <= 1 for key in keys.tolist())
 
 
 def nearest_keys(keys: Array, targets: Sequence[int]) -> Array:

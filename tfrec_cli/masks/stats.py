@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrec_cli.images.header import Array, BadImage, Colour
-from tfrec_cli.masks.conventions import SMALL_ID_BELOW
+from tfrec_cli.masks.conventions import MOST_COLOURS, SMALL_ID_BELOW
 from tfrec_cli.masks.values import WHITE, AlphaUse, MaskValues, appearance, brightness, runs, unpack
 
 MAX_VALUES = 2**16
@@ -142,7 +142,8 @@ class Levels:
         if not rows:
             return
         areas = [key for key, pixels, solid in rows if _is_area(solid, pixels) and solid >= _MIN_AREA]
-        top = max(key for key, _, _ in rows)
+        # So many values are no ids, and need not each be unpacked.
+        top = WHITE if len(rows) > MOST_COLOURS else max(brightness(key) for key, _, _ in rows)
         if top < SMALL_ID_BELOW:
             if not mask.lossy or (areas and 0 in mask.keys):
                 self.dark_masks.setdefault((top, bool(areas), mask.lossy), path)
