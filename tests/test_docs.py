@@ -91,6 +91,8 @@ def test_the_readers_page(tmp_path):
         ("README.md", "shards/tfrec.json preview.png"),
         ("docs/building.md", "shards/tfrec.json pairs/tfrec.json listed/tfrec.json"),
         ("docs/inspecting.md", "report.html read_shards.py extracted/labels.csv repacked/tfrec.json"),
+        ("docs/sources.md", "named/tfrec.json masked/tfrec.json"),
+        ("docs/masks.md", "merged/tfrec.json"),
         ("docs/format.md", "shards/tfrec.json"),
     ],
 )

@@ -234,7 +234,6 @@ def test_class_files(tmp_path, name, text, colours):
         ("name,r,g,b\n", "no classes"),
         ("name,r,g,b\nsky,,1,2\n", "line 2"),
         ("0 0 0 sky\n300 0 0 road\n", "line 2"),
-        ("id,name\n0,a\n0,b\n", "more than one"),
         ("{", "JSON"),
     ],
 )

@@ -75,7 +75,14 @@ def planned(
         paths = [sample.path for sample in listing.samples]
         pool = local_workers(run.workers, len(paths), typical_size(paths), fs.is_url(listing.root))
     with pool as workers:
-        survey = survey_samples(listing, workers, progress, skip_bad=run.skip_bad, thorough=thorough)
+        survey = survey_samples(
+            listing,
+            workers,
+            progress,
+            skip_bad=run.skip_bad,
+            thorough=thorough,
+            resizes=settings.pixels.resize is not None,
+        )
         yield plan_build(listing, survey, settings), workers
 
 

@@ -75,7 +75,7 @@ class MergedMask(DerivedFile):
         if merged.max() >= COLOUR:
             packed = np.where(merged >= COLOUR, merged, merged * 0x010101)
             return png.encode((packed[..., None] >> np.array([16, 8, 0])).astype(np.uint8))
-        if merged.min() < 0 or merged.max() > np.iinfo(np.uint16).max:
+        if min(map(np.min, layers)) < 0 or merged.max() > np.iinfo(np.uint16).max:
             raise BadImage("masks that are merged must have values from 0 to 65,535")
         return png.encode(merged[..., None].astype(np.uint8 if merged.max() <= 255 else np.uint16))
 

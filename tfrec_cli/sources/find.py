@@ -1,5 +1,6 @@
 """Turns what the user gave into samples: by patterns or lists, or else by a reading that is checked."""
 
+import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,7 +9,8 @@ from typing import Any
 from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable
 from tfrec_cli.errors import DataError, ResumableError
-from tfrec_cli.images.formats import IMAGE_EXTENSIONS, extension
+from tfrec_cli.images.formats import IMAGE_EXTENSIONS, SNIFF_BYTES, extension
+from tfrec_cli.images.unread import describe_unread_file
 from tfrec_cli.sources.check import check_reading
 from tfrec_cli.sources.class_tables import add_classes, given_classes
 from tfrec_cli.sources.derived import Half
@@ -70,10 +72,21 @@ def _list_images(sources: list[str], options: Mapping[str, Any]) -> Tree:
         others = (
             f" It holds {format_list(f'{count:,} {kind}' for kind, count in kinds.most_common())}." if kinds else ""
         )
-        raise DataError(f"{format_list(sources)} has no images.{others} Check the path, and unpack any archives.")
+        examples = {extension(name): fs.join(tree.folder(f), name) for f, own in tree.others.items() for name in own}
+        advice = next(filter(None, map(_describe_unread, examples.values())), "Check the path.")
+        raise DataError(f"{format_list(sources)} has no images.{others} {advice}")
     if is_list(options.get("classes")):
         options = {**options, "classes": None}  # a command line has no form for it
     return replace(tree, sources=tuple(sources), options=options)
+
+
+def _describe_unread(path: str) -> str | None:
+    text = (
+        describe_unread_file(fs.read_start(path, SNIFF_BYTES), path)
+        if fs.is_url(path) or os.path.isfile(path)
+        else None
+    )
+    return text and f"{fs.display_path(path)}: {text}."
 
 
 def _read_tree(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> SourceListing:

@@ -18,7 +18,7 @@ from tfrec_cli.sources.tables.find import ReadTable
 from tfrec_cli.sources.tables.index import FileIndex, resolve
 from tfrec_cli.sources.tables.labels import SINGLE, find_separator, split_cell
 from tfrec_cli.sources.tables.read import Table
-from tfrec_cli.sources.tables.write import listed_classes
+from tfrec_cli.sources.tables.write import ID_COLUMN, listed_classes
 from tfrec_cli.text import format_list, nfc, plural, printable
 
 _MOST_NAMED_ROWS = 3
@@ -64,6 +64,8 @@ def table_samples(
         for entry in _TableReader(table, own_columns, index, separator, listing).entries(by_name=len(tables) > 1):
             path = entry.sample.path
             entries[path] = _merged(entries[path], entry, separator) if path in entries else entry
+    if listing.classes and ID_COLUMN in listing.column_uses:
+        listing.column_uses[ID_COLUMN] = "label"
     listing.samples = [entries[path].sample for path in sorted(entries)]
     several = any(len(sample.values.get("label", ())) > 1 for sample in listing.samples)
     listing.multilabel = listing.labelled and (separator != SINGLE or several or bool(inputs.label_column[1:]))

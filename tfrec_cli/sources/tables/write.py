@@ -16,7 +16,7 @@ from tfrec_cli.sources.tables.labels import SINGLE, split_cell
 from tfrec_cli.sources.tables.read import Table
 from tfrec_cli.text import nfc
 
-_ID_COLUMN = "label_id"
+ID_COLUMN = "label_id"
 
 
 def list_header(task: Task) -> tuple[str, ...]:
@@ -59,7 +59,7 @@ def write_list(path: str, samples: Sequence[Sample], listing: SourceListing) -> 
         label = ";".join(classes[id_] for id_ in sample.class_ids)
         return fs.relative(sample.path, folder), picture, label, sample.split, *([ids] if with_ids else numbers)
 
-    more = [_ID_COLUMN] if with_ids else [name.removeprefix("column/") for name in listing.answers]
+    more = [ID_COLUMN] if with_ids else [name.removeprefix("column/") for name in listing.answers]
     fs.make_dirs(folder)
     fs.write_bytes(path, table_text([*header, *more], map(row, samples)).encode(errors="surrogateescape"))
 
@@ -78,7 +78,7 @@ def _names_suffice(samples: Sequence[Sample], listing: SourceListing, classes: S
 
 def listed_classes(table: Table) -> tuple[ClassTable, bool] | None:
     """Returns the classes of a path list that has a column of ids, and whether it is multi-label."""
-    if (table.header or [])[2:] != ["label", "split", _ID_COLUMN]:
+    if (table.header or [])[2:] != ["label", "split", ID_COLUMN]:
         return None
     names: dict[int, str] = {}
     multilabel = False
@@ -91,7 +91,7 @@ def listed_classes(table: Table) -> tuple[ClassTable, bool] | None:
         for id_, name in zip_longest(ids, own):
             if id_ is None or name is None or names.setdefault(id_, nfc(name)) != nfc(name):
                 raise DataError(
-                    f"{table.where(row)}: the label does not fit its {_ID_COLUMN}. Correct it, or remove that column."
+                    f"{table.where(row)}: the label does not fit its {ID_COLUMN}. Correct it, or remove that column."
                 )
     ordered = names_in_order(names)
     return (ClassTable(names=ordered, origin=fs.display_path(table.path)), multilabel) if ordered else None
