@@ -88,6 +88,25 @@ def photos(count: int, source: Path | None = None) -> Path:
     return _class_folders("photos", count, ".jpg", source, lambda: _originals(source))
 
 
+def distinct_photos(count: int, size: tuple[int, int]) -> Path:
+    """Class folders of JPEGs that all differ, except that every hundredth is the half-size copy of the one before."""
+
+    def fill(folder: Path) -> None:
+        rng = np.random.default_rng(0)
+        details = [photo(rng, *size) // 2 for _ in range(_DISTINCT)]
+        for number in range(count):
+            if number % 100 < 99:
+                scene = rng.integers(0, 128, (9, 12, 3), np.uint8)
+                pixels = details[number % _DISTINCT] + cv2.resize(scene, size[::-1])
+            else:
+                pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            path = folder / f"class_{number // 100 % CLASSES}" / f"{number:07d}.jpg"
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(encoded(pixels, "JPEG"))
+
+    return _once(f"distinct-{count}", size, fill)
+
+
 def _mosaics(source: Path | None, size: tuple[int, int], count: int) -> Iterator[np.ndarray]:
     """Large pictures that have a photo's detail at every scale."""
     tiles = [cv2.resize(_pixels(jpeg), (500, 375)) for jpeg in _originals(source)[:_DISTINCT]]

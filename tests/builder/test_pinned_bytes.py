@@ -1,4 +1,4 @@
-"""Fresh builds give the bytes of tfrec 0.1.0, so a change that only moves code cannot change a dataset.
+"""Fresh builds give pinned bytes, so a change that only moves code cannot change a dataset.
 
 No library's version plays a part: pictures are either kept, or stored raw from lossless files that are made here byte
 by byte. After an intended change, `python -m tests.builder.test_pinned_bytes` rewrites the digests.

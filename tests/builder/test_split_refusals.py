@@ -84,14 +84,14 @@ def test_copies_of_one_file_cannot_be_divided(tmp_path, assert_refused):
 
 def test_one_group_cannot_be_divided(tmp_path, assert_refused):
     lay_out(tmp_path / "in", PATIENTS[:2])
-    cause = "leaves val empty: there are only 1 independent sample"
+    cause = "cannot approach --split-ratio train=0.5,val=0.5: they would give train 2, val 0"
     assert_refused(tfrec.DataError, cause, split_ratio=HALVES, group_by=r"p(\d+)_")
 
 
 def test_one_group_of_a_table_cannot_be_divided(tmp_path, assert_refused):
     lay_out(tmp_path / "in", "a.png b.png")
     put(tmp_path / "in/labels.csv", "id,label,group\na,cat,p\nb,cat,p\n")
-    assert_refused(tfrec.DataError, "leaves val empty: there are only 1 independent sample", split_ratio=HALVES)
+    assert_refused(tfrec.DataError, "--group-by none", split_ratio=HALVES)
 
 
 def test_group_by_without_a_ratio(tmp_path, assert_refused):

@@ -9,6 +9,7 @@ import numpy as np
 from fastcrc.crc64 import xz as crc64
 
 from tfrec_cli import fs
+from tfrec_cli.duplicates.fingerprint import FINGERPRINT, fingerprint_file
 from tfrec_cli.images.header import MAX_DECODED_BYTES, Array, BadImage, Header
 from tfrec_cli.images.probe import probe
 from tfrec_cli.progress import Advance
@@ -30,15 +31,16 @@ class Files:
     kinds: Array  # each file's index in `headers`
     headers: list[Header]  # the distinct ones
     mask_counts: Sequence[bytes] = ()  # of masks: the keys of each, then their pixel counts, as int64
+    checked: bool = False  # whether the survey has checked the pixels
 
     def header(self, index: int) -> Header:
         return self.headers[int(self.kinds[index])]
 
     def columns(self, indices: Array) -> list[list[Any]]:
-        """Returns the digests, the headers and any mask counts of these files."""
+        """Returns the fields of these files' SourceFiles, after the path."""
         headers = [self.headers[kind] for kind in self.kinds[indices].tolist()]
         counts = [[self.mask_counts[index] for index in indices.tolist()]] if self.mask_counts else []
-        return [self.digests[indices].tolist(), headers, *counts]
+        return [self.digests[indices].tolist(), headers, [self.checked] * len(indices), *counts]
 
     def each(self, function: Callable[[Header], object]) -> Array:
         """Returns `function` of each file's header, computed once for each distinct header."""
@@ -56,6 +58,7 @@ class SourceFile(NamedTuple):
     path: str
     digest: int
     header: Header
+    checked: bool = False
     mask_counts: bytes = b""
 
     def read(self) -> bytes:
@@ -107,6 +110,34 @@ def read_headers(paths: Sequence[str], workers: Workers, advance: Advance) -> tu
         failures.update({batch.start + index: reason for index, reason in read.failures.items()})
         advance(len(read.sizes))
     return Files(sizes, digests, kinds, list(known)), failures
+
+
+def read_fingerprints(
+    paths: Sequence[str], files: Files, indices: Array, workers: Workers, advance: Advance
+) -> tuple[Array, dict[int, str]]:
+    """Decodes these images, which also checks them. Returns a FINGERPRINT for each path, and {index: error}."""
+    fingerprints, failures = np.zeros(len(paths), FINGERPRINT), {}
+    memory = files.each(lambda header: 4 * header.decoded_bytes)
+    batches = [indices[cut] for cut in cut_batches(files.sizes[indices] + memory[indices] // 64)]
+    jobs = (
+        ([[paths[index] for index in own.tolist()], *files.columns(own)], int(memory[own].max())) for own in batches
+    )
+    for own, (data, reasons) in zip(batches, workers.map(_fingerprint_batch, jobs, lambda job: job[1]), strict=True):
+        fingerprints[own] = np.frombuffer(data, FINGERPRINT)
+        failures.update({int(own[position]): reason for position, reason in reasons.items()})
+        advance(len(own))
+    return fingerprints, failures
+
+
+def _fingerprint_batch(job: tuple[list[list[Any]], int]) -> tuple[bytes, dict[int, str]]:
+    fingerprints, failures = [], {}
+    for position, file in enumerate(map(SourceFile, *job[0])):
+        try:
+            fingerprints.append(fingerprint_file(file.read(), file.header))
+        except BadImage as error:
+            fingerprints.append(bytes(FINGERPRINT.itemsize))
+            failures[position] = str(error)
+    return b"".join(fingerprints), failures
 
 
 def _read_batch(paths: Sequence[str]) -> _Read:

@@ -14,6 +14,7 @@ from tfrec_cli.options import MAX_SIDE, Options, check_int, check_size, choice, 
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.writer.options import Sharding
 
+NO_GROUPS = "none"
 _SHARE_SLACK = 0.011  # lets 0.33, 0.33, 0.33 count as 1
 
 
@@ -33,11 +34,14 @@ def _check_ratios(name: str, given: Any) -> dict[str, float]:
     return ratios if math.isclose(total, 1) else {split: share / total for split, share in ratios.items()}
 
 
-def _check_regex(name: str, pattern: str) -> str:
-    try:
-        return re.compile(pattern).pattern
-    except re.error as error:
-        raise OptionError(f"{name} is not a regular expression: {error}") from error
+def ratio_text(ratios: Mapping[str, float]) -> str:
+    return ",".join(f"{split}={share:.10g}" for split, share in ratios.items())
+
+
+def _check_text(name: str, value: Any) -> str:
+    if not isinstance(text := value.pattern if isinstance(value, re.Pattern) else value, str):
+        raise OptionError(f"{name} must be text, not {value!r}")
+    return text
 
 
 def _check_address(name: str, address: str) -> str:
@@ -73,11 +77,20 @@ class PixelOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class Ordering(Options):
     split_ratio: Mapping[str, float] | None = option(
-        None, "Divide the training data, class by class.", "train=0.8,val=0.2", _check_ratios
+        None, "Divide the training data, class by class. A rebuild moves no file.", "train=0.8,val=0.2", _check_ratios
     )
-    group_by: str | None = option(None, "Files whose paths give one match stay in one split.", "REGEX", _check_regex)
+    group_by: str | None = option(
+        None,
+        "Keep files with one match in their paths, or one value in a column, in one split.",
+        "REGEX|COLUMN|none",
+        _check_text,
+    )
     seed: int = integer(0, "The seed of the shuffle and the splits.", 0, 2**32 - 1)
     shuffle: bool = flag("Shuffle labelled splits, or write them in path order.", default=True)
+
+    def check_together(self) -> None:
+        if self.group_by and self.group_by != NO_GROUPS and not self.split_ratio:
+            raise OptionError("group_by needs split_ratio: it says which files must stay in one split")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,11 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from tfrec_cli.builder.earlier import EarlierSplits
 from tfrec_cli.builder.encoder import ExampleEncoder, WorkBatch
 from tfrec_cli.builder.encoding import ImageEncoding, choose_encoding
+from tfrec_cli.builder.findings import Copies, Duplicates, file_warnings
 from tfrec_cli.builder.mask_encoding import MaskEncoding
 from tfrec_cli.builder.options import BuildOptions
-from tfrec_cli.builder.splits import assign_splits, identical_files
+from tfrec_cli.builder.splits import assign_splits
 from tfrec_cli.builder.survey import Survey, padded
 from tfrec_cli.classes.table import NO_LABEL
 from tfrec_cli.dataset.layouts import LAYOUTS, TILE_X, TILE_Y, stored_label
@@ -37,7 +39,10 @@ class BuildPlan:
     encoder: ExampleEncoder
     masks: MaskMeaning | None
     splits: dict[str, Array]  # the samples of each, by their index in the survey, in source order
-    identical: list[list[int]]
+    identical: list[Duplicates]
+    near_identical: list[Duplicates]
+    side_files: dict[str, bytes]
+    notes: list[str]
     warnings: list[str]
 
     @cached_property
@@ -75,7 +80,7 @@ class BuildPlan:
         return (self.batch(indices[cut]) for cut in cut_batches(self.work[indices]))
 
 
-def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions) -> BuildPlan:
+def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, earlier: EarlierSplits) -> BuildPlan:
     layout, samples = options.pixels.layout, survey.samples
     if lacking := [name for name in survey.files if name not in LAYOUTS[layout].features]:
         raise DataError(
@@ -112,8 +117,10 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions) ->
     )
     if layout == "tf-models":
         _check_tf_models(schema)
-    identical = identical_files(survey.images)
-    names = np.array(assign_splits(samples, identical, options.ordering, listing.root), object)
+    copies = Copies(listing, survey)
+    assigned = assign_splits(listing, survey, copies.identical + copies.near, options.ordering, earlier)
+    identical, near_identical = copies.describe(assigned.splits)
+    names = np.array(assigned.splits, object)
     order = sorted(set(names), key=lambda name: (_SPLIT_ORDER.get(name, len(_SPLIT_ORDER)), name))
     warnings = [*listing.warnings, *(masks.warnings if masks else ())]
     warnings += (message for table in (listing.classes, listing.mask_classes) if table for message in table.warnings)
@@ -122,6 +129,7 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions) ->
         absent := [name for id_, name in enumerate(label.classes or ()) if id_ not in trained] if label else []
     ):
         warnings.append(f"{plural(len(absent), 'class')} without any record in train: {format_list(absent)}.")
+    warnings += (*file_warnings(listing, survey, identical, near_identical), *copies.warnings(), *assigned.warnings)
     return BuildPlan(
         listing=listing,
         survey=survey,
@@ -131,6 +139,9 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions) ->
         masks=masks,
         splits={name: np.flatnonzero(names == name) for name in order},
         identical=identical,
+        near_identical=near_identical,
+        side_files=assigned.side_files,
+        notes=[*listing.notes, *assigned.notes],
         warnings=warnings,
     )
 

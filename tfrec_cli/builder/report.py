@@ -4,23 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from tfrec_cli import fs
+from tfrec_cli.builder.findings import Duplicates
 from tfrec_cli.builder.plan import BuildPlan
 from tfrec_cli.dataset.manifest import Manifest, Split
 from tfrec_cli.text import human_bytes, printable
 
 _MUCH_LARGER = 2
 _RECORD_BYTES = 300  # of keys, which outweigh a tiny picture
-
-
-class Duplicates(msgspec.Struct, frozen=True):
-    """Files with the same bytes."""
-
-    files: list[str]
-    splits: list[str]
-    labels_differ: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +26,9 @@ class BuildReport:
     mask_decision: str | None
     source_bytes: int
     unused: dict[str, int]  # images, by folder
-    duplicates: list[Duplicates]
+    duplicates: list[Duplicates]  # files with the same bytes
+    near_duplicates: list[Duplicates]  # resized or recompressed copies; they are sought only with a split ratio
+    grouped_by: list[str]  # what gave the groups that a split ratio kept together
     notes: list[str]
     warnings: list[str]  # what needs attention
     columns: dict[str, str]  # what each column of a label table became
@@ -74,34 +68,13 @@ def report_on(plan: BuildPlan, manifest: Manifest, out: str) -> BuildReport:
         mask_decision=plan.masks.decision if plan.masks else None,
         source_bytes=source_bytes,
         unused={fs.display_path(folder): count for folder, count in plan.listing.unused.items()},
-        duplicates=_duplicates(plan),
-        notes=[*plan.listing.notes, *_advice(plan, manifest, source_bytes)],
+        duplicates=plan.identical,
+        near_duplicates=plan.near_identical,
+        grouped_by=plan.listing.grouped_by if plan.options.ordering.split_ratio else [],
+        notes=[*plan.notes, *_advice(plan, manifest, source_bytes)],
         warnings=plan.warnings,
         columns=plan.listing.column_uses,
     )
-
-
-def _duplicates(plan: BuildPlan) -> list[Duplicates]:
-    """Returns the duplicates. Those that leak across splits or disagree on their label come first."""
-    samples, (_, *others) = plan.survey.samples, plan.survey.files.values()
-    split_of = np.empty(len(samples), object)
-    for name, indices in plan.splits.items():
-        split_of[indices] = name
-    found = [
-        Duplicates(
-            [printable(fs.relative(samples[index].path, plan.listing.root)) for index in same],
-            sorted(set(split_of[same])),
-            len(
-                {
-                    (samples[index].class_ids, *(bytes(own.digests[index : index + 1]) for own in others))
-                    for index in same
-                }
-            )
-            > 1,
-        )
-        for same in plan.identical
-    ]
-    return sorted(found, key=lambda same: (len(same.splits) == 1, not same.labels_differ))
 
 
 def _advice(plan: BuildPlan, manifest: Manifest, source_bytes: int) -> list[str]:

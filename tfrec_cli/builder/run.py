@@ -8,17 +8,20 @@ import numpy as np
 from msgspec.structs import replace
 
 from tfrec_cli import fs
+from tfrec_cli.builder.command import build_command
 from tfrec_cli.builder.describe import colour_table, describe, describe_split
+from tfrec_cli.builder.earlier import EarlierSplits, read_earlier
 from tfrec_cli.builder.estimate import estimate_sizes
 from tfrec_cli.builder.files import typical_size
 from tfrec_cli.builder.options import BUILD_OPTIONS, BuildOptions
 from tfrec_cli.builder.plan import BuildPlan, plan_build
 from tfrec_cli.builder.report import BuildReport, report_on
+from tfrec_cli.builder.splits import SplitRefusal, prepare_splits
 from tfrec_cli.builder.survey import survey_samples
 from tfrec_cli.builder.write import job_fingerprint, write_dataset
 from tfrec_cli.cluster import cluster_workers
 from tfrec_cli.dataset.manifest import Manifest
-from tfrec_cli.errors import warn
+from tfrec_cli.errors import DataError, warn
 from tfrec_cli.options import keywords
 from tfrec_cli.progress import Progress, no_progress
 from tfrec_cli.sources.find import find_samples
@@ -44,16 +47,10 @@ def build(
     list_path = None if run.list is None else fs.absolute(fs.as_path(run.list))
     if list_path:
         check_list_path(list_path, listing.task, listing.inputs, out)
-    if run.dry_run:
-        refuse_input_as_output(fs.absolute(out), listing.inputs)
-        with planned(listing, settings, progress, thorough=True) as (plan, workers):
-            manifest = _estimated(plan, workers)
-    else:
-        with (
-            staging(out, overwrite=run.overwrite, inputs=listing.inputs) as stage,
-            planned(listing, settings, progress, thorough=False) as (plan, workers),
-        ):
-            manifest = _written(plan, stage, workers, progress)
+    try:
+        plan, manifest = _carry_out(listing, fs.absolute(out), settings, progress)
+    except SplitRefusal as refusal:
+        raise DataError(refusal.message(lambda changes: build_command(source, out, {**options, **changes}))) from None
     if list_path:
         samples = plan.survey.samples
         rows = (samples[index]._replace(split=name) for name, own in plan.splits.items() for index in own.tolist())
@@ -63,20 +60,41 @@ def build(
     return report_on(plan, manifest, out)
 
 
+def _carry_out(
+    listing: SourceListing, out: str, settings: BuildOptions, progress: Progress
+) -> tuple[BuildPlan, Manifest]:
+    if settings.run.dry_run:
+        refuse_input_as_output(out, listing.inputs)
+        with planned(listing, settings, progress, thorough=True, out=out) as (plan, workers):
+            return plan, _estimated(plan, workers)
+    with (
+        staging(out, overwrite=settings.run.overwrite, inputs=listing.inputs) as stage,
+        planned(listing, settings, progress, thorough=False, out=out) as (plan, workers),
+    ):
+        return plan, _written(plan, stage, workers, progress)
+
+
 @contextmanager
 def planned(
-    listing: SourceListing, settings: BuildOptions, progress: Progress, thorough: bool
+    listing: SourceListing, settings: BuildOptions, progress: Progress, thorough: bool, out: str | None = None
 ) -> Iterator[tuple[BuildPlan, Workers]]:
-    """Surveys the samples and makes every dataset-wide decision. The workers stay available for later steps."""
-    run = settings.run
+    """Surveys the samples and makes every dataset-wide decision. The workers stay available for later steps.
+
+    The files of a dataset in `out` keep their splits.
+    """
+    run, ordering = settings.run, settings.ordering
+    listing = prepare_splits(listing, ordering)
+    earlier = read_earlier(out, ordering) if out else EarlierSplits()
     if run.scheduler:
         pool = cluster_workers(run.scheduler)
     else:
         paths = [sample.path for sample in listing.samples]
         pool = local_workers(run.workers, len(paths), typical_size(paths), fs.is_url(listing.root))
     with pool as workers:
-        survey = survey_samples(listing, workers, progress, skip_bad=run.skip_bad, thorough=thorough)
-        yield plan_build(listing, survey, settings), workers
+        survey = survey_samples(
+            listing, workers, progress, skip_bad=run.skip_bad, thorough=thorough, fingerprint=bool(ordering.split_ratio)
+        )
+        yield plan_build(listing, survey, settings, earlier), workers
 
 
 def _estimated(plan: BuildPlan, workers: Workers) -> Manifest:
@@ -93,4 +111,4 @@ def _written(plan: BuildPlan, stage: Stage, workers: Workers, progress: Progress
         return finished
     written, counts = write_dataset(plan, stage.folder, workers, progress)
     splits = {name: describe_split(plan, name, own) if own else draft.splits[name] for name, own in counts.items()}
-    return stage.publish(replace(draft, splits=splits), written, colour_table(plan))
+    return stage.publish(replace(draft, splits=splits), written, colour_table(plan) | plan.side_files)

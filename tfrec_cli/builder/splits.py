@@ -1,108 +1,252 @@
-"""Divides the training samples by ratio, and finds identical files."""
+"""Decides each sample's split under --split-ratio: what stays together, what stays put, and what is refused."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from tfrec_cli import fs
-from tfrec_cli.builder.files import Files
-from tfrec_cli.builder.options import Ordering
+from tfrec_cli.builder.deal import Unit, by_share, deal, rank_of
+from tfrec_cli.builder.earlier import EarlierSplits, FileId, digests_file
+from tfrec_cli.builder.options import NO_GROUPS, Ordering, ratio_text
+from tfrec_cli.builder.survey import Survey
 from tfrec_cli.classes.table import NO_LABEL
+from tfrec_cli.dataset.names import DIGESTS_NAME
+from tfrec_cli.dataset.splits import canonical_split
+from tfrec_cli.duplicates.components import components, equal_sets
 from tfrec_cli.errors import DataError, OptionError
-from tfrec_cli.sources.samples import DEFAULT_SPLIT, Sample
+from tfrec_cli.sources.samples import DEFAULT_SPLIT, Sample, SourceListing
 from tfrec_cli.text import format_list, plural
-from tfrec_cli.writer.chunks import random_state
+
+_FAR_OFF = 2  # a split misses the ratio if it gets over this many times its share, or as many times less
+_SPARE_NAMES = ("val", "test", "holdout")
+
+Changes = Mapping[str, Any]  # to build's options; None leaves one out
 
 
-def identical_files(files: Files) -> list[list[int]]:
-    """The sets of two or more files with the same bytes, each in order."""
-    order = np.lexsort((files.sizes, files.digests))
-    same = (np.diff(files.digests[order]) == 0) & (np.diff(files.sizes[order]) == 0)
-    edges = np.flatnonzero(np.diff(same, prepend=False, append=False))
-    return sorted(order[start : stop + 1].tolist() for start, stop in edges.reshape(-1, 2).tolist())
+class SplitRefusal(DataError):
+    """A stop with the ways out of it. The arguments are its cause, and the Changes for each aim."""
+
+    def message(self, command: Callable[[Changes], str | None]) -> str:
+        """Gives each way out as a whole command, where `command` can write one."""
+        cause, ways = self.args
+        return "\n".join([cause, *(f"{aim}:\n  {command(own) or _in_words(own)}" for aim, own in ways.items())])
+
+    def __str__(self) -> str:
+        return self.message(lambda changes: None)
 
 
-def assign_splits(samples: Sequence[Sample], identical: list[list[int]], ordering: Ordering, root: str) -> list[str]:
-    """Each sample's split. Identical files and the files of one group stay together."""
-    splits = [sample.split for sample in samples]
+def _in_words(changes: Changes) -> str:
+    flags = {"--" + name.replace("_", "-"): value for name, value in changes.items()}
+    return " and ".join(f"pass {flag} {value}" if value else f"leave out {flag}" for flag, value in flags.items())
+
+
+@dataclass(frozen=True)
+class Assignment:
+    splits: list[str]  # of each sample
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    side_files: dict[str, bytes] = field(default_factory=dict)
+
+
+def prepare_splits(listing: SourceListing, ordering: Ordering) -> SourceListing:
+    """Applies --group-by, and frees the ratio's names or refuses. It reads no file, so a stop comes at once."""
     if not ordering.split_ratio:
-        if ordering.group_by:
-            raise OptionError("group_by needs split_ratio: it says which files must stay in one split")
-        return splits
-    if DEFAULT_SPLIT not in splits:
+        return listing
+    listing = _grouped(listing, ordering.group_by)
+    present = {sample.split for sample in listing.samples}
+    labelled, named = present - listing.unlabelled, set(map(canonical_split, ordering.split_ratio))
+    if labelled and DEFAULT_SPLIT not in labelled:
         raise DataError(
-            f"--split-ratio divides the train split, and the source has only {format_list(sorted(set(splits)))}."
+            f"--split-ratio divides the train split, and the source has only {format_list(sorted(labelled))}."
         )
-    units = _units(samples, identical, ordering.group_by, root)
-    strata = _strata(samples, units, splits)
-    random, owed = random_state(ordering.seed, "splits"), dict.fromkeys(ordering.split_ratio, 0.0)
-    for _, members in sorted(strata.items()):
-        shuffled = [members[position] for position in random.permutation(len(members)).tolist()]
-        _deal(shuffled, ordering.split_ratio, owed, splits)
-    if empty := sorted(ordering.split_ratio.keys() - set(splits)):
-        raise DataError(
-            f"--split-ratio leaves {format_list(empty)} empty: there are only "
-            f"{plural(len(units), 'independent sample')} in {plural(len(strata), 'class')}. "
-            "Give it a larger share, or add data."
-        )
-    return splits
+    taken = {name for name in present - {DEFAULT_SPLIT} if canonical_split(name) in named}
+    if official := sorted(taken & labelled):
+        raise _official_split(official, labelled, ordering.split_ratio, bool(ordering.group_by))
+    if not taken:
+        return listing
+    names = {name: f"{name}_unlabelled" for name in sorted(taken)}
+    if in_use := sorted({*names.values()} & {*present, *named}):
+        raise DataError(f"The name {in_use[0]} is needed for the source's unlabelled split. Rename the other split.")
+    return replace(
+        listing,
+        samples=[each._replace(split=names[each.split]) if each.split in names else each for each in listing.samples],
+        unlabelled={names.get(name, name) for name in listing.unlabelled},
+        notes=[*listing.notes, *(f"The source's unlabelled {old} is stored as {new}." for old, new in names.items())],
+    )
 
 
-def _units(samples: Sequence[Sample], identical: list[list[int]], group_by: str | None, root: str) -> list[list[int]]:
-    """The sets of samples that must not be parted."""
-    groups: dict[Hashable, list[int]] = defaultdict(list)
-    pattern = re.compile(group_by) if group_by else None
+def _grouped(listing: SourceListing, group_by: str | None) -> SourceListing:
+    if not group_by or (group_by in listing.grouped_by and group_by != NO_GROUPS):
+        return listing
+    if group_by == NO_GROUPS:
+        return replace(listing, samples=[sample._replace(groups=()) for sample in listing.samples], grouped_by=[])
+    try:
+        pattern = re.compile(group_by)
+    except re.error as error:
+        raise OptionError(f"group_by names no column, and is not a regular expression: {error}") from error
+
+    def with_match(sample: Sample) -> Sample:
+        name = fs.relative(sample.path, listing.root)
+        if found := pattern.search(name) or pattern.search(fs.base_name(name)):
+            return sample._replace(groups=(*sample.groups, (group_by, *(found.groups() or [found[0]]))))
+        if sample.split == DEFAULT_SPLIT:
+            raise DataError(
+                f"--group-by {group_by} does not match {name}. It must find a key in every path, or name a column."
+            )
+        return sample
+
+    grouped_by = [*listing.grouped_by, f"the match of {group_by}"]
+    return replace(listing, samples=list(map(with_match, listing.samples)), grouped_by=grouped_by)
+
+
+def _official_split(official: list[str], labelled: set[str], ratios: Mapping[str, float], groups: bool) -> SplitRefusal:
+    own = set(map(canonical_split, official))
+    rest = {name: share for name, share in ratios.items() if canonical_split(name) not in own}
+    freed, used = 1 - sum(rest.values()), set(map(canonical_split, (*labelled, *ratios)))
+    ways: dict[str, Changes] = {
+        "To keep the source's splits as they are": dict.fromkeys(["split_ratio", *(["group_by"] if groups else [])])
+    }
+    # The freed share goes back to train, unless nothing would then be divided.
+    names = [DEFAULT_SPLIT] if rest.keys() - {DEFAULT_SPLIT} else [name for name in _SPARE_NAMES if name not in used]
+    if rest and names:
+        rest[names[0]] = rest.get(names[0], 0) + freed
+        ways[f"To take {format_list(name for name in rest if name != DEFAULT_SPLIT)} out of train"] = {
+            "split_ratio": ratio_text(rest)
+        }
+    return SplitRefusal(
+        f"The source has its own {' and '.join(official)}, which --split-ratio would enlarge with training files.", ways
+    )
+
+
+def assign_splits(
+    listing: SourceListing, survey: Survey, copies: list[list[int]], ordering: Ordering, earlier: EarlierSplits
+) -> Assignment:
+    """Divides the train samples. Each set in `copies`, and each group, stays together."""
+    samples, ratios = survey.samples, ordering.split_ratio
+    splits = [sample.split for sample in samples]
+    if not ratios:
+        return Assignment(splits)
+    digests, groups = survey.images.digests.tolist(), _groups(samples, listing.unlabelled)
+    train = [index for index, split in enumerate(splits) if split == DEFAULT_SPLIT]
+    files = [FileId.of(fs.relative(samples[index].path, listing.root), digests[index]) for index in train]
+    kept = {index: split for index, split in zip(train, earlier.match(files), strict=True) if split}
+    units = _units(samples, train, [*copies, *groups], digests, ordering.seed)
+    dealt = _divide(units, kept, ratios)
+    sizes, by = Counter(dealt.values()), " and ".join(listing.grouped_by) or "the table"
+    if groups and not kept and (missed := _missed(sizes, ratios)):
+        ungrouped = _divide(_units(samples, train, copies, digests, ordering.seed), kept, ratios)
+        if len(_missed(Counter(ungrouped.values()), ratios)) < len(missed):
+            raise _groups_too_large(by, units, sizes, ratios)
+    _refuse_empty(sizes, ratios, units, bool(kept))
+    for index, split in dealt.items():
+        splits[index] = split
+    notes = [f"Grouped by {by}: {plural(len(units), 'group')} to divide."] if groups else []
+    if earlier.splits:
+        notes.append(f"{plural(len(kept), 'file')} kept the earlier dataset's split; {len(files) - len(kept):,} new.")
+    warnings = [*earlier.warnings, *_far_off(sizes, ratios, bool(kept)), *_spanning(groups, by, splits, samples)]
+    listed = digests_file({file: dealt[index] for index, file in zip(train, files, strict=True)})
+    return Assignment(splits, notes, warnings, {DIGESTS_NAME: listed})
+
+
+def _groups(samples: Sequence[Sample], unlabelled: set[str]) -> list[list[int]]:
+    members: dict[Hashable, list[int]] = defaultdict(list)
     for index, sample in enumerate(samples):
-        for group in sample.groups:
-            groups[group].append(index)
-        if pattern and sample.split == DEFAULT_SPLIT:
-            name = fs.relative(sample.path, root)
-            found = pattern.search(name) or pattern.search(fs.base_name(name))
-            if not found:
-                raise DataError(f"--group-by {group_by} does not match {name}. It must find a key in every path.")
-            groups[found.groups() or (found[0],)].append(index)
-    leader = list(range(len(samples)))
-
-    def lead(index: int) -> int:
-        while leader[index] != index:
-            leader[index] = leader[leader[index]]
-            index = leader[index]
-        return index
-
-    for together in (*identical, *groups.values()):
-        for index in together[1:]:
-            leader[lead(index)] = lead(together[0])
-    units = defaultdict(list)
-    for index in range(len(samples)):
-        units[lead(index)].append(index)
-    return list(units.values())
+        for group in () if sample.split in unlabelled else sample.groups:
+            members[group].append(index)
+    return list(members.values())
 
 
-def _strata(samples: Sequence[Sample], units: list[list[int]], splits: list[str]) -> dict[int, list[list[int]]]:
-    """The train samples of each unit, by the unit's rarest class."""
+def _units(
+    samples: Sequence[Sample], train: list[int], ties: Iterable[list[int]], digests: list[int], seed: int
+) -> list[Unit]:
+    """Joins the train samples that share a tie, directly or through others."""
+    tied = ([index for index in tie if samples[index].split == DEFAULT_SPLIT] for tie in ties)
+    pairs = np.array([(tie[0], index) for tie in tied for index in tie[1:]], np.int32).reshape(-1, 2)
+    joined = equal_sets(components(len(samples), pairs))
+    in_sets = {index for own in joined for index in own}
+    labels = {index: samples[index].class_ids or (NO_LABEL,) for index in train}
+    sizes = Counter(label for own in labels.values() for label in own)
+    return [
+        Unit(
+            rank_of(min(digests[index] for index in members), seed),
+            min((sizes[label], label) for index in members for label in labels[index])[1],
+            members,
+        )
+        for members in (*joined, *([index] for index in train if index not in in_sets))
+    ]
 
-    def labels(index: int) -> tuple[int, ...]:
-        return samples[index].class_ids or (NO_LABEL,)
 
-    sizes = Counter(label for index in range(len(samples)) for label in labels(index))
-    strata = defaultdict(list)
+def _divide(units: list[Unit], kept: Mapping[int, str], ratios: Mapping[str, float]) -> dict[int, str]:
+    """Earlier files keep their split, and new files of their unit follow them, or go to train if they disagree."""
+    train = DEFAULT_SPLIT if DEFAULT_SPLIT in ratios else by_share(ratios)[0]
+    splits, new, placed = {}, [], defaultdict[int, Counter[str]](Counter)
     for unit in units:
-        if members := [index for index in unit if splits[index] == DEFAULT_SPLIT]:
-            strata[min((label for index in members for label in labels(index)), key=sizes.__getitem__)].append(members)
-    return strata
+        if not (earlier := {kept[index] for index in unit.members if index in kept}):
+            new.append(unit)
+            continue
+        home = earlier.pop() if len(earlier) == 1 else train
+        for index in unit.members:
+            splits[index] = kept.get(index, home)
+            placed[unit.stratum][splits[index]] += 1
+    return splits | deal(new, placed, ratios)
 
 
-def _deal(units: list[list[int]], ratios: Mapping[str, float], owed: dict[str, float], splits: list[str]) -> None:
-    """Each unit goes to the split that is owed most. What rounding leaves owed carries over to the next class."""
-    total = sum(map(len, units))
-    for name, share in ratios.items():
-        owed[name] += share * total
-    # Large groups go first, while there is room to make up for them; the largest split sees every class.
-    units.sort(key=lambda unit: -(len(unit) * 20 // total))
-    for position, unit in enumerate(units):
-        name = max(ratios, key=(owed if position else ratios).__getitem__)
-        owed[name] -= len(unit)
-        for index in unit:
-            splits[index] = name
+def _missed(sizes: Counter[str], ratios: Mapping[str, float]) -> list[str]:
+    """Returns the splits that are empty, or further from their share than rounding explains."""
+    wanted = {name: share * sizes.total() for name, share in ratios.items()}
+    return [
+        name
+        for name, size in wanted.items()
+        if not sizes[name] or (abs(sizes[name] - size) > 1 and not size / _FAR_OFF <= sizes[name] <= size * _FAR_OFF)
+    ]
+
+
+def _sizes_text(sizes: Counter[str], ratios: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} {sizes[name]:,}" for name in ratios)
+
+
+def _groups_too_large(by: str, units: list[Unit], sizes: Counter[str], ratios: Mapping[str, float]) -> SplitRefusal:
+    return SplitRefusal(
+        f"Groups by {by} cannot approach --split-ratio {ratio_text(ratios)}: they would give "
+        f"{_sizes_text(sizes, ratios)}. The largest has {max(len(unit.members) for unit in units):,} of "
+        f"{plural(sizes.total(), 'sample')}.",
+        {"To let the files of one group go to different splits": {"group_by": NO_GROUPS}},
+    )
+
+
+def _refuse_empty(sizes: Counter[str], ratios: Mapping[str, float], units: list[Unit], rebuilt: bool) -> None:
+    if not (empty := format_list(sorted(ratios.keys() - sizes.keys()))):
+        return
+    if rebuilt:
+        raise DataError(
+            f"--split-ratio leaves {empty} empty: its earlier files are gone, and the others keep their split. "
+            "Add data, or build into a new output to deal afresh."
+        )
+    raise DataError(
+        f"--split-ratio leaves {empty} empty: there are only {plural(len(units), 'independent sample')} in "
+        f"{plural(len({unit.stratum for unit in units}), 'class')}. Give it a larger share, or add data."
+    )
+
+
+def _far_off(sizes: Counter[str], ratios: Mapping[str, float], rebuilt: bool) -> Iterator[str]:
+    if _missed(sizes, ratios):
+        cause = (
+            "Earlier files keep their split; a new output deals afresh."
+            if rebuilt
+            else "Copies stay together, and the largest split gets a sample of every class."
+        )
+        yield f"The splits ({_sizes_text(sizes, ratios)}) are far from --split-ratio {ratio_text(ratios)}. {cause}"
+
+
+def _spanning(groups: list[list[int]], by: str, splits: list[str], samples: Sequence[Sample]) -> Iterator[str]:
+    if spanning := [own for group in groups if len(own := {splits[index]: index for index in group}) > 1]:
+        files = (f"{fs.display_path(samples[index].path)} in {split}" for split, index in spanning[0].items())
+        yield (
+            f"Files of {plural(len(spanning), 'group')} by {by} lie in different splits, such as "
+            f"{format_list(files, 3)}. The source or the earlier dataset put them there, so they are not moved, and "
+            "scores may be too high."
+        )

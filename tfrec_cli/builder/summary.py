@@ -4,12 +4,12 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 
+from tfrec_cli.builder.findings import MOST_LINES
 from tfrec_cli.builder.report import BuildReport
 from tfrec_cli.dataset.manifest import MANIFEST_NAME, ImageSummary, Manifest
 from tfrec_cli.text import first_lines, format_list, human_bytes, plural, printable, table, warning_lines
 
 _MOST_CLASSES = 40
-_MOST_LINES = 10
 
 
 def build_summary(report: BuildReport) -> str:
@@ -85,20 +85,10 @@ def _remarks(report: BuildReport) -> Iterator[str]:
     yield from report.notes
     if "classes.csv" in manifest.side_files:
         yield f"To name the colours, edit a copy of {report.out}/classes.csv and build again with it as --classes."
-    if manifest.skipped:
-        yield f"Skipped {plural(len(manifest.skipped), 'bad file')}:"
-        yield from first_lines([f"{bad.path}: {bad.reason}" for bad in manifest.skipped], _MOST_LINES)
-    if report.unused:
-        yield f"{plural(sum(report.unused.values()), 'image')} not used:"
-        yield from first_lines([f"{count:,} in {folder}" for folder, count in report.unused.items()], _MOST_LINES)
-    if report.duplicates:
-        yield f"Duplicates: {plural(len(report.duplicates), 'set')} of identical images, all kept:"
-        lines = []
-        for same in report.duplicates:
-            faults = [f"across {' and '.join(same.splits)}"] if len(same.splits) > 1 else []
-            faults += ["with different labels"] if same.labels_differ else []
-            lines.append(format_list(same.files, 3) + (f" ({', '.join(faults)})" if faults else ""))
-        yield from first_lines(lines, _MOST_LINES)
+    for kind, sets in (("identical", report.duplicates), ("near-identical", report.near_duplicates)):
+        if lines := [str(same) for same in sets if not same.faults]:  # the others are warnings
+            yield f"Duplicates: {plural(len(lines), 'set')} of {kind} images, all kept, each within one split:"
+            yield from first_lines(lines, MOST_LINES)
 
 
 def _next_steps(report: BuildReport) -> list[str]:

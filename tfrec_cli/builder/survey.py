@@ -11,7 +11,7 @@ import numpy as np
 
 from tfrec_cli import fs
 from tfrec_cli.builder.alignment import check_sizes
-from tfrec_cli.builder.files import Files, read_file, read_headers
+from tfrec_cli.builder.files import Files, read_file, read_fingerprints, read_headers
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.decode import check
 from tfrec_cli.images.header import Array, BadImage
@@ -34,6 +34,7 @@ class Survey:
     scales: dict[str, int]  # how many times larger than the image each picture is
     masks: MaskSurvey | None
     bad: list[BadFile]
+    fingerprints: Array | None  # of the images, if they were asked for
 
     @property
     def images(self) -> Files:
@@ -64,12 +65,13 @@ class BadFiles(DataError):
 
 
 def survey_samples(
-    listing: SourceListing, workers: Workers, progress: Progress, *, skip_bad: bool, thorough: bool
+    listing: SourceListing, workers: Workers, progress: Progress, *, skip_bad: bool, thorough: bool, fingerprint: bool
 ) -> Survey:
     """Reads all headers, and masks whole.
 
     Other pixels are checked when they are written, which spares a second decoding. They are checked here too
     if `thorough`, with `skip_bad` so that plans count only good files, and to list all if any file is bad.
+    Taking an image's `fingerprint` checks it as well.
     """
     samples, files = listing.samples, {}
     bad: dict[int, list[BadFile]] = defaultdict(list)  # by sample
@@ -81,10 +83,12 @@ def survey_samples(
                 bad[index].append(BadFile(paths[name][index], reason))
     scales = {name: check_sizes(listing, name, files, bad) for name in listing.pictures}
     read = partial(_read_pixels, samples, files, bad, workers, progress)
+    fingerprints = _fingerprints(paths["image"], files["image"], bad, workers, progress) if fingerprint else None
+    unread = [name for name in files if name != "image" or not fingerprint]
     checked = thorough or skip_bad or bool(bad or listing.bad)
-    masks, counts = read([name for name in files if checked or name == "mask"])
+    masks, counts = read([name for name in unread if checked or name == "mask"])
     if bad and not checked:
-        read([name for name in files if name != "mask"])
+        read([name for name in unread if name != "mask"])
     all_bad = [*listing.bad, *(file for index in sorted(bad) for file in bad[index])]
     usable = any(index not in bad and sample.split not in listing.unlabelled for index, sample in enumerate(samples))
     if all_bad and (not skip_bad or not usable):
@@ -94,9 +98,30 @@ def survey_samples(
         keep[list(bad)] = False
         samples = list(compress(samples, keep))
         files = {name: own.only(keep[: len(own.kinds)]) for name, own in files.items()}
+        fingerprints = None if fingerprints is None else fingerprints[keep]
+    files["image"] = replace(files["image"], checked=checked or fingerprint)
     if counts:
         files["mask"] = replace(files["mask"], mask_counts=counts)
-    return Survey(samples=samples, files=files, scales=scales, masks=masks if counts else None, bad=all_bad)
+    return Survey(
+        samples=samples,
+        files=files,
+        scales=scales,
+        masks=masks if counts else None,
+        bad=all_bad,
+        fingerprints=fingerprints,
+    )
+
+
+def _fingerprints(
+    paths: list[str], files: Files, bad: dict[int, list[BadFile]], workers: Workers, progress: Progress
+) -> Array:
+    """Fingerprints the image of each good sample, and adds failures to `bad`."""
+    indices = np.delete(np.arange(len(paths)), list(bad))
+    with progress("Comparing", len(indices), "image") as advance:
+        fingerprints, failures = read_fingerprints(paths, files, indices, workers, advance)
+    for index, reason in failures.items():
+        bad[index].append(BadFile(paths[index], reason))
+    return fingerprints
 
 
 def _read_pixels(

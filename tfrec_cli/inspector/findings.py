@@ -36,7 +36,7 @@ Findings = Iterator[Finding]
 
 def find_all(stats: DatasetStats) -> list[Finding]:
     checks = [_missing_shards, _odd_shards, _tfds_counts, _kinds, _keys, _pictures, _shape]
-    checks += [_order, _class_files, _labels, _mask_values, _boxes, _leaks]
+    checks += [_order, _class_files, _labels, _mask_values, _boxes, _leaks, _near_duplicates]
     return [finding for check in checks for finding in check(stats)]
 
 
@@ -259,6 +259,33 @@ def _boxes(stats: DatasetStats) -> Findings:
         yield Finding(
             "boxes_outside",
             f"Box corners run from {low:g} to {high:g}. Detection pipelines expect fractions from 0 to 1.",
+        )
+
+
+def _near_duplicates(stats: DatasetStats) -> Findings:
+    if (found := stats.duplicates) is None:
+        return
+    # Identical images across splits have a finding of their own.
+    if across := [group for group in found.groups if len(group.splits) > 1 and not group.identical]:
+        members = {member.place.split: member for member in across[0].members}.values()
+        yield Finding(
+            "near_duplicates_across_splits",
+            f"{plural(len(across), 'group')} of near-duplicates across splits (such as {format_list(members, 3)}). "
+            "Scores will be too high: remove them from one split.",
+        )
+    if differing := [group for group in found.groups if len(group.answers) > 1]:
+        labelled = {each.answer: f"{each} as {each.answer}" for each in differing[0].members if each.answer}.values()
+        yield Finding(
+            "near_duplicates_labels_differ",
+            f"{plural(len(differing), 'group')} of near-duplicates with different labels (such as "
+            f"{format_list(labelled, 3)}). Correct the labels, or remove the copies.",
+        )
+    if message := found.look_alikes():
+        yield Finding("look_alikes", f"{message} If they share a video or a subject, keep each in one split.")
+    if found.undecoded:
+        yield Finding(
+            "not_compared",
+            f"{plural(found.undecoded, 'image')} cannot be decoded, and so cannot be compared. --deep names them.",
         )
 
 

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
@@ -21,16 +21,19 @@ _SAMPLED = 120  # over all splits
 _CLASSES = 120
 
 
-class _Place(NamedTuple):
+class Place(NamedTuple):
     path: str
     offset: int
     record: int
     split: str
 
+    def __str__(self) -> str:
+        return place_text(self.path, self.record)
+
 
 class View(NamedTuple):
     split: str
-    place: str
+    place: Place
     size: Size | None
     record: Record  # a JPEG may come reduced
 
@@ -41,12 +44,12 @@ class Gallery:
     def __init__(self, splits: int) -> None:
         self._each = max(2, _SAMPLED // max(1, splits))
         self._random = random.Random(0)
-        self._drawn: dict[str, list[tuple[float, _Place]]] = defaultdict(list)
-        self._by_class: dict[tuple[str, int], _Place] = {}
+        self._drawn: dict[str, list[tuple[float, Place]]] = defaultdict(list)
+        self._by_class: dict[tuple[str, int], Place] = {}
 
     def add(self, rows: ScannedBatch, labels: Sequence[int | None]) -> None:
-        def pick(row: int) -> _Place:
-            return _Place(rows.file.path, rows.batch.offset_of(row), rows.batch.record + row, split)
+        def pick(row: int) -> Place:
+            return Place(rows.file.path, rows.batch.offset_of(row), rows.batch.record + row, split)
 
         split, draw = rows.file.split, self._random.random
         drawn = self._drawn[split]
@@ -58,18 +61,19 @@ class Gallery:
                 if label is not None and (split, label) not in self._by_class and len(self._by_class) < _CLASSES:
                     self._by_class[split, label] = pick(labels.index(label))
 
-    def views(self, schema: Schema) -> Iterator[View]:
-        """Yields the chosen records, decoded. Undecodable ones are skipped; the findings count them."""
+    @property
+    def places(self) -> set[Place]:
+        return {pick for drawn in self._drawn.values() for _, pick in drawn} | {*self._by_class.values()}
+
+
+def read_views(places: Iterable[Place], schema: Schema) -> Iterator[View]:
+    """Yields these records, decoded, in file order. Undecodable ones are skipped; the findings count them."""
+    least = (VIEW_SIDE // 2, VIEW_SIDE // 2)
+    reduced = schema.with_features(**{name: replace(each, at_least=least) for name, each in schema.pictures.items()})
+    for path, group in groupby(sorted(places), lambda pick: pick.path):
         assert schema.image
-        least = (VIEW_SIDE // 2, VIEW_SIDE // 2)
-        reduced = schema.with_features(
-            **{name: replace(each, at_least=least) for name, each in schema.pictures.items()}
-        )
-        chosen = {pick for drawn in self._drawn.values() for _, pick in drawn} | {*self._by_class.values()}
-        for path, group in groupby(sorted(chosen), lambda pick: pick.path):
-            picks = list(group)
-            for pick, payload in zip(picks, payloads_at(path, [pick.offset for pick in picks]), strict=True):
-                example = parse_example(payload)
-                with suppress(BadImage):
-                    place = place_text(path, pick.record)
-                    yield View(pick.split, place, schema.image.size_in(example), reduced.decode(example))
+        picks = list(group)
+        for pick, payload in zip(picks, payloads_at(path, [pick.offset for pick in picks]), strict=True):
+            example = parse_example(payload)
+            with suppress(BadImage):
+                yield View(pick.split, pick, schema.image.size_in(example), reduced.decode(example))

@@ -14,6 +14,7 @@ class InspectOptions(Selection):
     quick: bool = flag("Only count records; verify no checksums.")
     deep: bool = flag("Also decode every record through the tf.data reader.")
     aug: bool = flag("With --deep: apply the standard augmentation.")
+    duplicates: bool = flag("Also decode every image, and list resized or recompressed copies.")
     strict: bool = flag("Count warnings as failure too.")
     code: bool = flag("Give a tf.data script for these files.")
     html: PathLike | None = option(None, "Also write the report, with plots and a gallery, as one page.", "FILE")
@@ -21,8 +22,10 @@ class InspectOptions(Selection):
     def check_together(self) -> None:
         if self.aug and not self.deep:
             raise OptionError("--aug changes only what --deep reads. Pass both, or use tfrec preview --aug.")
-        if self.quick and (self.deep or self.code or self.html is not None):
-            raise OptionError("--quick only counts, so it cannot be combined with --deep, --code or --html.")
+        if self.quick and (self.deep or self.duplicates or self.code or self.html is not None):
+            raise OptionError(
+                "--quick only counts, so it cannot be combined with --deep, --duplicates, --code or --html."
+            )
 
 
 INSPECT_OPTIONS = InspectOptions.declared() + Overrides.declared()

@@ -18,14 +18,17 @@ from tfrec_cli.draw.cell import box_colour, thumbnail, with_mask
 from tfrec_cli.draw.display import class_colour
 from tfrec_cli.images.header import Array
 from tfrec_cli.inspector import formatting
-from tfrec_cli.inspector.gallery import VIEW_SIDE, View
+from tfrec_cli.inspector.duplicates import Group, Member
+from tfrec_cli.inspector.gallery import VIEW_SIDE, View, read_views
 from tfrec_cli.inspector.report import Report
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
-from tfrec_cli.text import hex_colour, human_bytes, printable
+from tfrec_cli.text import hex_colour, human_bytes, plural, printable
 
 _MOST_BOXES = 100
 _MOST_CLASSES = 1000
+_MOST_GROUPS = 60
+_MOST_MEMBERS = 6
 
 
 class Card(NamedTuple):
@@ -38,7 +41,7 @@ class Card(NamedTuple):
     classes: list[int]  # the classes that the filter matches
 
 
-def report_page(report: Report, views: Iterable[View], title: str) -> str:
+def report_page(report: Report, views: Iterable[View], groups: list[Group], title: str) -> str:
     folder = files(__package__)
     script = (folder / "page.js").read_text("utf-8")
     environment = jinja2.Environment(
@@ -57,15 +60,34 @@ def report_page(report: Report, views: Iterable[View], title: str) -> str:
         balances=[(each, formatting.balance_cells(each)[:_MOST_CLASSES]) for each in formatting.balances(report)],
         plot=_size_plot(report),
         cards=sorted(cards, key=lambda card: (list(report.splits).index(card.view.split), card.labels)),
+        duplicates=_duplicate_cards(groups[:_MOST_GROUPS], report.schema),
         gallery_classes=sorted({number for card in cards for number in card.classes}),
         name=lambda number: name_of(number, report.classes),
         colour=lambda number: hex_colour(class_colour(number, mask.colours, mask.ignore_value)),
         box_colour=lambda box: hex_colour(box_colour(box)),
         human_bytes=human_bytes,
+        plural=plural,
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         style=Markup((folder / "page.css").read_text("utf-8")),
     )
+
+
+def _duplicate_cards(groups: list[Group], schema: Schema) -> list[tuple[Group, list[tuple[Member, Card]]]]:
+    def shown(group: Group) -> list[Member]:
+        """One member of each split and label comes first, so that a large group still shows its fault."""
+        unlike = {(member.place.split, member.answer): member for member in reversed(group.members)}
+        return sorted(list(dict.fromkeys([*unlike.values(), *group.members]))[:_MOST_MEMBERS])
+
+    members = list(map(shown, groups))
+    views = read_views(
+        (member.place for own in members for member in own), schema.with_features(mask=None, target=None)
+    )
+    cards = {view.place: _card(view, schema) for view in views}
+    return [
+        (group, [(member, cards[member.place]) for member in own if member.place in cards])
+        for group, own in zip(groups, members, strict=True)
+    ]
 
 
 def _card(view: View, schema: Schema) -> Card:

@@ -66,6 +66,14 @@ class PictureReport:
     commonest_sizes: list[tuple[int, int, int]]  # height, width, pictures
 
 
+@dataclass(frozen=True)
+class DuplicateReport:
+    split: str
+    filename: str | None  # as the record stores it
+    path: str  # of the record file
+    record: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Report:
     ok: bool
@@ -88,6 +96,7 @@ class Report:
     problems: list[Damage]
     more_problems: int  # past those that are listed
     warnings: list[Finding]
+    near_duplicates: list[list[DuplicateReport]] | None = None  # with `duplicates`; identical images count too
     first_records: list[ListedRecord] = field(default_factory=list)
     deep: DeepReport | None = None
     code: str | None = None
@@ -162,7 +171,17 @@ def make_report(stats: DatasetStats, warnings: list[Finding], *, verified: bool)
         problems=stats.problems,
         more_problems=stats.more_problems,
         warnings=warnings,
+        near_duplicates=_near_duplicates(stats),
     )
+
+
+def _near_duplicates(stats: DatasetStats) -> list[list[DuplicateReport]] | None:
+    if stats.duplicates is None:
+        return None
+    return [
+        [DuplicateReport(place.split, filename, place.path, place.record) for place, filename, _ in group.members]
+        for group in stats.duplicates.groups
+    ]
 
 
 def _split(files: list[FileReport], labelled: bool) -> SplitReport:

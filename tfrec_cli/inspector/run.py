@@ -1,16 +1,18 @@
 """inspect: verify records, whoever wrote them, and say what they hold."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
 from tfrec_cli import fs
 from tfrec_cli.dataset.files import Paths, RecordSet, find_records, looks_like_records, path_list
-from tfrec_cli.dataset.open import built_schema, find_schema
+from tfrec_cli.dataset.open import built_schema, find_schema, readable_image
 from tfrec_cli.dataset.options import Overrides
 from tfrec_cli.dataset.verify import widened
 from tfrec_cli.errors import DataError
 from tfrec_cli.inspector.deep import read_deep
 from tfrec_cli.inspector.findings import find_all
+from tfrec_cli.inspector.gallery import read_views
 from tfrec_cli.inspector.listing import list_records
 from tfrec_cli.inspector.options import INSPECT_OPTIONS, InspectOptions
 from tfrec_cli.inspector.report import Report, make_report
@@ -36,7 +38,9 @@ def inspect(paths: Paths, *, progress: Progress = no_progress, **options: Any) -
             stats.count(file)
     else:
         stats = DatasetStats(chosen, find_schema(everything, settings.split, given), gallery=page is not None)
-        with progress("Inspecting", chosen.bytes, "B") as advance:
+        with progress("Inspecting", chosen.bytes, "B") as advance, ExitStack() as stack:
+            if settings.duplicates:
+                _seek_duplicates(stats, stack, format_list(named))
             for file in chosen.files:
                 stats.read(file, advance)
     report = make_report(stats, find_all(stats), verified=not settings.quick)
@@ -53,11 +57,21 @@ def inspect(paths: Paths, *, progress: Progress = no_progress, **options: Any) -
     if page:
         from tfrec_cli.inspector.page import report_page
 
-        views = stats.gallery.views(report.schema) if stats.gallery else ()
+        views = read_views(stats.gallery.places if stats.gallery else (), report.schema)
+        groups = stats.duplicates.groups if stats.duplicates else []
         title = format_list(map(fs.base_name, map(fs.absolute, named)), 3)
         fs.make_dirs(fs.parent(page))
-        fs.write_bytes(page, report_page(report, views, title).encode())
+        fs.write_bytes(page, report_page(report, views, groups, title).encode())
     return report
+
+
+def _seek_duplicates(stats: DatasetStats, stack: ExitStack, where: str) -> None:
+    """Imports numpy and starts threads, which a plain inspect does without."""
+    from tfrec_cli.inspector.duplicates import DuplicateStats
+    from tfrec_cli.workers import local_workers
+
+    readable_image(stats.schema, where)
+    stats.duplicates = DuplicateStats(stats.schema, stack.enter_context(local_workers()))
 
 
 def _page_path(path: str, records: RecordSet) -> str:

@@ -1,6 +1,7 @@
 """One pass over a record set that verifies it and gathers everything that a report says."""
 
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from tfrec_cli.dataset.faults import ScannedBatch
 from tfrec_cli.dataset.files import RecordFile, RecordSet, looks_like_records
@@ -15,6 +16,9 @@ from tfrec_cli.schema.schema import Schema
 from tfrec_cli.tfrecord.compression import read_head
 from tfrec_cli.tfrecord.example import Kind
 from tfrec_cli.tfrecord.scan import Damage, RecordBatch, count_records, scan
+
+if TYPE_CHECKING:
+    from tfrec_cli.inspector.duplicates import DuplicateStats
 
 MAX_PROBLEMS = 1000
 
@@ -32,6 +36,7 @@ class DatasetStats:
         self.masks = MaskStats(schema, records)
         self.leaks = LeakStats(schema.image.key) if schema.image and len(records.splits) > 1 else None
         self.gallery = Gallery(len(records.splits)) if gallery and schema.image else None
+        self.duplicates: DuplicateStats | None = None
 
     def read(self, file: RecordFile, advance: Advance | None = None) -> None:
         if file.expected and looks_like_records(file.path) and read_head(file.path)[0] != file.compression:
@@ -69,6 +74,8 @@ class DatasetStats:
         self.masks.add(rows)
         if self.leaks:
             self.leaks.add(rows)
+        if self.duplicates:
+            self.duplicates.add(rows)
         if self.gallery:
             self.gallery.add(rows, labels)
 

@@ -4,14 +4,17 @@ import textwrap
 from collections.abc import Iterator
 
 from tfrec_cli import fs
+from tfrec_cli.dataset.files import place_text
 from tfrec_cli.inspector import formatting
-from tfrec_cli.inspector.report import Report
+from tfrec_cli.inspector.report import DuplicateReport, Report
 from tfrec_cli.text import human_bytes, plural, printable, table
 
 _MOST_FILES = 12
 _MOST_FEATURES = 100
 _MOST_CLASSES = 40
 _MOST_PROBLEMS = 20
+_MOST_GROUPS = 20
+_MOST_MEMBERS = 5
 _BAR = 24
 _BOLD, _RED, _GREEN, _YELLOW = "1", "1;31", "32", "1;33"
 
@@ -47,6 +50,9 @@ def _sections(report: Report, width: int) -> Iterator[Section]:
         )
     for balance in formatting.balances(report):
         yield _BOLD, balance.title, _balance_lines(balance)
+    if report.near_duplicates is not None:
+        title = f"Near-duplicates: {plural(len(report.near_duplicates), 'group')}"
+        yield _BOLD, title, _duplicate_lines(report.near_duplicates) or ["none"]
     for listed in report.first_records:
         values = [
             (key, formatting.value_text(each[0] if len(each) == 1 else each)) for key, each in listed.features.items()
@@ -84,6 +90,16 @@ def _wrapped(start: str, text: str, width: int) -> list[str]:
 
 def _more(count: int) -> list[str]:
     return [f"and {count:,} more; --json lists more of them"] if count > 0 else []
+
+
+def _duplicate_lines(groups: list[list[DuplicateReport]]) -> list[str]:
+    rows = []
+    for number, group in enumerate(groups[:_MOST_GROUPS], 1):
+        for position, each in enumerate(group[:_MOST_MEMBERS]):
+            place = place_text(each.path, each.record)
+            rows.append(("" if position else str(number), each.split, each.filename or "", place))
+        rows += [("", "", text, "") for text in _more(len(group) - _MOST_MEMBERS)]
+    return table(rows, "><<<", widest=400) + _more(len(groups) - _MOST_GROUPS)
 
 
 def _file_lines(report: Report) -> list[str]:

@@ -64,6 +64,14 @@ def refuse_input_as_output(out: str, inputs: Iterable[str]) -> None:
             )
 
 
+def committed_path(out: str, name: str) -> str:
+    """Returns where the dataset's manifest or side file `name` lies: still staged, if its commit was interrupted."""
+    folder = fs.join(out, STAGING_NAME)
+    staged = fs.join(folder, f"side.{name}")
+    commit = read_marker(fs.join(folder, _COMMIT), _Commit) if fs.exists(staged) else None
+    return staged if commit else fs.join(out, name)
+
+
 @contextmanager
 def staging(out: str, *, overwrite: bool, inputs: Iterable[str]) -> Iterator["Stage"]:
     out = fs.absolute(out)

@@ -1,0 +1,1 @@
+"""Finds resized and recompressed copies of a picture, for build and for inspect."""
