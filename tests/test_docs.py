@@ -93,6 +93,7 @@ def test_the_readers_page(tmp_path):
         ("docs/inspecting.md", "report.html read_shards.py extracted/labels.csv repacked/tfrec.json"),
         ("docs/sources.md", "named/tfrec.json masked/tfrec.json"),
         ("docs/masks.md", "merged/tfrec.json"),
+        ("docs/splits.md", "shards/tfrec.digests.json scenes/tfrec.json report.html"),
         ("docs/format.md", "shards/tfrec.json"),
     ],
 )

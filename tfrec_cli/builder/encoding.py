@@ -78,7 +78,8 @@ class ImageEncoding:
         """Returns the upright pixels with the dataset's channels, or the file itself if it is kept."""
         data, header = file.read(), file.header
         if self.keeps(header):
-            check(data, header)
+            if not file.checked:  # the digest shows that these are the bytes that the survey checked
+                check(data, header)
             return Pixels(data, header.format, (header.height, header.width, header.channels))
         transform = self.resizing(header)
         pixels = decode(data, header, transform and transform.times(self.scale).scaled).astype(self.dtype, copy=False)

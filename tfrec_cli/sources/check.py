@@ -7,8 +7,9 @@ from statistics import mode
 from tfrec_cli import fs
 from tfrec_cli.csv_text import heading, parse_number
 from tfrec_cli.images.formats import extension
+from tfrec_cli.sources.command import stop
 from tfrec_cli.sources.likeness import mostly
-from tfrec_cli.sources.samples import SourceListing, stop
+from tfrec_cli.sources.samples import SourceListing
 from tfrec_cli.sources.tables.find import ReadTable, Tables, column_commands
 from tfrec_cli.sources.tables.index import FileIndex
 from tfrec_cli.sources.tables.samples import row_files

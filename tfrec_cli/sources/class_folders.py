@@ -6,8 +6,9 @@ from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable, class_name
 from tfrec_cli.dataset.splits import SPLITS
 from tfrec_cli.errors import DataError
+from tfrec_cli.sources.command import choose_one, stop
 from tfrec_cli.sources.options import Inputs
-from tfrec_cli.sources.samples import DEFAULT_SPLIT, Sample, SourceListing, choose_one, stop
+from tfrec_cli.sources.samples import DEFAULT_SPLIT, Sample, SourceListing
 from tfrec_cli.sources.tree import Tree, escape_pattern
 from tfrec_cli.sources.words import Parts, Place, is_held_out, is_role_word, split_in, without_digits
 from tfrec_cli.text import format_list

@@ -11,10 +11,11 @@ from tfrec_cli.classes.table import ClassTable, number_classes
 from tfrec_cli.dataset.layouts import source_coding
 from tfrec_cli.dataset.manifest import MANIFEST_NAME, find_manifest
 from tfrec_cli.errors import DataError, suppress_bad_data
+from tfrec_cli.sources.command import stop
 from tfrec_cli.sources.labels import number_labels
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.path_lists import is_list
-from tfrec_cli.sources.samples import SourceListing, stop
+from tfrec_cli.sources.samples import SourceListing
 from tfrec_cli.sources.tree import Tree
 from tfrec_cli.text import plural
 

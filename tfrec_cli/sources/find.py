@@ -13,12 +13,13 @@ from tfrec_cli.images.formats import IMAGE_EXTENSIONS, SNIFF_BYTES, extension
 from tfrec_cli.images.unread import describe_unread_file
 from tfrec_cli.sources.check import check_reading
 from tfrec_cli.sources.class_tables import add_classes, given_classes
+from tfrec_cli.sources.command import Command, stop
 from tfrec_cli.sources.derived import Half
 from tfrec_cli.sources.options import Inputs, Source
 from tfrec_cli.sources.path_lists import is_list, list_samples
 from tfrec_cli.sources.patterns import fixed_folder, is_pattern, read_patterns
 from tfrec_cli.sources.propose import join_labels, propose
-from tfrec_cli.sources.samples import SourceListing, stop
+from tfrec_cli.sources.samples import SourceListing
 from tfrec_cli.sources.splits import (
     add_unlabelled_splits,
     apply_side_tables,
@@ -31,6 +32,7 @@ from tfrec_cli.sources.tree import Tree, as_paths, list_tree
 from tfrec_cli.sources.twins import find_twins
 from tfrec_cli.text import format_list
 
+_MOST_SOURCES_SHOWN = 50  # more are a shell's expansion
 _UNREAD_PICTURES = ("dcm", "nii", "jxl", "svg", "psd", "exr", "tga", "svs", "mp4", "raf", "cr3")
 
 
@@ -59,6 +61,7 @@ def find_samples(source: Source, inputs: Inputs, options: Mapping[str, Any] | No
         used = Counter(map(fs.parent, {path for sample in listing.samples for path in sample.files()}))
     listing.inputs.update(used)
     if tree:
+        listing.command = tree.command
         listing.inputs.add(tree.root)
         _count_unused(tree, listing, used)
     return listing
@@ -77,7 +80,8 @@ def _list_images(sources: list[str], options: Mapping[str, Any]) -> Tree:
         raise DataError(f"{format_list(sources)} has no images.{others} {advice}")
     if is_list(options.get("classes")):
         options = {**options, "classes": None}  # a command line has no form for it
-    return replace(tree, sources=tuple(sources), options=options)
+    shown = sources if len(sources) <= _MOST_SOURCES_SHOWN else [tree.shown()]
+    return replace(tree, sources=tuple(sources), command=Command(shown, options))
 
 
 def _describe_unread(path: str) -> str | None:

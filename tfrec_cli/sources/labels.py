@@ -8,7 +8,8 @@ from typing import Any, cast
 from tfrec_cli.classes.table import ClassTable, number_classes
 from tfrec_cli.csv_text import BLANKS, parse_number, whole_number
 from tfrec_cli.errors import DataError
-from tfrec_cli.sources.samples import SourceListing, stop
+from tfrec_cli.sources.command import stop
+from tfrec_cli.sources.samples import SourceListing
 from tfrec_cli.sources.tree import Tree
 from tfrec_cli.text import format_list, plural, split_words
 

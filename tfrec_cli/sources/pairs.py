@@ -7,13 +7,14 @@ from collections import Counter
 from tfrec_cli import fs
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.formats import stem
+from tfrec_cli.sources.command import choose_one, stop
 from tfrec_cli.sources.derived import is_binary_mask
 from tfrec_cli.sources.image_sets import listed_splits
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.pairing import Fit, with_suffix
 from tfrec_cli.sources.patterns import folder_patterns
 from tfrec_cli.sources.role_folders import Match, RoleFolders
-from tfrec_cli.sources.samples import BadFile, Sample, SourceListing, choose_one, stop
+from tfrec_cli.sources.samples import BadFile, Sample, SourceListing
 from tfrec_cli.sources.tree import Tree, escape_pattern
 from tfrec_cli.sources.words import Role, is_role_word, role_of, without_digits
 from tfrec_cli.text import format_list, plural

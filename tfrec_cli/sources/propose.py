@@ -9,10 +9,11 @@ from tfrec_cli.csv_text import whole_number
 from tfrec_cli.errors import DataError, suppress_bad_data
 from tfrec_cli.sources.class_folders import UNLABELLED, find_class_folders
 from tfrec_cli.sources.class_tables import label_class_file
+from tfrec_cli.sources.command import stop
 from tfrec_cli.sources.options import ROLES, Inputs
 from tfrec_cli.sources.pairs import find_pairs
 from tfrec_cli.sources.patterns import read_patterns
-from tfrec_cli.sources.samples import DEFAULT_SPLIT, Sample, SourceListing, stop
+from tfrec_cli.sources.samples import DEFAULT_SPLIT, Sample, SourceListing
 from tfrec_cli.sources.tables.find import Tables
 from tfrec_cli.sources.tables.samples import table_samples
 from tfrec_cli.sources.tree import Tree

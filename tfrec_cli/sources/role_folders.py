@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from tfrec_cli import fs
 from tfrec_cli.errors import DataError
+from tfrec_cli.sources.command import choose_one
 from tfrec_cli.sources.options import Source
 from tfrec_cli.sources.pairing import File, Fit, as_files, find_fits, with_suffix
-from tfrec_cli.sources.samples import choose_one
 from tfrec_cli.sources.tree import Tree, as_paths, list_tree
 from tfrec_cli.sources.words import Parts, Place, Role, is_role_word, places, role_of, words
 from tfrec_cli.text import printable

@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
 from tfrec_cli.classes.table import ClassTable
-from tfrec_cli.errors import DataError
 from tfrec_cli.schema.label import Label
 from tfrec_cli.schema.schema import Task
-from tfrec_cli.text import plural
+from tfrec_cli.sources.command import Command
 
 DEFAULT_SPLIT = "train"
-_MOST_COMMANDS = 20
 
 
 class DerivedFile(str):
@@ -68,6 +66,7 @@ class SourceListing:
     unlabelled: set[str] = field(default_factory=set)  # the splits that have inputs alone, beside labelled ones
     grouped_by: list[str] = field(default_factory=list)  # what gave the samples' groups, in words
     column_uses: dict[str, str] = field(default_factory=dict)  # what each column of a table became
+    command: Command = field(default_factory=Command)
     bad: list[BadFile] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -81,15 +80,3 @@ class SourceListing:
         if self.labelled:
             return "multilabel" if self.multilabel else "classification"
         return "regression" if self.answers else "unlabelled"
-
-
-def stop(cause: str, commands: Mapping[str, str]) -> DataError:
-    """Returns the stop for a source with several readings. `commands` maps each one's command to what it gives."""
-    lines = [f"  {gives}:  {command}" for command, gives in commands.items()]
-    shown = lines if len(lines) <= _MOST_COMMANDS else [*lines[: _MOST_COMMANDS - 1], lines[-1]]
-    return DataError(f"{cause} {'Choose one' if len(lines) > 1 else 'To go on'}:\n" + "\n".join(shown))
-
-
-def choose_one(cause: str, counts: Mapping[str, int]) -> DataError:
-    """Returns the stop that offers commands with the number of images that each takes."""
-    return stop(cause, {command: plural(count, "image") for command, count in counts.items()})

@@ -2,23 +2,20 @@
 
 import os
 import re
-import shlex
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, compress
-from typing import Any
 
 from tfrec_cli import fs
 from tfrec_cli.dataset.manifest import MANIFEST_NAME
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.images.formats import IMAGE_EXTENSIONS, SNIFF_BYTES, extension, sniff, stem
-from tfrec_cli.options import command_words
+from tfrec_cli.sources.command import Command
 from tfrec_cli.sources.options import Source
 from tfrec_cli.sources.words import Place, places
 
-_MOST_SOURCES_SHOWN = 50
 # These come by the thousand beside images and are not opened. Other files are detected from their content.
 _ANNOTATION_EXTENSIONS = frozenset(("txt", "xml", "json", "csv", "mat", "npy"))
 
@@ -43,7 +40,7 @@ class Tree:
     others: dict[str, list[str]]
     places: dict[str, Place]  # by folder of images
     sources: tuple[str, ...]  # as the user gave them
-    options: Mapping[str, Any] = field(default_factory=dict)  # the user's, for the commands that are offered
+    command: Command = field(default_factory=Command)
 
     def folder(self, folder: str) -> str:
         return fs.join(self.root, folder)
@@ -82,11 +79,6 @@ class Tree:
     def pattern(self, below: str) -> str:
         """Returns a pattern for `below`, which is relative to the root."""
         return fs.join(escape_pattern(self.shown()), below)
-
-    def command(self, *sources: str, **changes: Any) -> str:
-        """Returns the user's build command with these options changed, and for other `sources` if any are given."""
-        own = self.sources if len(self.sources) <= _MOST_SOURCES_SHOWN else [self.shown()]
-        return shlex.join(["tfrec", "build", *(sources or own), *command_words({**self.options, **changes})])
 
 
 def escape_pattern(text: str) -> str:

@@ -11,9 +11,9 @@ from tfrec_cli import fs
 from tfrec_cli.csv_text import parse_number
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.formats import extension, stem
+from tfrec_cli.sources.command import choose_one, stop
 from tfrec_cli.sources.labels import are_plain_ids
 from tfrec_cli.sources.options import ROLES, Inputs
-from tfrec_cli.sources.samples import choose_one, stop
 from tfrec_cli.sources.tables.columns import Columns, find_columns, flag_of
 from tfrec_cli.sources.tables.index import FileIndex
 from tfrec_cli.sources.tables.read import SAMPLE_ROWS, Table, read_table
@@ -82,7 +82,9 @@ class Tables:
             if place.split and place.split not in own
             for name in place.parts
         }
-        return ReadTable(table, find_columns(table, self.index, inputs, self.tree.options.get("group_by"), known))
+        return ReadTable(
+            table, find_columns(table, self.index, inputs, self.tree.command.options.get("group_by"), known)
+        )
 
     def labelling(self, has_class_folders: bool) -> list[ReadTable]:
         """Returns the tables that label the images. One with a doubtful label column counts if nothing else does."""
@@ -115,7 +117,9 @@ def column_commands(tree: Tree, read: ReadTable, columns: Sequence[int] = ()) ->
     """Returns a command for each column that may be the label, with some of its values."""
     table, commands = read.table, {}
     # Without --labels, the column is read from the table of every split.
-    labels = {} if table.named_split and "labels" not in tree.options else {"labels": fs.display_path(table.path)}
+    labels = (
+        {} if table.named_split and "labels" not in tree.command.options else {"labels": fs.display_path(table.path)}
+    )
     values = {
         column: set(table.cells(column)) - {""} for column in columns or read.columns.labels or read.columns.candidates
     }
@@ -128,7 +132,7 @@ def column_commands(tree: Tree, read: ReadTable, columns: Sequence[int] = ()) ->
         gives = f"column {printable(table.name_of(column))} ({format_list(sorted(own)[:3], 3)})"
         if blanks := table.cells(column).count(""):
             changes["skip_bad"], gives = True, f"{gives}, without {plural(blanks, 'blank row')}"
-        if tree.options.get("task") or are_plain_ids(own) or None in map(parse_number, own):
+        if tree.command.options.get("task") or are_plain_ids(own) or None in map(parse_number, own):
             commands[tree.command(**changes)] = gives
             continue
         commands[tree.command(**changes, task="regression")] = f"{gives}, as numbers"

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from tfrec_cli.classes.table import ClassTable
 from tfrec_cli.csv_text import heading, parse_number, whole_number
-from tfrec_cli.sources.samples import stop
+from tfrec_cli.sources.command import stop
 from tfrec_cli.sources.tree import Tree
 from tfrec_cli.text import printable
 
