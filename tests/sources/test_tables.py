@@ -113,7 +113,7 @@ def test_an_ambiguous_table_names_the_cause(find, table, cause):
 
 def test_a_given_table_without_labels_is_refused(find, tmp_path):
     with pytest.raises(DataError, match="holds no column of labels"):
-        find("id,label\n1,\n2,\n", labels=tmp_path / "labels.csv")
+        find("id,label,site\n1,,a\n2,,b\n", labels=tmp_path / "labels.csv")
 
 
 @pytest.mark.parametrize("test_table", ["id,site\n3,a\n", "id,site,sex\n3,a,f\n"])

@@ -141,6 +141,8 @@ def _label_columns(
 ) -> tuple[list[int], list[int]]:
     """Returns the label's columns if they are certain, and else those that it may be."""
     named = next(filter(None, ([c for c in values if names.fullmatch(headings[c])] for names in _LABEL_NAMES)), [])
+    if not named and any(map(_LABEL_NAMES[0].fullmatch, headings)):  # it is empty, and no other column stands in
+        return [], []
     rows = len(table.rows)
     numberings = ({str(n) for n in range(rows)}, {str(n + 1) for n in range(rows)})
     others = named or [
