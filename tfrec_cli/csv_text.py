@@ -15,6 +15,7 @@ from tfrec_cli.text import human_bytes
 DELIMITERS = (",", "\t", ";", "|")
 _LONGEST_CELL = 2**31 - 1  # run lengths pass the default limit
 BLANKS = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}  # what programs write into an empty cell
+AS_TEXT = ":text"  # ends a name in --columns
 FLOAT32_MAX = 3.4e38
 MAX_TABLE_BYTES = 4_000_000_000
 
@@ -96,3 +97,8 @@ def parse_number(cell: str) -> float | None:
         text = text.replace(",", ".")
     is_number = re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text)
     return float(text) if is_number and math.isfinite(float(text)) else None
+
+
+def value_cell(value: object) -> str:
+    """Returns a cell that reads back as the same value and type. NaN is a blank."""
+    return "" if value is None or value != value else str(value)

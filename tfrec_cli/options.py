@@ -61,7 +61,13 @@ def spec_of(each: Field[Any]) -> Spec:
 
 
 def help_of(each: Field[Any]) -> str:
-    return spec_of(each).help + (f"  [default: {each.default}]" if each.default and each.default is not True else "")
+    is_shown = each.default and each.default is not True and each.default is not ...
+    return spec_of(each).help + (f"  [default: {each.default}]" if is_shown else "")
+
+
+def flag_name(keyword: str) -> str:
+    """A keyword that Python reserves, such as `with`, ends in an underscore."""
+    return "--" + keyword.rstrip("_").replace("_", "-")
 
 
 class Options:
@@ -116,6 +122,7 @@ def keywords(*options: Field[Any]) -> Callable[[Function], Function]:
 
         @functools.wraps(function)
         def checked(*arguments: Any, **given: Any) -> Any:
+            given = {f"{name}_" if f"{name}_" in names else name: value for name, value in given.items()}
             if unknown := [name for name in given if name not in names]:
                 close = [name for name in _KERAS_NAMES.get(unknown[0], ()) if name in names]
                 hint = "".join(
@@ -189,15 +196,16 @@ def command_words(options: Mapping[str, Any]) -> list[str]:
     """Returns keywords as the words of a command line."""
     words = []
     for name, value in options.items():
-        flag_name = "--" + name.replace("_", "-")
+        word = flag_name(name)
         if isinstance(value, Mapping):
-            value = ",".join(f"{key}={share}" for key, share in value.items())
+            value = [f"{key}={item}" for key, item in value.items()]
+            value = value if name == "with_" else ",".join(value)
         if isinstance(value, bool):
-            words += [flag_name] if value else ["--no-shuffle"] if name == "shuffle" else []
+            words += [word] if value else ["--no-shuffle"] if name == "shuffle" else []
         elif name in ("resize", "tile") and isinstance(value, tuple | list):
-            words += [flag_name, "x".join(map(str, value))]
+            words += [word, "x".join(map(str, value))]
         elif value is not None:
             for item in value if isinstance(value, tuple | list) else [value]:
                 text = ",".join(map(str, item)) if isinstance(item, tuple | list) else str(item)
-                words += [f"{flag_name}={text}"] if text.startswith("-") or not text else [flag_name, text]
+                words += [f"{word}={text}"] if text.startswith("-") or not text else [word, text]
     return words

@@ -47,7 +47,7 @@ def test_copies_are_found_and_stay_in_one_split(tmp_path, kind):
     for number in range(40):
         put(tmp_path / f"in/{number:02d}.jpg", photo(number), quality=92)
         put(tmp_path / f"in/{number:02d}_{kind}", COPIES[kind](photo(number)))
-    report = tfrec.build(tmp_path / "in", tmp_path / "out", split_ratio=HALVES, group_by="none")
+    report = tfrec.build(tmp_path / "in", tmp_path / "out", split_ratio=HALVES, task="unlabelled")
     pairs = [[f"{number:02d}.jpg", f"{number:02d}_{kind}"] for number in range(40)]
     assert groups_in(tmp_path / "out") == [same.files for same in report.near_duplicates] == pairs
     train, val = ({name[:2] for name in by_name(tmp_path / "out", split)} for split in ("train", "val"))

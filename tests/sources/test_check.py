@@ -171,6 +171,14 @@ def test_images_are_not_stored_unlabelled_beside_their_annotations(cli, data, fi
     assert tfrec.build(data, task="unlabelled").records == 6
 
 
+def test_copies_of_some_photos_are_no_pairs(data):
+    for number in range(12):
+        put(data / f"{'ab'[number % 2]}/p{number}.png", picture(number))
+        if number < 6:
+            put(data / f"{'ab'[number % 2]}/p{number}_small.png", picture(number)[::2, ::2])
+    assert tfrec.build(data).records == 18
+
+
 def test_a_submission_is_no_evidence(data):
     lay_out(data, "1.jpg 2.jpg")
     put(data / "sample_submission.csv", "id,label\n1,0\n2,0\n")

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfrec_cli.augment import colour, xla
-from tfrec_cli.augment.options import AugmentOptions
+from tfrec_cli.augment.options import AugmentOptions, Normalize
 from tfrec_cli.augment.xla import Tensor
 
 # Each is the mean and the standard deviation that normalize values from 0 to 1.
@@ -19,7 +19,7 @@ class Normalization:
     low: float  # the stored values of black and white
     high: float
     clips: bool
-    normalize: str  # "none" gives values on the stored scale
+    normalize: Normalize  # "none" gives values on the stored scale
     dtype: str
 
     @property
@@ -28,7 +28,7 @@ class Normalization:
 
 
 def normalization_for(
-    stored: str, dtype: str, normalize: str, value_range: tuple[float, float] | None = None
+    stored: str, dtype: str, normalize: Normalize, value_range: tuple[float, float] | None = None
 ) -> Normalization:
     """Integers range from 0 to their type's maximum. Floats are assumed to be 0 to 1, but are never clipped."""
     kind = tf.as_dtype(stored)
@@ -127,8 +127,8 @@ def _apply(flat: Tensor, shown: Tensor, *change: Tensor, scaling: Normalization,
         values = tf.where(shown, values, 0.0)
     if scaling.normalize == "none":
         values += scaling.low
-    if scaling.normalize in _STANDARDS:
-        mean, deviation = (tf.constant(part) for part in _STANDARDS[scaling.normalize])
+    if standard := _STANDARDS.get(scaling.normalize) if isinstance(scaling.normalize, str) else scaling.normalize:
+        mean, deviation = (tf.constant(part, tf.float32) for part in standard)
         values = (values - mean) / deviation
     return values if scaling.normalize == "per_image" else _as_dtype(values, tf.as_dtype(scaling.dtype))
 

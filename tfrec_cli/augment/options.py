@@ -21,6 +21,7 @@ from tfrec_cli.options import (
 Pair = tuple[float, float]
 
 BOX_FROM = 2.5  # the shrink from which an image is reduced by a box filter before it is warped
+Normalize = str | tuple[tuple[float, ...], tuple[float, ...]]  # a word, or the means and the standard deviations
 
 
 def _number(text: str, metavar: str, most: float) -> Any:

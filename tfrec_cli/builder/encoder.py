@@ -17,6 +17,8 @@ from tfrec_cli.tfrecord.serialize import example
 from tfrec_cli.writer.markers import Failure
 from tfrec_cli.writer.shards import EncodedBatch
 
+SKIPPED = "skipped tiles"  # a sample's value: the places of the tiles that give no record
+
 
 class Item(NamedTuple):
     """A sample's values, and what the survey found of its files: one for each picture, the image first."""
@@ -53,8 +55,13 @@ class ExampleEncoder:
     features: dict[str, Feature]  # in the order that they are written
     constants: Record  # the values of samples that have none of their own
 
-    def tiles(self, image: Header) -> Sequence[Transform | None]:
-        """Returns one item for each record of this image. None stands for the whole of it."""
+    def tiles(self, item: Item) -> Sequence[Transform | None]:
+        """Returns one item for each record of this sample."""
+        skipped = item.values.get(SKIPPED, ())
+        return [tile for place, tile in enumerate(self.tiling(item.files[0].header)) if place not in skipped]
+
+    def tiling(self, image: Header) -> Sequence[Transform | None]:
+        """Returns an image's tiles. None stands for the whole of it."""
         options = self.image.options
         return tiling(self.image.size(image), options.tile, options.overlap) if options.tile else [None]
 
@@ -69,13 +76,16 @@ class ExampleEncoder:
                 made.failures.append(cast(Failure, error.args))
         return made
 
-    def load(self, item: Item) -> Record:
-        """Returns the sample's values, with its pictures read, converted and resized."""
+    def load(self, item: Item, only: str | None = None) -> Record:
+        """Returns the sample's values, or `only` one of them, with its pictures read, converted and resized."""
         image = item.files[0]
         record = {**self.constants, **item.values, "filename": fs.relative(image.path, self.root)}
+        record.pop(SKIPPED, None)
+        record = {only: record[only]} if only else record
         for (name, encoding), file in zip(self.encodings.items(), item.files, strict=False):
             try:
-                record[name] = encoding.load(file, image.header)
+                if only in (None, name):
+                    record[name] = encoding.load(file, image.header)
             except BadImage as error:
                 raise BadSource(file.path, str(error)) from error
         resize = self.image.resizing(image.header)

@@ -9,7 +9,7 @@ from tfrec_cli.builder.encoder import BadSource, ExampleEncoder, WorkBatch
 from tfrec_cli.builder.plan import BuildPlan
 from tfrec_cli.builder.survey import padded
 from tfrec_cli.images.header import Array
-from tfrec_cli.schema.feature import Counts
+from tfrec_cli.schema.feature import Counts, Text
 from tfrec_cli.tfrecord.framing import frame
 from tfrec_cli.workers import Workers
 from tfrec_cli.writer.shards import compressed
@@ -51,7 +51,7 @@ def _stored_bytes(job: tuple[ExampleEncoder, str, WorkBatch]) -> int:
     total = 0
     for item in batch.items():
         with suppress(BadSource):  # the write step reports it
-            record, tiles = encoder.load(item), encoder.tiles(item.files[0].header)
+            record, tiles = encoder.load(item), encoder.tiles(item)
             payloads = [encoder.encode(record, tile, Counts()) for tile in tiles[:: len(tiles) // _TRIAL_TILES + 1]]
             total += len(compressed(frame(payloads), compression)) * len(tiles) // len(payloads)
     return total
@@ -62,7 +62,9 @@ def _known_and_compressible(plan: BuildPlan) -> tuple[Array, Array]:
     encodings = plan.encoder.encodings
     parts = (encodings[name].stored_bytes(*survey.with_images(name)) for name in survey.files)
     known, pixels = np.sum([[padded(own, len(survey.samples)) for own in part] for part in parts], 0)
-    known += sum(len(name.encode()) + 16 for name in plan.schema.answers)
+    known += sum(len(name.encode()) + 24 for name in plan.schema.columns)
+    for name in plan.schema.columns.keys() & plan.schema.of_type(Text):
+        known += [len(sample.values[name].encode()) for sample in survey.samples]
     # A character of a name takes up to four bytes, and a label of a list up to three.
     known += [(len(sample.path) - root) * (1 if sample.path.isascii() else 4) for sample in survey.samples]
     if label and label.multi:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tfrec_cli.builder.earlier import EarlierSplits
-from tfrec_cli.builder.encoder import ExampleEncoder, WorkBatch
+from tfrec_cli.builder.encoder import SKIPPED, ExampleEncoder, WorkBatch
 from tfrec_cli.builder.encoding import ImageEncoding, choose_encoding
 from tfrec_cli.builder.findings import Copies, Duplicates, file_warnings
 from tfrec_cli.builder.mask_encoding import MaskEncoding
@@ -20,7 +20,7 @@ from tfrec_cli.errors import DataError
 from tfrec_cli.images.header import Array
 from tfrec_cli.masks.options import MaskOptions
 from tfrec_cli.masks.rules import MaskMeaning, decide_masks
-from tfrec_cli.schema.feature import Feature, Record, Scalar
+from tfrec_cli.schema.feature import Feature, Record, Scalar, column_feature
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.sources.samples import SourceListing
@@ -48,7 +48,10 @@ class BuildPlan:
     @cached_property
     def records_each(self) -> Array:
         """How many records each sample gives."""
-        return self.survey.images.each(lambda header: len(self.encoder.tiles(header)))
+        counts = self.survey.images.each(lambda header: len(self.encoder.tiling(header)))
+        for index, sample in enumerate(self.survey.samples) if self.options.inputs.skip_empty else ():
+            counts[index] -= len(sample.values.get(SKIPPED, ()))
+        return counts
 
     @cached_property
     def work(self) -> Array:
@@ -82,7 +85,7 @@ class BuildPlan:
 
 def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, earlier: EarlierSplits) -> BuildPlan:
     layout, samples = options.pixels.layout, survey.samples
-    if lacking := [name for name in survey.files if name not in LAYOUTS[layout].features]:
+    if lacking := [name for name in survey.files if name not in LAYOUTS[layout].features and layout != "default"]:
         raise DataError(
             f"The {layout} layout has no key for a {lacking[0]} image. Use the default layout for this data."
         )
@@ -91,13 +94,11 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
         label = stored_label(layout, listing.multilabel, listing.classes.names)
 
     def choose(name: str) -> ImageEncoding:
-        paths, jpeg_only = (
-            [sample.path_of(name) for sample in samples[: len(survey.files[name].kinds)]],
-            layout == "tf-models" and label is not None,
-        )
-        return choose_encoding(
-            survey.files[name], paths, options.pixels, scale=survey.scales[name], jpeg_only=jpeg_only
-        )
+        paths, pixels = [sample.path_of(name) for sample in samples[: len(survey.files[name].kinds)]], options.pixels
+        if name in listing.further:  # it may be a measurement, so it keeps its channels and is never made lossy
+            pixels = replace(pixels, channels=None, encoding="auto" if pixels.encoding == "jpeg" else pixels.encoding)
+        jpeg_only = layout == "tf-models" and label is not None
+        return choose_encoding(survey.files[name], paths, pixels, scale=survey.scales[name], jpeg_only=jpeg_only)
 
     image = choose("image")
     masks = (
@@ -108,12 +109,13 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
             f"Mask options were given, but the source was read as {listing.layout}. Add --masks, or leave them out."
         )
     encodings: dict[str, ImageEncoding | MaskEncoding] = {"image": image}
-    for name in listing.pictures[1:]:
+    for name in listing.all_pictures[1:]:
         encodings[name] = MaskEncoding(masks, image, survey.alignment) if masks and name == "mask" else choose(name)
     pictures = {name: own.feature(name, *survey.with_images(name)) for name, own in encodings.items()}
     answers = {name: Scalar(key=name, type="float") for name in listing.answers}
+    columns = {key: column_feature(key, kind) for key, kind in listing.columns.items()}
     schema = Schema({**pictures, **answers}, "tfrec", answers=listing.answers).with_features(
-        label=label, filename=LAYOUTS[layout].features["filename"]
+        label=label, **columns, filename=LAYOUTS[layout].features["filename"]
     )
     if layout == "tf-models":
         _check_tf_models(schema)

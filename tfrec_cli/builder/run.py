@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from tfrec_cli import fs
 from tfrec_cli.builder.describe import colour_table, describe, describe_split
 from tfrec_cli.builder.earlier import EarlierSplits, read_earlier
+from tfrec_cli.builder.empty import without_empty
 from tfrec_cli.builder.estimate import estimate_sizes
 from tfrec_cli.builder.files import typical_size
 from tfrec_cli.builder.options import BUILD_OPTIONS, BuildOptions
@@ -96,7 +97,8 @@ def planned(
             fingerprint=bool(ordering.split_ratio),
             resizes=settings.pixels.resize is not None,
         )
-        yield plan_build(listing, survey, settings, earlier), workers
+        plan = plan_build(listing, survey, settings, earlier)
+        yield without_empty(plan, workers) if settings.inputs.skip_empty else plan, workers
 
 
 def _estimated(plan: BuildPlan, workers: Workers) -> Manifest:

@@ -15,6 +15,7 @@ _MOST_CLASSES = 40
 def build_summary(report: BuildReport) -> str:
     manifest = report.manifest
     facts = [("Found", report.layout), ("Images", _pixels(manifest.image))]
+    facts += [("With", f"{name}: {_pixels(own)}") for name, own in (manifest.further or {}).items()]
     if manifest.mask:
         facts.append(("Masks", f"{report.mask_decision} ({manifest.mask.formats[0]}, {manifest.mask.dtype})"))
     if manifest.target:

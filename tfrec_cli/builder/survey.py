@@ -84,13 +84,13 @@ def survey_samples(
     """
     samples, files = listing.samples, {}
     bad: dict[int, list[BadFile]] = defaultdict(list)  # by sample
-    paths = {name: [each.path_of(name) for each in samples if _has(each, name)] for name in listing.pictures}
+    paths = {name: [each.path_of(name) for each in samples if _has(each, name)] for name in listing.all_pictures}
     with progress("Reading headers", sum(map(len, paths.values())), "file") as advance:
-        for name in listing.pictures:
+        for name in listing.all_pictures:
             files[name], failures = read_headers(paths[name], workers, advance)
             for index, reason in failures.items():
                 bad[index].append(BadFile(paths[name][index], reason))
-    scales = {name: check_sizes(listing, name, files, bad) for name in listing.pictures}
+    scales = {name: check_sizes(listing, name, files, bad) for name in listing.all_pictures}
     alignment = align_masks(listing, files, bad, resizes) if "mask" in files else Alignment()
     read = partial(_read_pixels, samples, files, bad, workers, progress)
     fingerprints = _fingerprints(paths["image"], files["image"], bad, workers, progress) if fingerprint else None

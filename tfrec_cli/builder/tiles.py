@@ -79,7 +79,7 @@ def _spill(encoder: ExampleEncoder, folder: str, workers: Workers, job: tuple[st
                 except BadSource as error:
                     failures.append(cast(Failure, error.args))
                     continue
-                for payload, own_counts in workers.map(encode, encoder.tiles(item.files[0].header)):
+                for payload, own_counts in workers.map(encode, encoder.tiles(item)):
                     checksum = crc32c(payload, checksum)
                     lengths.append(file.write(payload))
                     counts.add(own_counts)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from tfrec_cli.options import check_flag, distinct, help_of, spec_of
+from tfrec_cli.options import check_flag, distinct, flag_name, help_of, spec_of
 from tfrec_cli.text import printable, warning_lines
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -25,14 +25,14 @@ def with_options(*options: Field[Any], negatable: bool = False) -> Callable[[Com
 
     def add(command: Command) -> Command:
         for each in reversed(distinct(options)):
-            spec, name = spec_of(each), each.name.replace("_", "-")
+            spec, name = spec_of(each), flag_name(each.name)
             if spec.check is check_flag:
-                names = f"--{name}/--no-{name}" if negatable or each.default else f"--{name}"
+                names = f"{name}/--no-{name[2:]}" if negatable or each.default else name
                 command = click.option(names, is_flag=True, default=None, help=spec.help)(command)
             else:
                 kind = click.Choice(spec.choices) if spec.choices else spec.parse
                 settings = {"metavar": spec.metavar, "multiple": spec.repeatable, "help": help_of(each)}
-                command = click.option(f"--{name}", type=kind, **settings)(command)  # type: ignore[arg-type]
+                command = click.option(name, each.name, type=kind, **settings)(command)  # type: ignore[arg-type]
         return command
 
     return add

@@ -13,7 +13,7 @@ from tfrec_cli import fs
 from tfrec_cli.dataset.layouts import are_default_keys
 from tfrec_cli.dataset.manifest import MANIFEST_NAME, DamagedManifest, Manifest, Shard, find_manifest
 from tfrec_cli.dataset.names import SERIES_NAME, SHARD_NAME, STAGING_NAME
-from tfrec_cli.dataset.splits import choose_split, splits_of
+from tfrec_cli.dataset.splits import Splits, choose_splits, splits_of
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.images.formats import IMAGE_EXTENSIONS, extension
 from tfrec_cli.schema.feature import Counts, Mismatch, merge_classes
@@ -77,11 +77,13 @@ class RecordSet:
     def bytes(self) -> int:
         return sum(file.bytes for file in self.files)
 
-    def select(self, split: str | None) -> "RecordSet":
+    def select(self, split: Splits) -> "RecordSet":
         if split is None:
             return self
-        name = choose_split(split, self.splits)
-        files, missing = ([file for file in part if file.split == name] for part in (self.files, self.missing))
+        names = choose_splits(split, self.splits)
+        files, missing = (
+            [file for name in names for file in part if file.split == name] for part in (self.files, self.missing)
+        )
         return replace(self, files=tuple(files), missing=tuple(missing))
 
     @property

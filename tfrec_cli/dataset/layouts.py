@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 from msgspec import UNSET
 
 from tfrec_cli.dataset.manifest import Column, ImageSummary, Manifest, Split
-from tfrec_cli.schema.feature import Feature, Scalar, Text
+from tfrec_cli.schema.feature import Feature, Scalar, Text, column_feature
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.label import ClassLabel
 from tfrec_cli.schema.mask import Mask
@@ -16,6 +16,7 @@ from tfrec_cli.schema.schema import Schema
 if TYPE_CHECKING:
     from tfrec_cli.masks.coding import MaskCoding
 
+_COLUMN = "column/"
 TILE_Y, TILE_X = Scalar(key="tile_y"), Scalar(key="tile_x")
 
 
@@ -55,11 +56,16 @@ def are_default_keys(keys: Collection[str]) -> bool:
     return all(key in keys for key in ("image_raw", "height", "width", "depth", "format", "dtype", "label", "filename"))
 
 
+def picture_keys(layout: str, name: str) -> Image:
+    """A further input image has keys as a target does, under its own name."""
+    return LAYOUTS[layout].pictures.get(name) or _picture(f"{name}_raw", f"{name}_")
+
+
 def stored_picture(layout: str, name: str, summary: ImageSummary) -> Image:
     """Returns the feature under which a layout stores the picture `name`."""
     raw = "raw" in summary.formats
     picture = replace(
-        LAYOUTS[layout].pictures[name],
+        picture_keys(layout, name),
         storage="raw" if raw else "encoded",
         dtype=summary.dtype,
         channels=summary.channels,
@@ -83,6 +89,11 @@ def manifest_schema(manifest: Manifest, split: str | None = None) -> Schema:
         if (summary := getattr(manifest, name)) and name in LAYOUTS[manifest.layout].features:
             size = part and (part.target_size if name == "target" else part.image_size)
             features[name] = replace(stored_picture(manifest.layout, name, summary), size=size or summary.size)
+    for name, summary in (manifest.further or {}).items() if manifest.image else ():
+        assert manifest.image
+        scale = summary.size.max_height // (manifest.image.size.max_height or 1)
+        size = part.image_size.times(scale) if part and part.image_size else summary.size
+        features[name] = replace(stored_picture(manifest.layout, name, summary), size=size)
     if isinstance(mask := features.get("mask"), Mask):
         classes, colours = (None if each is None else tuple(each) for each in (manifest.classes, manifest.mask_colours))
         features["mask"] = replace(mask, classes=classes, colours=colours, ignore_value=manifest.ignore_value)  # type: ignore[arg-type]
@@ -91,17 +102,22 @@ def manifest_schema(manifest: Manifest, split: str | None = None) -> Schema:
     elif manifest.label_classes:
         features["label"] = stored_label(manifest.layout, False, manifest.label_classes)
     for name, column in (manifest.columns or {}).items():
-        features[name] = Text(key=column.key) if column.type == "text" else Scalar(key=column.key, type=column.type)
+        features[name] = column_feature(column.key, column.type)
     features["filename"] = LAYOUTS[manifest.layout].features["filename"]
     return Schema(features, "tfrec", answers=tuple(name for name in manifest.answers or () if name in features))
 
 
-def column_key(layout: str, name: str) -> str:
+def column_key(layout: str, name: str, further: Collection[str] = ()) -> str:
     """Returns the key of a table's column: its name, unless that is a key or a feature name of ours."""
-    taken = {*LAYOUTS[layout].features, "boxes", TILE_Y.key, TILE_X.key}
-    for feature in LAYOUTS[layout].features.values():
+    name, taken = name.removeprefix(_COLUMN), {*LAYOUTS[layout].features, *further, "boxes", TILE_Y.key, TILE_X.key}
+    for feature in (*LAYOUTS[layout].features.values(), *(picture_keys(layout, own) for own in further)):
         taken |= {value for attribute, value in vars(feature).items() if attribute.endswith("key")}
-    return f"column/{name}" if name in taken else name
+    return _COLUMN + name if name in taken else name
+
+
+def column_heading(key: str) -> str:
+    """Returns a column's heading in a table that tfrec writes, where it must differ from that table's own."""
+    return _COLUMN + key if key.lower() in ("path", "split", "label_id") else key
 
 
 def manifest_fields(schema: Schema) -> dict[str, Any]:
@@ -109,18 +125,19 @@ def manifest_fields(schema: Schema) -> dict[str, Any]:
     mask, label = schema.mask, schema.label
     columns = {
         name: Column(feature.key, feature.type if isinstance(feature, Scalar) else "text")
-        for name, feature in schema.features.items()
-        if isinstance(feature, Scalar | Text) and name != "filename"
+        for name, feature in schema.columns.items()
     }
+    pictures = {name: _summary(picture) for name, picture in schema.pictures.items()}
     return {
         "label_classes": list(label.classes or ()) if label and schema.predicted != ("label",) else UNSET,
+        "further": {name: pictures.pop(name) for name in schema.inputs[1:]} or UNSET,
         "columns": columns or UNSET,
         "answers": list(schema.answers) or UNSET,
         "task": schema.task,
         "classes": None if schema.classes is None else list(schema.classes),
         "mask_colours": list(mask.colours) if mask and mask.colours else None,
         "ignore_value": mask.ignore_value if mask else None,
-        **{name: _summary(picture) for name, picture in schema.pictures.items()},
+        **pictures,
     }
 
 

@@ -9,6 +9,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from tfrec_cli import fs
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.formats import Encoding
+from tfrec_cli.schema.feature import ColumnType
 from tfrec_cli.schema.schema import Task
 from tfrec_cli.schema.sizes import Count, SizeRange
 from tfrec_cli.text import human_bytes, plural, printable
@@ -64,7 +65,7 @@ class Split(Struct, frozen=True, kw_only=True):
 
 class Column(Struct, frozen=True):
     key: str
-    type: Literal["int64", "float", "text"]
+    type: ColumnType
 
 
 class Skipped(Struct, frozen=True):
@@ -87,6 +88,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     image: ImageSummary | None = None  # None only for the task "records"
     mask: ImageSummary | None = None
     target: ImageSummary | None = None
+    further: dict[str, ImageSummary] | UnsetType = UNSET  # the other input images, by name
     label_classes: list[str] | UnsetType = UNSET  # of a label that is stored beside a mask
     columns: dict[str, Column] | UnsetType = UNSET  # by name
     answers: list[str] | UnsetType = UNSET  # the columns that a regression predicts
@@ -107,7 +109,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     def versioned(self) -> "Manifest":
         """Returns the manifest with the oldest format version whose readers do not misread the dataset."""
-        is_new = self.answers or not all(split.is_labelled for split in self.splits.values())
+        is_new = self.answers or self.further or not all(split.is_labelled for split in self.splits.values())
         return msgspec.structs.replace(self, format_version=2 if is_new else 1)
 
     def to_json(self) -> bytes:

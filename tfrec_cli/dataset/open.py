@@ -14,6 +14,7 @@ from tfrec_cli.dataset.infer.side_files import is_tfds
 from tfrec_cli.dataset.layouts import manifest_schema
 from tfrec_cli.dataset.manifest import MANIFEST_NAME, Manifest, find_manifest
 from tfrec_cli.dataset.options import Overrides
+from tfrec_cli.dataset.splits import Splits
 from tfrec_cli.errors import DataError
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.mask import Mask
@@ -21,7 +22,7 @@ from tfrec_cli.schema.schema import Schema
 from tfrec_cli.text import format_list, printable
 
 
-def open_records(paths: Paths, split: str | None, given: Overrides, labelled: bool = False) -> tuple[RecordSet, Schema]:
+def open_records(paths: Paths, split: Splits, given: Overrides, labelled: bool = False) -> tuple[RecordSet, Schema]:
     """Returns the files of `split`, or else of all splits or all `labelled` ones, and their schema.
 
     A set with a file that is missing, has the wrong size or holds no records is refused.
@@ -34,7 +35,7 @@ def open_records(paths: Paths, split: str | None, given: Overrides, labelled: bo
     return records, find_schema(everything, split, given)
 
 
-def find_schema(everything: RecordSet, split: str | None, given: Overrides) -> Schema:
+def find_schema(everything: RecordSet, split: Splits, given: Overrides) -> Schema:
     """Returns the schema of one split, or of all. Class ids are those of `everything`, so that splits agree."""
     records = everything.select(split)
     known = built_schema(records)

@@ -1,10 +1,11 @@
 """The options that choose records and say which keys hold their features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+from tfrec_cli.dataset.splits import Splits
 from tfrec_cli.errors import OptionError
 from tfrec_cli.options import Options, option, parse_numbers
 from tfrec_cli.text import printable
@@ -18,14 +19,28 @@ def _check_shape(name: str, value: Any) -> tuple[int, ...]:
     return tuple(map(int, sides))
 
 
+def _check_splits(name: str, value: Any) -> Splits:
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        return str(value)
+    if not (names := tuple(map(str, value))):
+        raise OptionError(f"{name} is an empty list. Name at least one split.")
+    return names
+
+
+def _joined(name: str, keys: Any) -> str:
+    return ",".join(keys) if isinstance(keys, list | tuple) else str(keys)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Selection(Options):
-    split: str | None = option(None, "Only this split.", "NAME")
+    split: Splits = option(None, "Only this split.", "NAME", _check_splits)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Overrides(Options):
-    image_key: str | None = option(None, "The feature that holds the image.  [default: detected]", "KEY")
+    image_key: str | None = option(
+        None, "The feature that holds the image, or one for each band.  [default: detected]", "KEY[,KEY...]", _joined
+    )
     mask_key: str | None = option(None, "The feature that holds the mask.  [default: detected]", "KEY")
     label_key: str | None = option(None, "The feature that holds the label.  [default: detected]", "KEY")
     shape: tuple[int, ...] | None = option(

@@ -21,6 +21,8 @@ _IN_NAME = re.compile(rf"(?<![a-z])({_WORDS})(?![a-z])")
 _FILLER = re.compile(r"tf_?rec(ord)?s?|records?|shards?|splits?|data|sets?|images|lists?|files|names|ids|[\W\d_]")
 _TFDS_NAME = re.compile(r"\w+-(\w+)\.tfrecord-\d{5}-of-\d{5}")
 
+Splits = str | tuple[str, ...] | None  # one, several as one, or all
+
 
 def canonical_split(name: str) -> str:
     return SPLITS.get(name.lower(), name.lower())
@@ -34,7 +36,13 @@ def split_name(text: str) -> str:
     return f"split_{name}" if check_split_name(name) else name
 
 
-def choose_split(wanted: str, splits: Collection[str]) -> str:
+def choose_splits(wanted: str | Sequence[str], splits: Collection[str]) -> list[str]:
+    return list(
+        dict.fromkeys(_choose_split(name, splits) for name in ([wanted] if isinstance(wanted, str) else wanted))
+    )
+
+
+def _choose_split(wanted: str, splits: Collection[str]) -> str:
     """Returns the split that the user means, in any spelling."""
     name = wanted if wanted in splits else canonical_split(str(wanted))
     if name not in splits:

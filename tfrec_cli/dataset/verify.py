@@ -10,6 +10,7 @@ from tfrec_cli.dataset.image_stats import ImageStats, add_pictures
 from tfrec_cli.dataset.infer.sample import take_sample
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.header import BadImage
+from tfrec_cli.schema.feature import Scalar
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
@@ -29,6 +30,7 @@ def verify_schema(schema: Schema, records: RecordSet, everything: RecordSet) -> 
     Raises DataError, which names the record, where no one schema reads them all.
     """
     stats = {name: ImageStats(picture) for name, picture in schema.pictures.items()}
+    bands = {band.key: ImageStats(band) for picture in schema.pictures.values() for band in picture.band_features}
     counts = dict.fromkeys((file.path for file in records.files), 0)
     for file in records.files:
         for batch in scan(file.path, for_tensorflow=file.compression == "zlib"):  # the reader handles gzip itself
@@ -36,7 +38,7 @@ def verify_schema(schema: Schema, records: RecordSet, everything: RecordSet) -> 
                 raise batch.as_error()
             rows = ScannedBatch.of(file, batch)
             counts[file.path] += rows.table.size
-            if fault := _picture_fault(rows, stats) or _label_fault(rows, schema):
+            if fault := _picture_fault(rows, stats) or _picture_fault(rows, bands) or _value_fault(rows, schema):
                 raise DataError(f"{printable(fault)}. Leave such records out; tfrec inspect counts them.")
     schema = widened(schema, stats, records.examples, everything)
     if (label := schema.label) and label.multi and not label.classes and label.type == "int64":
@@ -98,16 +100,16 @@ def _picture_fault(rows: ScannedBatch, stats: Mapping[str, ImageStats]) -> str |
     return None
 
 
-def _label_fault(rows: ScannedBatch, schema: Schema) -> str | None:
-    label = schema.label
-    if label is None or label.multi or schema.predicted != ("label",):
-        return None
-    column, width = rows.table.column(label.key, label.type), label.width or 1
-    if column and len(column.rows) == rows.table.size and set(column.lengths or (1,)) == {width}:
-        return None
-    lengths = list(map(len, rows.table.lists(label.key, label.type)))
-    row = next(row for row, length in enumerate(lengths) if length != width)
-    return f"In {rows.place(row)}, {label.key} has {lengths[row]} {label.type} values and not {width}"
+def _value_fault(rows: ScannedBatch, schema: Schema) -> str | None:
+    """Returns where a label or a number that is read has too few or too many values."""
+    label = schema.label if schema.label and not schema.label.multi and schema.predicted == ("label",) else None
+    for feature in filter(None, (label, *schema.of_type(Scalar).values())):
+        column, width = rows.table.column(feature.key, feature.type), feature.width or 1
+        if not (column and len(column.rows) == rows.table.size and set(column.lengths or (1,)) == {width}):
+            lengths = list(map(len, rows.table.lists(feature.key, feature.type)))
+            row = next(row for row, length in enumerate(lengths) if length != width)
+            return f"In {rows.place(row)}, {feature.key} has {lengths[row]} {feature.type} values and not {width}"
+    return None
 
 
 def _widened(stats: ImageStats) -> Image:

@@ -1,6 +1,6 @@
 """Draws one sample as a thumbnail: its mask as an overlay, its boxes, and its target beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from tfrec_cli.draw.display import class_colour, overlay, to_rgb
 from tfrec_cli.draw.fonts import fit_text
 from tfrec_cli.images.geometry import resize_nearest
 from tfrec_cli.images.header import Colour
+from tfrec_cli.schema.feature import Record
 from tfrec_cli.schema.label import Box
 
 _TAG_SIZE = 11
@@ -60,3 +61,11 @@ def side_by_side(first: Image.Image, second: Image.Image) -> Image.Image:
     both.paste(first)
     both.paste(second, (first.width + 2, 0))
     return both
+
+
+def columns_text(record: Record, names: Iterable[str]) -> str:
+    """Returns a caption of the record's values in these columns."""
+    values = {name: record[name] for name in names if name in record}
+    return ", ".join(
+        f"{name} {value:.6g}" if isinstance(value, float) else f"{name} {value}" for name, value in values.items()
+    )

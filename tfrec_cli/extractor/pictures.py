@@ -16,7 +16,7 @@ def picture_file(example: Example, picture: Image) -> tuple[str, bytes]:
     A stored file is returned as it is, unless EXIF would rotate it: readers of records ignore that tag.
     """
     holds_ids = isinstance(picture, Mask) and picture.has_ids
-    if picture.storage == "encoded":
+    if picture.storage == "encoded" and not picture.bands:
         data, header = picture.file(example)
         by_colour = isinstance(picture, Mask) and picture.by_colour
         are_ids = (header.format, header.channels) == ("png", 1) and header.bits >= 8 and not by_colour

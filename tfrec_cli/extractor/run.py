@@ -11,9 +11,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from tfrec_cli import fs
+from tfrec_cli.csv_text import AS_TEXT
 from tfrec_cli.dataset.files import Paths, RecordSet, place_text
 from tfrec_cli.dataset.infer.roles import shapes_text
-from tfrec_cli.dataset.layouts import TILE_X, TILE_Y
+from tfrec_cli.dataset.layouts import TILE_X, TILE_Y, column_heading
 from tfrec_cli.dataset.open import open_records, readable_image
 from tfrec_cli.dataset.options import Overrides
 from tfrec_cli.dataset.verify import with_value_ranges
@@ -25,6 +26,7 @@ from tfrec_cli.extractor.tables import LABELS_NAME, Extracted, write_tables
 from tfrec_cli.images.header import BadImage
 from tfrec_cli.options import keywords
 from tfrec_cli.progress import Advance, Progress, no_progress
+from tfrec_cli.schema.feature import Text
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.text import format_list, printable
@@ -83,7 +85,7 @@ def extract(
                     raise DataError(f"{skipped[0]}. Pass --skip-bad to leave such records out. Nothing was extracted.")
         if not rows:
             raise DataError(f"No record in {where} has a readable image. tfrec inspect says why.")
-        files = [f"{name}s/" for name in schema.pictures] + write_tables(folder, rows, schema)
+        files = [f"{_folder(name)}/" for name in schema.pictures] + write_tables(folder, rows, schema)
     splits, guess = dict(Counter(row.split for row in rows)), shapes_text(image.likely_shapes[:1]) or None
     return ExtractReport(out, len(rows), splits, files, skipped, guess, _build_command(out, schema, image, splits))
 
@@ -112,6 +114,10 @@ def _output(out: str) -> Iterator[str]:
                     os.rmdir(out)
 
 
+def _folder(picture: str) -> str:
+    return f"{picture}s" if picture in ("image", "mask", "target") else f"with/{picture}"
+
+
 def _jobs(records: RecordSet, schema: Schema, folder: str, advance: Advance) -> Iterator[list[_Job]]:
     """Names each record's files."""
     file_names: dict[str, FileNames] = defaultdict(FileNames)
@@ -120,7 +126,7 @@ def _jobs(records: RecordSet, schema: Schema, folder: str, advance: Advance) -> 
     for file in records.files:
         below = folders[file.split]
         for name in schema.pictures:
-            fs.make_dirs(fs.join(folder, f"{name}s/{below}"))
+            fs.make_dirs(fs.join(folder, f"{_folder(name)}/{below}"))
         for batch in read_batches(file.path, advance, file.expected):
             jobs = []
             for record, example in enumerate(map(parse_example, batch.payloads), batch.record):
@@ -142,18 +148,23 @@ def _write_pictures(schema: Schema, folder: str, jobs: list[_Job]) -> list[Extra
         except BadImage as error:
             results.append(f"{place}: {error}")
             continue
-        paths = {name: f"{name}s/{stem}.{ending}" for name, (ending, _) in files.items()}
+        paths = {name: f"{_folder(name)}/{stem}.{ending}" for name, (ending, _) in files.items()}
         for name, (_, data) in files.items():
             fs.write_bytes(fs.join(folder, paths[name]), data)
         classes = label.decode(example) if label else []
-        numbers = [schema.features[name].decode(example) for name in schema.answers]
-        results.append(Extracted(split, paths, classes, boxes.decode(example) if boxes else [], numbers))
+        values = {name: feature.decode(example) for name, feature in schema.columns.items()}
+        results.append(Extracted(split, paths, classes, boxes.decode(example) if boxes else [], values))
     return results
 
 
 def _build_command(out: str, schema: Schema, image: Image, splits: dict[str, int]) -> str:
     """Returns the command with the options that keep build from deciding anything anew."""
     words, mask = ["tfrec", "build", out], schema.mask
+    stored = {name: feature for name, feature in schema.columns.items() if name not in schema.answers}
+    words += (f"--with={name}={fs.join(out, _folder(name))}" for name in schema.inputs[1:])
+    words += (
+        f"--columns={column_heading(name)}{AS_TEXT if isinstance(own, Text) else ''}" for name, own in stored.items()
+    )
     if splits.keys() - {"train", "val", "test"}:
         words += ["--labels", fs.join(out, LABELS_NAME)]
     if schema.task == "multilabel":
@@ -162,7 +173,7 @@ def _build_command(out: str, schema: Schema, image: Image, splits: dict[str, int
         words += [
             "--task",
             "regression",
-            *(f"--label-column={name.removeprefix('column/')}" for name in schema.answers),
+            *(f"--label-column={column_heading(name)}" for name in schema.answers),
         ]
     elif schema.label and schema.origin == "tfrec" and schema.predicted != ("label",):
         words += ["--label-column", "label"]

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from tfrec_cli import fs
 from tfrec_cli.classes.table import names_in_order
 from tfrec_cli.classes.write import class_file_text, label_cells
-from tfrec_cli.csv_text import table_text
+from tfrec_cli.csv_text import table_text, value_cell
+from tfrec_cli.dataset.layouts import column_heading
 from tfrec_cli.schema.label import Box, Class
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.text import hex_colour
@@ -19,7 +22,7 @@ class Extracted(NamedTuple):
     paths: dict[str, str]  # by picture, relative to the output folder
     label: list[Class]
     boxes: list[Box]
-    numbers: list[float | None]  # a regression's answers
+    values: dict[str, float | str | None]  # by column
 
 
 def write_tables(folder: str, rows: Sequence[Extracted], schema: Schema) -> list[str]:
@@ -40,9 +43,10 @@ def write_tables(folder: str, rows: Sequence[Extracted], schema: Schema) -> list
     if label:
         spell = label_cells(label.classes or classes, several=bool(label.multi or label.width))
         columns["label"] = [_label_cell(row.label, spell) for row in rows]
-    for place, name in enumerate(schema.answers):
-        columns[name.removeprefix("column/")] = [
-            "" if (value := row.numbers[place]) is None else f"{value:.9g}" for row in rows
+    for name in schema.columns:
+        values = (row.values[name] for row in rows)
+        columns[column_heading(name)] = [
+            value_cell(np.float32(own) if isinstance(own, float) else own) for own in values
         ]
     columns["split"] = [row.split for row in rows]
     texts[LABELS_NAME] = table_text(list(columns), zip(*columns.values(), strict=True))

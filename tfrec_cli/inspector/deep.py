@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from operator import add
 from typing import Any, NamedTuple, TypedDict
 
 from tfrec_cli.augment.augment import Augment
@@ -24,6 +25,8 @@ class TensorSummary(TypedDict):
     dtype: str
     min: float | None  # None if no finite value was seen
     max: float | None
+    mean: list[float] | None  # of each channel of an input image, as `normalize` takes them
+    std: list[float] | None
 
 
 class RecordFailure(TypedDict):
@@ -100,6 +103,7 @@ class _Totals:
         self.failures: list[RecordFailure] = []
         self.shapes: dict[str, set[tuple[int, ...]]] = {}
         self._ends: dict[str, list[float]] = {}
+        self._sums: dict[str, Any] = {}  # of each channel: the count, and the sums of the values and of their squares
 
     def add(self, summarize: Callable[[Sequence[bytes], Sequence[int]], dict[str, Any]], group: list[_Record]) -> None:
         """Reads a group of records. One that fails is halved until the faulty records are isolated."""
@@ -116,17 +120,28 @@ class _Totals:
                 self.failures.append(RecordFailure(path=group[0].path, record=group[0].number, message=str(error)))
             return
         self.samples += len(group)
-        for name, (shapes, least, greatest) in found.items():
+        for name, (shapes, least, greatest, *moments) in found.items():
+            if moments:
+                count, mean, variance = (part.astype(float) for part in moments)
+                sums = [(count * part).sum(0) for part in (1, mean, variance + mean**2)]
+                self._sums[name] = list(map(add, self._sums.get(name, (0, 0, 0)), sums))
             self.shapes.setdefault(name, set()).update(map(tuple, shapes.tolist()))
             ends = [*self._ends.get(name, ()), *filter(math.isfinite, least.tolist() + greatest.tolist())]
             self._ends[name] = [min(ends), max(ends)] if ends else []
 
     def summary(self, name: str, dtype: str) -> TensorSummary:
         sides = [set(side) for side in zip(*self.shapes[name], strict=True)]
+        mean = deviation = None
+        if name in self._sums:
+            count, total, squares = self._sums[name]
+            mean, square = (part / count.clip(1) for part in (total, squares))
+            deviation = (square - mean**2).clip(0) ** 0.5
         return TensorSummary(
             name=name,
             shape=tuple(side.pop() if len(side) == 1 else None for side in sides),
             dtype=dtype,
             min=min(self._ends[name], default=None),
             max=max(self._ends[name], default=None),
+            mean=None if mean is None else mean.tolist(),
+            std=None if deviation is None else deviation.tolist(),
         )

@@ -50,13 +50,18 @@ def verdict(report: Report) -> str:
 
 def layout_rows(report: Report) -> list[tuple[str, str]]:
     label, boxes, mask = report.schema.label, report.schema.boxes, report.schema.mask
-    rows = [(role, f"{pictures.key}: {_picture_text(report, role)}") for role, pictures in report.pictures.items()]
+    rows = [
+        (role, f"{', '.join(report.schema.pictures[role].bands) or pictures.key}: {_picture_text(report, role)}")
+        for role, pictures in report.pictures.items()
+    ]
     if label:
         classes = f", {plural(len(label.classes), 'class')}" if label.classes else ""
         form = ", several a record" if label.multi else f", a vector of {label.width}" if label.width else ""
         rows.append(("label", f"{label.key}{form}{classes}"))
     if report.schema.answers:
         rows.append(("answers", format_list(report.schema.answers)))
+    if columns := [name for name in report.schema.columns if name not in report.schema.answers]:
+        rows.append(("columns", format_list(columns)))
     if boxes:
         rows.append(("boxes", boxes.key.removesuffix("xmin") + "*" if len(boxes.sides) > 1 else boxes.key))
     if mask and mask.ignore_value is not None:
@@ -71,7 +76,7 @@ def _picture_text(report: Report, role: str) -> str:
     formats = _STORAGE.get(picture.storage) or " and ".join(
         f"{count:,} {name}" if len(pictures.formats) > 1 else name for name, count in pictures.formats.items()
     )
-    channels = " or ".join(map(str, sorted(pictures.channels)))
+    channels = str(len(picture.bands) or " or ".join(map(str, sorted(pictures.channels))))
     parts = [
         formats,
         str(pictures.size),
@@ -200,14 +205,19 @@ def deep_title(deep: DeepReport) -> str:
     return f"Through the reader: {plural(deep['samples'], 'sample')} at {speed}{augmented}"
 
 
-def deep_rows(deep: DeepReport) -> list[tuple[str, str, str, str]]:
-    """Returns rows of name, shape, dtype and range."""
+def deep_rows(deep: DeepReport) -> list[tuple[str, str, str, str, str]]:
+    """Returns rows of name, shape, dtype, range, and the channels' statistics."""
+
+    def numbers(values: list[float] | None) -> str:
+        return "(" + ", ".join(f"{value:.4g}" for value in values or ()) + ")"
+
     return [
         (
             tensor["name"],
             "[" + ", ".join("any" if size is None else str(size) for size in tensor["shape"]) + "]",
             tensor["dtype"],
             "" if tensor["min"] is None else span((tensor["min"], tensor["max"])),
+            f"mean {numbers(tensor['mean'])}, std {numbers(tensor['std'])}" if tensor["mean"] else "",
         )
         for tensor in deep["tensors"]
     ]

@@ -3,8 +3,9 @@
 import base64
 import hashlib
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
+from itertools import islice
 from math import sqrt
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from markupsafe import Markup
 from PIL import Image
 
 from tfrec_cli.classes.table import name_of
-from tfrec_cli.draw.cell import box_colour, thumbnail, with_mask
+from tfrec_cli.draw.cell import box_colour, columns_text, thumbnail, with_mask
 from tfrec_cli.draw.display import class_colour
 from tfrec_cli.images.header import Array
 from tfrec_cli.inspector import formatting
@@ -29,6 +30,7 @@ _MOST_BOXES = 100
 _MOST_CLASSES = 1000
 _MOST_GROUPS = 60
 _MOST_MEMBERS = 6
+_MOST_HISTOGRAMS, _MOST_BINS = 12, 30
 
 
 class Card(NamedTuple):
@@ -36,12 +38,16 @@ class Card(NamedTuple):
     image: str  # data URLs
     overlay: str | None
     target: str | None
+    further: dict[str, str]
     shape: tuple[int, int]
+    values: str  # of the columns
     labels: list[int]
     classes: list[int]  # the classes that the filter matches
 
 
-def report_page(report: Report, views: Iterable[View], groups: list[Group], title: str) -> str:
+def report_page(
+    report: Report, views: Iterable[View], groups: list[Group], numbers: Mapping[str, Sequence[float]], title: str
+) -> str:
     folder = files(__package__)
     script = (folder / "page.js").read_text("utf-8")
     environment = jinja2.Environment(
@@ -58,6 +64,7 @@ def report_page(report: Report, views: Iterable[View], groups: list[Group], titl
         report=report,
         formatting=formatting,
         balances=[(each, formatting.balance_cells(each)[:_MOST_CLASSES]) for each in formatting.balances(report)],
+        histograms={key: _histogram(values) for key, values in islice(numbers.items(), _MOST_HISTOGRAMS)},
         plot=_size_plot(report),
         cards=sorted(cards, key=lambda card: (list(report.splits).index(card.view.split), card.labels)),
         duplicates=_duplicate_cards(groups[:_MOST_GROUPS], report.schema),
@@ -101,7 +108,18 @@ def _card(view: View, schema: Schema) -> Card:
         tinted, second = _data_url(with_mask(image, record["mask"], mask.colours, mask.ignore_value)), None
     target = None if second is None else _data_url(_thumbnail(second))
     bare = view._replace(record={"filename": record.get("filename", ""), "boxes": boxes[:_MOST_BOXES]})
-    return Card(bare, _data_url(image), tinted, target, image.size, labels, sorted(classes)[:_MOST_CLASSES])
+    further = {name: _data_url(_thumbnail(record[name])) for name in schema.inputs[1:] if name in record}
+    return Card(
+        bare,
+        _data_url(image),
+        tinted,
+        target,
+        further,
+        image.size,
+        columns_text(record, schema.columns),
+        labels,
+        sorted(classes)[:_MOST_CLASSES],
+    )
 
 
 def _thumbnail(pixels: Array) -> Image.Image:
@@ -113,6 +131,15 @@ def _data_url(image: Image.Image) -> str:
     data, kind = io.BytesIO(), "png" if max(image.size) <= 96 else "jpeg"
     image.save(data, kind, quality=85)
     return f"data:image/{kind};base64,{base64.b64encode(data.getvalue()).decode()}"
+
+
+def _histogram(values: Sequence[float]) -> dict[str, Any]:
+    """Returns the bins as (low, high, count), and the number of blanks."""
+    numbers = np.asarray(values)
+    finite = numbers[np.isfinite(numbers)]
+    counts, edges = np.histogram(finite, min(_MOST_BINS, len(np.unique(finite))) or 1)
+    bins = list(zip(edges[:-1].tolist(), edges[1:].tolist(), counts.tolist(), strict=True)) if finite.size else []
+    return {"bins": bins, "blanks": len(numbers) - len(finite)}
 
 
 def _size_plot(report: Report) -> dict[str, Any] | None:

@@ -59,9 +59,10 @@ def inspect(paths: Paths, *, progress: Progress = no_progress, **options: Any) -
 
         views = read_views(stats.gallery.places if stats.gallery else (), report.schema)
         groups = stats.duplicates.groups if stats.duplicates else []
+        numbers = {feature.key: values for feature, values in stats.numbers.items()}
         title = format_list(map(fs.base_name, map(fs.absolute, named)), 3)
         fs.make_dirs(fs.parent(page))
-        fs.write_bytes(page, report_page(report, views, groups, title).encode())
+        fs.write_bytes(page, report_page(report, views, groups, numbers, title).encode())
     return report
 
 

@@ -151,11 +151,16 @@ def _parse(report: Report) -> Iterator[str]:
     if schema.refusal:
         yield f"raise ValueError({schema.refusal!a})"
         return
-    results = []
+    results: list[str] = []
     for role, picture in schema.pictures.items():
         if _is_whole(report, role) and picture.key in features:
-            yield from _decode(role, picture, report)
-            results.append(role)
+            variable = role if role in ("image", "mask", "target") else f"input_{len(results)}"
+            yield from _decode_bands(picture, report) if picture.bands else _decode(variable, role, picture, report)
+            results.append(variable)
+    if len(schema.inputs) > 1:
+        inputs = {role: f"input_{place}" if place else "image" for place, role in enumerate(schema.pictures)}
+        yield "inputs = {" + ", ".join(f"{role!a}: {inputs[role]}" for role in schema.inputs) + "}"
+        results = ["inputs", *(name for name in results if name in ("mask", "target"))]
     if answers := [f"example[{schema.features[name].key!a}]" for name in schema.answers]:
         yield f"answers = tf.stack([{', '.join(answers)}])" if len(answers) > 1 else f"answers = {answers[0]}"
         results.append("answers")
@@ -186,11 +191,19 @@ def _is_usable(report: Report, role: str) -> bool:
 
 def _is_whole(report: Report, role: str) -> bool:
     labelled = sum(report.splits[name].records for name in _splits(report))
-    return sum(report.pictures[role].formats.values()) == (report.records if role == "image" else labelled)
+    return sum(report.pictures[role].formats.values()) == (report.records if role in report.schema.inputs else labelled)
 
 
-def _decode(role: str, picture: Image, report: Report) -> Iterator[str]:
-    value, found = f"example[{picture.key!a}]", report.pictures[role]
+def _decode_bands(picture: Image, report: Report) -> Iterator[str]:
+    names = [f"band_{place}" for place in range(len(picture.bands))]
+    for name, band in zip(names, picture.band_features, strict=True):
+        yield from _decode(name, "image", band, report)
+    yield f"image = tf.concat([{', '.join(names)}], axis=-1)"
+
+
+def _decode(role: str, name: str, picture: Image, report: Report) -> Iterator[str]:
+    """Yields the lines that decode the picture `name` into the variable `role`."""
+    value, found = f"example[{picture.key!a}]", report.pictures[name]
     dtype = picture.dtype if picture.storage != "encoded" else "uint16" if "uint16" in found.dtypes else "uint8"
     channels = next(iter(found.channels)) if len(found.channels) == 1 else 3
     coloured = isinstance(picture, Mask) and picture.by_colour

@@ -1,5 +1,6 @@
 """One pass over a record set that verifies it and gathers everything that a report says."""
 
+from array import array
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from tfrec_cli.inspector.feature_stats import KeyStats
 from tfrec_cli.inspector.gallery import Gallery
 from tfrec_cli.inspector.leaks import LeakStats
 from tfrec_cli.progress import Advance
+from tfrec_cli.schema.feature import Scalar
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.tfrecord.compression import read_head
 from tfrec_cli.tfrecord.example import Kind
@@ -36,6 +38,11 @@ class DatasetStats:
         self.masks = MaskStats(schema, records)
         self.leaks = LeakStats(schema.image.key) if schema.image and len(records.splits) > 1 else None
         self.gallery = Gallery(len(records.splits)) if gallery and schema.image else None
+        measured = [each for each in (schema.label, *schema.of_type(Scalar).values()) if each and not each.width]
+        # For the page's histograms.
+        self.numbers = {
+            each: array("d") for each in measured if gallery and (each.type == "float" or each is not schema.label)
+        }
         self.duplicates: DuplicateStats | None = None
 
     def read(self, file: RecordFile, advance: Advance | None = None) -> None:
@@ -72,6 +79,9 @@ class DatasetStats:
         add_pictures(rows, self.pictures)
         labels = self.labels.add(rows)
         self.masks.add(rows)
+        for feature, values in self.numbers.items():
+            if column := rows.table.column(feature.key, feature.type):
+                values.extend(map(float, column.values))
         if self.leaks:
             self.leaks.add(rows)
         if self.duplicates:

@@ -39,7 +39,7 @@ def _sections(report: Report, width: int) -> Iterator[Section]:
     yield (
         _BOLD,
         f"Layout: {report.schema.origin}",
-        [line for role, text in formatting.layout_rows(report) for line in _wrapped(f"{role:<8}", text, width)],
+        [line for role, text in formatting.layout_rows(report) for line in _wrapped(f"{role:<7} ", text, width)],
     )
     if rows := formatting.feature_rows(report):
         heading = ("key", "type", "length", "present", "values")
@@ -63,7 +63,7 @@ def _sections(report: Report, width: int) -> Iterator[Section]:
         yield (
             _BOLD,
             formatting.deep_title(report.deep),
-            table(formatting.deep_rows(report.deep), "<<<<") or ["nothing was read"],
+            table(formatting.deep_rows(report.deep), "<<<<<", widest=400) or ["nothing was read"],
         )
     yield (
         _YELLOW,

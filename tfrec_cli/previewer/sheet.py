@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from tfrec_cli.classes.table import name_of
-from tfrec_cli.draw.cell import draw_boxes, side_by_side, thumbnail, with_mask
+from tfrec_cli.draw.cell import columns_text, draw_boxes, side_by_side, thumbnail, with_mask
 from tfrec_cli.draw.display import class_colour, display_range
 from tfrec_cli.draw.grid import Cell, draw_grid
 from tfrec_cli.errors import DataError
@@ -48,7 +48,7 @@ def draw_sheet(
         draw_boxes(first, values.get("boxes", ()))
         cells += [
             Cell(
-                first, _caption(values, schema.answers, original, plain.image.dtype, pick.split if name_splits else "")
+                first, _caption(values, schema.columns, original, plain.image.dtype, pick.split if name_splits else "")
             )
         ]
         cells += map(Cell, others)
@@ -97,13 +97,11 @@ def _picture(arrays: Record, original: Record, schema: Schema) -> Image.Image:
     return reduce(side_by_side, parts)
 
 
-def _caption(values: Record, answers: Sequence[str], original: Record, dtype: str, split: str) -> list[str]:
+def _caption(values: Record, columns: Iterable[str], original: Record, dtype: str, split: str) -> list[str]:
     facts = [split, "x".join(map(str, original["image"].shape)), "" if dtype == "uint8" else dtype]
     lines = [
-        ", ".join(
-            [each.name for each in values.get("label", ())]
-            + [f"{name} {values[name]:.6g}" for name in answers if name in values]
-        ),
+        ", ".join(each.name for each in values.get("label", ())),
+        columns_text(values, columns),
         values.get("filename"),
         "  ".join(filter(None, facts)),
     ]

@@ -22,6 +22,8 @@ _LUMA = (0.299, 0.587, 0.114)
 
 def decode_picture(features: Features, feature: Image, plan: ReadPlan, image_size: Tensor | None = None) -> Tensor:
     """Decodes to `feature.channels` channels. `image_size` is for raw masks and targets that store no size."""
+    if feature.bands:
+        return tf.concat([decode_picture(features, band, plan, image_size) for band in feature.band_features], -1)
     data, fixed = features[feature.key], plan.fixed_size(feature)
     if feature.storage == "encoded":
         one_op = feature.formats == ("png",) or plan.has_only_jpegs(feature)

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfrec_cli.dataset.files import RecordFile
+from tfrec_cli.dataset.infer.sample import RecordSample
 from tfrec_cli.schema.schema import Schema
+from tfrec_cli.tfrecord.example import parse_example
 
 _GOLDEN, _TURN = 2654435769, 2**32  # their ratio is the golden section, whose multiples never fall into a cycle
 
@@ -38,6 +40,7 @@ class Feed:
     record: Callable[[int], bytes] | None = None  # in place of files
     labels: Callable[[], Sequence[tuple[int, ...]]] | None = None  # each record's, without making the records
     class_counts: Mapping[int, int] | None = None
+    classes: Sequence[str] | None = None  # the names of what is predicted, also in a split without labels
     shuffled: bool = False  # the stored order is random, so any stretch of it is a fair share
 
     def deals(self, shard: tuple[int, int] | None) -> bool:
@@ -63,6 +66,11 @@ class Feed:
                 found.append(FileRun(file, stop - first, first, start + first))
             start += file.records or 0
         return found
+
+    def sample(self) -> RecordSample:
+        """Returns the first record that `record` makes. The others have the same keys."""
+        assert self.record
+        return RecordSample([parse_example(self.record(0))], complete=False)
 
     def mixed(self) -> "Feed":
         """Returns the same records in one fixed order that mixes the classes."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,15 @@ from tfrec_cli.builder.run import planned
 from tfrec_cli.dataset.files import looks_like_records
 from tfrec_cli.dataset.manifest import MANIFEST_NAME
 from tfrec_cli.dataset.names import STAGING_NAME
-from tfrec_cli.dataset.splits import choose_split
+from tfrec_cli.dataset.splits import Splits, choose_splits
 from tfrec_cli.errors import warn
 from tfrec_cli.images.formats import extension
 from tfrec_cli.images.geometry import Transform
+from tfrec_cli.images.header import Array
 from tfrec_cli.progress import no_progress
 from tfrec_cli.reader.feed import Feed
 from tfrec_cli.schema.feature import Counts, Record
+from tfrec_cli.schema.schema import Schema
 from tfrec_cli.sources.find import find_samples
 from tfrec_cli.sources.options import Source
 from tfrec_cli.sources.patterns import is_pattern
@@ -68,41 +70,54 @@ class SourceRecords:
             self._plan = plan
         for message in plan.warnings:
             warn(message)
-        self._ends = {name: np.cumsum(plan.records_each[own]) for name, own in plan.splits.items()}
         # The tiles of one picture share its decoding.
         self._load = lru_cache(maxsize=4 if settings.pixels.tile else 0)(self._load_sample)
 
-    def feeds(self, split: str | None) -> dict[str, Feed]:
-        """Returns the feed of the split that is named, or else of each labelled one."""
+    def feeds(self, split: Splits) -> dict[str, Feed]:
+        """Returns the feed of each split that is named, or else of each labelled one."""
         plan = self._plan
         labelled = [name for name in plan.splits if name not in plan.listing.unlabelled]
-        return {
-            name: Feed(
-                schema=plan.split_schema(name),
-                records=int(self._ends[name][-1]),
-                record_bytes=0,
-                record=partial(self._record, name),
-                labels=partial(self._labels, name) if plan.schema.predicted == ("label",) else None,
-                class_counts=describe_split(plan, name, {}).counts().get("label"),
-            )
-            for name in (labelled if split is None else [choose_split(split, plan.splits)])
-        }
+        return {name: self.feed([name]) for name in (labelled if split is None else choose_splits(split, plan.splits))}
+
+    def feed(self, splits: Sequence[str]) -> Feed:
+        """Returns these splits as one, with the features that all of them have."""
+        plan, counts = self._plan, Counts()
+        samples = np.concatenate([plan.splits[name] for name in splits])
+        ends = np.cumsum(plan.records_each[samples])
+        schemas = [plan.split_schema(name) for name in splits]
+        if not plan.listing.unlabelled.isdisjoint(splits):
+            schemas = [each.unlabelled() for each in schemas]
+        for name in splits:
+            counts.add(describe_split(plan, name, {}).counts())
+        return Feed(
+            schema=reduce(Schema.merge, schemas),
+            records=int(ends[-1]),
+            record_bytes=0,
+            record=partial(self._record, samples, ends),
+            labels=partial(self._labels, samples) if plan.schema.predicted == ("label",) else None,
+            class_counts=counts.get("label"),
+            classes=plan.schema.classes,
+        )
+
+    @property
+    def unlabelled(self) -> set[str]:
+        return self._plan.listing.unlabelled
 
     def inputs(self) -> Iterator[str]:
         """Yields every folder and file that is read."""
         listing = self._plan.listing
         yield from listing.inputs
-        yield from (path for sample in listing.samples for path in sample.files())
+        yield from (path for sample in listing.samples for path in sample.files(listing.further))
 
     def _load_sample(self, index: int) -> tuple[Record, Sequence[Transform | None]]:
         (item,) = self._plan.batch(np.array([index])).items()
-        return self._plan.encoder.load(item), self._plan.encoder.tiles(item.files[0].header)
+        return self._plan.encoder.load(item), self._plan.encoder.tiles(item)
 
-    def _record(self, split: str, number: int) -> bytes:
-        place = int(np.searchsorted(self._ends[split], number, side="right"))
-        record, tiles = self._load(int(self._plan.splits[split][place]))
-        return self._plan.encoder.encode(record, tiles[number - self._ends[split][place]], Counts())  # from the end
+    def _record(self, samples: Array, ends: Array, number: int) -> bytes:
+        place = int(np.searchsorted(ends, number, side="right"))
+        record, tiles = self._load(int(samples[place]))
+        return self._plan.encoder.encode(record, tiles[number - ends[place]], Counts())  # from the end
 
-    def _labels(self, split: str) -> list[tuple[int, ...]]:
-        plan, own = self._plan, self._plan.splits[split]
+    def _labels(self, own: Array) -> list[tuple[int, ...]]:
+        plan = self._plan
         return [plan.survey.samples[index].class_ids for index in np.repeat(own, plan.records_each[own]).tolist()]

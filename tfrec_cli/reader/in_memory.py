@@ -36,18 +36,18 @@ def read_each(records: Sequence[bytes], seeds: Sequence[int], plan: ReadPlan) ->
     """Yields each record's arrays by name."""
     seeded = tf.data.Dataset.from_tensor_slices((tf.constant(seeds, tf.int64), list(records)))
     with _as_data_errors():
-        yield from samples(seeded, plan, Order(), dict).as_numpy_iterator()
+        yield from samples(seeded, plan, Order(), lambda record, _: record).as_numpy_iterator()
 
 
 class Summarizer:
-    """Returns, by tensor name, each record's shape and its least and greatest finite value."""
+    """Returns, by tensor name, each record's shape, its least and greatest finite value, and an image's moments."""
 
     def __init__(self, plan: ReadPlan, most_records: int) -> None:
         self.dtypes: dict[str, str] = {}
         self._may_have_gaps = [name for name, picture in plan.schema.pictures.items() if "float" in picture.dtype]
         self._read = batch_reader(plan, Order(batch_size=most_records), self._summary)
 
-    def _summary(self, sample: Record) -> dict[str, Any]:
+    def _summary(self, sample: Record, plan: ReadPlan) -> dict[str, Any]:
         summary = {}
         for name, tensor in sample.items():
             self.dtypes[name] = tensor.dtype.name
@@ -56,12 +56,26 @@ class Summarizer:
             if name in self._may_have_gaps:
                 values = _patched(values)
             shapes = tf.tile(tf.shape(tensor)[None, 1:], [count, 1])
-            summary[name] = shapes, tf.reduce_min(values, 1), tf.reduce_max(values, 1)
+            moments = _moments(tensor) if name in plan.schema.inputs else ()
+            summary[name] = shapes, tf.reduce_min(values, 1), tf.reduce_max(values, 1), *moments
         return summary
 
     def __call__(self, records: Sequence[bytes], seeds: Sequence[int]) -> dict[str, Any]:
         with _as_data_errors():
             return dict(self._read(records, seeds))
+
+
+def _moments(images: xla.Tensor) -> tuple[xla.Tensor, ...]:
+    """Returns the number, the mean and the variance of the finite values in each image's channels, as [B, C]."""
+    finite = tf.math.is_finite(images)
+    count = tf.math.count_nonzero(finite, (1, 2), keepdims=True, dtype=tf.int32)
+
+    def mean(values: xla.Tensor) -> xla.Tensor:
+        columns = tf.reduce_sum(tf.where(finite, values, 0.0), 1, keepdims=True)
+        return tf.math.divide_no_nan(tf.reduce_sum(columns, 2, keepdims=True), tf.cast(count, tf.float32))
+
+    means = mean(images)
+    return tuple(part[:, 0, 0] for part in (count, means, mean(tf.square(images - means))))
 
 
 def _patched(values: xla.Tensor) -> xla.Tensor:

@@ -8,10 +8,12 @@ from typing import Any
 
 from tfrec_cli import fs
 from tfrec_cli.dataset.files import find_records, missing_shards
+from tfrec_cli.dataset.infer.named import with_named
 from tfrec_cli.dataset.infer.roles import shapes_text
+from tfrec_cli.dataset.infer.sample import take_sample
 from tfrec_cli.dataset.open import open_records
 from tfrec_cli.dataset.options import Overrides
-from tfrec_cli.dataset.splits import canonical_split, split_of_folder
+from tfrec_cli.dataset.splits import Splits, canonical_split, split_of_folder
 from tfrec_cli.dataset.verify import verify_schema
 from tfrec_cli.errors import DataError, OptionError, warn
 from tfrec_cli.reader.feed import Feed
@@ -34,29 +36,35 @@ def open_feed(source: Source, options: dict[str, Any]) -> tuple[Feed, ReadPlan, 
     """Returns one split, the plan for reading it, and the order with its default for `shuffle` settled."""
     if options.get("normalize", "unit") is None:
         options["normalize"] = "none"
+    if options.get("y", ...) is None:
+        options["y"] = ()
     source, output, order = listed(source), Output.take(options), Order.take(options)
-    shuffle = (order.balance or _names_train(source, order.split)) if order.shuffle is None else order.shuffle
+    trains = output.y != () and _names_train(source, order.split)
+    shuffle = (order.balance or trains) if order.shuffle is None else order.shuffle
     if names_images(source, options):
         # The reader does the rest, but cannot bring back alpha that was dropped, or pad a tile.
         options |= {"channels": output.channels} if output.channels in (2, 4) else {}
         options |= {"mask_fill": output.mask_fill} if options.get("tile") or options.get("resize") else {}
-        feeds = SourceRecords(source, options).feeds(order.split)
-        _check_one_split(list(feeds))
-        (feed,) = feeds.values()
+        images = SourceRecords(source, options)
+        splits = list(images.feeds(order.split))
+        _check_splits(splits, images.unlabelled, order, output)
+        feed = images.feed(splits)
+        feed = replace(feed, schema=with_named(feed.schema, output.named, feed.sample))
         by_class = feed.schema.predicted == ("label",) and not is_list(options.get("labels"))
-        if by_class and order.shuffle is None and order.split is None:
+        if by_class and order.shuffle is None and order.split is None and output.y != ():
             feed = feed.mixed()
     else:
-        feed = _record_feed(source, order.split, Overrides.take(options))
+        feed = _record_feed(source, order, output, Overrides.take(options))
         _check_inferred(feed.schema, output)
     _check_enough(feed, order)
-    return feed, plan_reading(feed.schema, output, order.batch_size), replace(order, shuffle=shuffle)
+    plan = plan_reading(feed.schema, output, order.batch_size)
+    return replace(feed, classes=plan.schema.classes or feed.classes), plan, replace(order, shuffle=shuffle)
 
 
-def _names_train(source: Source, split: str | None) -> bool:
+def _names_train(source: Source, split: Splits) -> bool:
     """Returns whether the caller asks for training data: by the split, in any spelling, or by its folder."""
     if split is not None:
-        return canonical_split(str(split)) == "train"
+        return "train" in map(canonical_split, [split] if isinstance(split, str) else split)
     folders = (fs.absolute(fixed_folder(path)) for path in as_paths(source))
     return all(split_of_folder(fs.base_name(path)) == "train" and fs.is_dir(path) for path in folders)
 
@@ -74,9 +82,16 @@ def names_images(source: Source, options: dict[str, Any]) -> bool:
     return images
 
 
-def _record_feed(source: Source, split: str | None, given: Overrides) -> Feed:
-    records, schema = open_records(source, split, given, labelled=True)
-    _check_one_split(records.splits)
+def _record_feed(source: Source, order: Order, output: Output, given: Overrides) -> Feed:
+    records, schema = open_records(source, order.split, given, labelled=True)
+    _check_splits(records.splits, records.unlabelled, order, output)
+    if not records.unlabelled.isdisjoint(records.splits):
+        schema = schema.unlabelled()
+    classes = schema.classes or next((each.classes for each in records.manifests.values()), None)
+    schema = with_named(schema, output.named, lambda: take_sample(records))
+    if output.y is not ...:  # what is not read need not be sound, as in a test set with no labels
+        unread = {*schema.predicted} - {*map(schema.name_of, output.named)} - ({"label"} if order.balance else set())
+        schema = schema.select(name for name in schema.features if name not in unread)
     if not {file.path for file in records.files} <= set(as_paths(source)):  # files that were named one by one may do
         for message in missing_shards(records):
             raise DataError(f"{message} To read only those that are there, pass a list of their paths.")
@@ -88,14 +103,16 @@ def _record_feed(source: Source, split: str | None, given: Overrides) -> Feed:
         mean = max(mean, fmean(map(len, islice(read_payloads(packed.path), _MEASURED_RECORDS))))
     manifests = list(records.manifests.values())
     shuffled = len(manifests) == 1 and manifests[0].task != "unlabelled" and manifests[0].options.get("shuffle") is True
-    counts = records.stored_counts(records.splits[0]) if given == Overrides() and records.files else None
+    one_split = len(records.splits) == 1
+    counts = records.stored_counts(records.splits[0]) if given == Overrides() and one_split and records.files else None
     return Feed(
         schema=schema,
         records=records.records or 0,
         record_bytes=mean,
         files=records.files,
         class_counts=counts.get("label") if counts else None,
-        shuffled=shuffled and all(file.expected for file in records.files),
+        classes=classes,
+        shuffled=shuffled and one_split and all(file.expected for file in records.files),
     )
 
 
@@ -113,11 +130,13 @@ def _check_inferred(schema: Schema, output: Output) -> None:
         )
 
 
-def _check_one_split(splits: list[str]) -> None:
-    if len(splits) > 1:
+def _check_splits(splits: list[str], unlabelled: set[str], order: Order, output: Output) -> None:
+    if len(splits) > 1 and order.split is None:
         raise OptionError(
-            f"the source has several splits: {format_list(splits)}. Choose one, as in split={splits[0]!r}."
+            f"the source has several splits: {format_list(splits)}. Choose one, as in split={splits[0]!r}, or a list."
         )
+    if (bare := unlabelled.intersection(splits)) and len(bare) < len(splits) and output.y != ():
+        raise OptionError(f"the split {min(bare)} has no labels, unlike the others. Leave it out, or pass y=None.")
 
 
 def _check_enough(feed: Feed, order: Order) -> None:

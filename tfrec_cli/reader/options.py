@@ -2,9 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Any
 
-from tfrec_cli.augment.options import AugmentOptions
+import numpy as np
+
+from tfrec_cli.augment.options import AugmentOptions, Normalize
 from tfrec_cli.builder.options import Ordering, PixelOptions, RunOptions
 from tfrec_cli.dataset.options import Overrides, Selection
 from tfrec_cli.errors import OptionError
@@ -25,6 +28,7 @@ from tfrec_cli.options import (
 from tfrec_cli.sources.options import Inputs
 
 FLOAT_DTYPES = ("float32", "float16", "bfloat16")
+Names = str | tuple[str, ...] | EllipsisType  # one for a tensor, several for a dict, or the default
 _INT32 = (-(2**31), 2**31 - 1)
 
 
@@ -40,6 +44,29 @@ def _check_range(name: str, value: Any) -> tuple[float, float]:
     if low >= high:
         raise OptionError(f"{name} must be (low, high), not {value!r}")
     return low, high
+
+
+def _check_normalize(name: str, value: Any) -> Normalize:
+    if isinstance(value, str):
+        return str(check_choice(name, value, ("unit", "signed", "imagenet", "per_image", "none")))
+    if not hasattr(value, "__len__") or len(value) != 2:
+        raise OptionError(f"{name} must be a word or (mean, std), not {value!r}")
+    mean, deviation = (tuple(np.ravel(part).tolist()) for part in value)
+    for number in (*mean, *deviation):
+        check_number(f"each number in {name}", number, -math.inf)
+    if not (mean and deviation) or min(deviation) <= 0:
+        raise OptionError(f"{name} needs a mean, and a std above 0, not {value!r}")
+    return mean, deviation
+
+
+def _check_names(name: str, value: Any) -> Any:
+    if value is ... or isinstance(value, str):
+        return value
+    if not isinstance(value, list | tuple) or not all(isinstance(each, str) for each in value):
+        raise OptionError(f"{name} must be a feature's name or a list of names, not {value!r}")
+    if not value and name == "x":
+        raise OptionError("x is an empty list. Name at least one feature.")
+    return tuple(value)
 
 
 def _check_augment(name: str, value: Any) -> Any:
@@ -61,13 +88,18 @@ def _check_shard(name: str, shard: Any) -> tuple[int, int]:
 class Output(Options):
     """Says what each sample becomes."""
 
+    x: Names = option(
+        ..., "The inputs: a feature's name, or a list for a dict.  [default: the images]", check=_check_names
+    )
+    y: Names = option(..., "The answers, likewise. None gives none.  [default: what is predicted]", check=_check_names)
     size: tuple[int, int] | None = option(None, "Resize to this height and width.", "HxW", check_size)
     fit: str = choice("How resizing treats other shapes.", "stretch", "crop", "pad")
     channels: int | None = integer(None, "1 for grey, 3 for RGB.  [default: as stored]", high=_INT32[1])
     dtype: str = option("float32", "A float type, or uint8 or uint16 for the stored values.", check=_check_dtype)
-    normalize: str = choice(
-        "unit is 0 to 1, signed is -1 to 1, and none keeps the stored scale.",
-        *("unit", "signed", "imagenet", "per_image", "none"),
+    normalize: Normalize = option(
+        "unit",
+        "unit is 0 to 1, signed is -1 to 1, and none keeps the stored scale; or imagenet, per_image or (mean, std).",
+        check=_check_normalize,
     )
     value_range: tuple[float, float] | None = option(
         None, "The stored values of black and white.", "LOW,HIGH", _check_range, parse=parse_numbers
@@ -85,6 +117,12 @@ class Output(Options):
             raise OptionError(f"fit={self.fit!r} needs a size to fit into: pass size=(height, width)")
         if self.dtype not in FLOAT_DTYPES and self.normalize not in ("unit", "none"):
             raise OptionError(f"normalize={self.normalize!r} needs a float dtype, not {self.dtype}")
+
+    @property
+    def named(self) -> list[str]:
+        """The features that `x` and `y` name."""
+        parts = (part for part in (self.x, self.y) if part is not ...)
+        return [name for part in parts for name in ([part] if isinstance(part, str) else part)]
 
     @property
     def keeps_scale(self) -> bool:

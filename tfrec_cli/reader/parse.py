@@ -34,6 +34,8 @@ def _list_of(dtype: Any) -> Any:
 
 
 def _picture_specs(feature: Image) -> dict[str, Any]:
+    if feature.bands:
+        return {key: spec for band in feature.band_features for key, spec in _picture_specs(band).items()}
     if feature.storage in _TYPES:
         wanted = {feature.key: _list_of(_TYPES[feature.storage])}
     else:
@@ -56,7 +58,9 @@ _SPECS: dict[type[Feature], Callable[[Any], dict[str, Any]]] = {
     Image: _picture_specs,
     Mask: _picture_specs,
     ClassLabel: _label_specs,
-    Scalar: lambda number: {number.key: tf.io.FixedLenFeature([], _TYPES[number.type])},
+    Scalar: lambda number: {
+        number.key: tf.io.FixedLenFeature([number.width] if number.width else [], _TYPES[number.type])
+    },
     Text: lambda text: {text.key: tf.io.FixedLenFeature([], tf.string, "")},
 }
 
@@ -76,23 +80,23 @@ def labels(features: Features, label: ClassLabel, plan: ReadPlan) -> Tensor:
     ids = stored_labels(features, label)
     if label.multi:
         dense = ids.to_tensor(-1, shape=[features[plan.image.key].shape[0], None])
-        return tf.minimum(tf.reduce_sum(one_hot(dense, plan), 1), 1.0)
-    return one_hot(ids, plan) if plan.output.one_hot and not label.width else ids
+        return tf.minimum(tf.reduce_sum(one_hot(dense, label, plan), 1), 1.0)
+    return one_hot(ids, label, plan) if plan.output.one_hot and not label.width else ids
 
 
-def one_hot(ids: Tensor, plan: ReadPlan) -> Tensor:
+def one_hot(ids: Tensor, feature: ClassLabel | Mask, plan: ReadPlan) -> Tensor:
     """Returns float32, with a new last axis. Ignored and filled mask pixels are all zeros."""
-    ids = tf.cast(ids, tf.int64)
-    for value in {plan.schema.mask.ignore_value if plan.schema.mask else None, plan.mask_fill}:
-        if value is not None and value >= (plan.num_classes or 0):
+    ids, count = tf.cast(ids, tf.int64), plan.num_classes(feature)
+    for value in {feature.ignore_value, plan.mask_fill} if isinstance(feature, Mask) else ():
+        if value is not None and value >= (count or 0):
             ids = tf.where(ids == value, tf.constant(-1, tf.int64), ids)
     # tf.one_hot would silently turn an id that is too large into zeros.
     fits = tf.Assert(
-        tf.reduce_all(ids < plan.num_classes),
+        tf.reduce_all(ids < count),
         [
-            f"a class id is beyond the {plan.num_classes} classes. Pass a larger num_classes:",
+            f"a class id is beyond the {count} classes. Pass a larger num_classes:",
             tf.reduce_max(ids),
         ],
     )
     with tf.control_dependencies([fits]):
-        return tf.one_hot(ids, plan.num_classes)
+        return tf.one_hot(ids, count)

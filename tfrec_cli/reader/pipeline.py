@@ -14,8 +14,10 @@ from tfrec_cli.reader.feed import Feed
 from tfrec_cli.reader.options import Order
 from tfrec_cli.reader.plan import ReadPlan
 from tfrec_cli.reader.stream import Dataset
-from tfrec_cli.reader.transform import decoded, transformed
+from tfrec_cli.reader.transform import decoded, element, transformed
 from tfrec_cli.schema.feature import Record
+
+Pack = Callable[[Record, ReadPlan], Any]  # turns a record's tensors into an element
 
 
 def dataset(feed: Feed, plan: ReadPlan, order: Order) -> Dataset:
@@ -55,23 +57,18 @@ def _epochs(feed: Feed, plan: ReadPlan, order: Order) -> Dataset:
     return items if order.repeat else items.take(count)
 
 
-def as_tuple(sample: Record) -> Any:
-    tensors = tuple(sample.values())
-    return tensors if len(tensors) > 1 else tensors[0]
-
-
 def samples(
     seeded: Dataset,
     plan: ReadPlan,
     order: Order,
-    pack: Callable[[Record], Any] = as_tuple,
+    pack: Pack = element,
     most_records: int | None = None,
 ) -> Dataset:
     """Turns (seed, record or cached sample) pairs into batches, or into single samples."""
     check_decodable(plan)
 
     def read(items: Any, seeds: Tensor) -> Any:
-        return pack(transformed(items if order.cache else decoded(items, seeds, plan), seeds, plan))
+        return pack(transformed(items if order.cache else decoded(items, seeds, plan), seeds, plan), plan)
 
     def read_one(seed: Tensor, item: Any) -> Any:
         return _first(read(*tf.nest.map_structure(lambda tensor: tensor[None], (item, seed))))
@@ -94,7 +91,7 @@ def samples(
     return singles.batch(size, order.drop_remainder) if size else singles
 
 
-def batch_reader(plan: ReadPlan, order: Order, pack: Callable[[Record], Any] = as_tuple) -> Callable[..., Any]:
+def batch_reader(plan: ReadPlan, order: Order, pack: Pack = element) -> Callable[..., Any]:
     """Returns a function from one batch's records and seeds to its numpy arrays."""
 
     def read(records: Tensor, seeds: Tensor) -> Any:

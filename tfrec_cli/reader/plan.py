@@ -11,6 +11,7 @@ from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.images.formats import TENSORFLOW_FORMATS
 from tfrec_cli.reader.options import FLOAT_DTYPES, Output
 from tfrec_cli.schema.image import Image
+from tfrec_cli.schema.label import ClassLabel
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.schema.sizes import SizeRange
@@ -20,6 +21,9 @@ _SMALL_PIXELS = 128 * 128
 _BLOCK_PIXELS = 1 << 17
 _BLOCK_RECORDS = 128
 
+# A feature's tensor, several numbers as one vector, or a dict of tensors. All are given by their features' names.
+Part = str | tuple[str, ...] | dict[str, str]
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReadPlan:
@@ -28,7 +32,7 @@ class ReadPlan:
     output: Output
     geometry: Geometry
     mask_fill: int | None
-    num_classes: int | None
+    parts: tuple[Part, ...]  # of each element
 
     def size_range(self, picture: Image) -> SizeRange | None:
         """Returns the sizes of a picture, if they are known for every record."""
@@ -66,18 +70,30 @@ class ReadPlan:
         """A schema from a few records may lack formats that others have."""
         return self.schema.exact and picture.formats == ("jpeg",)
 
+    def is_like_image(self, picture: Image) -> bool:
+        """Returns whether a further input is taken for a photo like the first."""
+        return (picture.channels, picture.value_dtype) == (self.image.channels, self.image.value_dtype)
+
     def channels(self, picture: Image) -> int:
-        return self.output.channels or picture.channels
+        converts = self.is_like_image(picture) or picture is self.schema.features.get("target")
+        return (converts and self.output.channels) or picture.channels
+
+    def num_classes(self, feature: ClassLabel | Mask) -> int | None:
+        """Returns the length of a feature's one-hot vectors. With both kinds, `num_classes` is that of the mask."""
+        given = None if feature is self.schema.label and self.schema.mask else self.output.num_classes
+        return given or len(feature.classes or ()) or (feature.id_count if isinstance(feature, ClassLabel) else None)
 
 
 def plan_reading(
     schema: Schema, output: Output, batch_size: int | None = None, names: Iterable[str] | None = None
 ) -> ReadPlan:
-    """Plans to read the features `names`: by default the image, what the task predicts, and any file name asked for."""
+    """Plans to read the features `names`: by default those that `output` asks for."""
     image, augment = check_readable(schema), output.augment or AugmentOptions()
     if output.with_filenames and "filename" not in schema.features:
         raise OptionError("with_filenames=True, but the records hold no file names")
-    schema = schema.select(names or ["image", *schema.predicted, *(["filename"] if output.with_filenames else [])])
+    parts = tuple(names or ()) or _parts(schema, output)
+    used = [name for part in parts for name in ([part] if isinstance(part, str) else _names(part))]
+    schema = schema.select(dict.fromkeys(["image", *used]))
     unchanged = output.size and schema.exact and image.size and image.size.fixed == output.size
     fills = (output.mask_fill, augment.mask_fill, schema.mask.ignore_value if schema.mask else None)
     plan = ReadPlan(
@@ -86,16 +102,31 @@ def plan_reading(
         output=output,
         geometry=Geometry(augment) if unchanged else Geometry(augment, output.size, output.fit),
         mask_fill=next((fill for fill in fills if fill is not None), None),
-        num_classes=output.num_classes
-        or len(schema.classes or ())
-        or (schema.label.id_count if schema.label else None),
+        parts=parts,
     )
     for picture in schema.pictures.values():
         if not isinstance(picture, Mask):
-            _check_pixels(picture, output)
-    _check_sizes(plan, batch_size)
+            _check_pixels(picture, plan)
+    _check_normalize(plan)
+    _check_sizes(plan, batch_size if schema.pictures.keys() & set(used) else None)
     _check_annotations(plan)
     return plan
+
+
+def _parts(schema: Schema, output: Output) -> tuple[Part, ...]:
+    def part(names: str | tuple[str, ...]) -> Part:
+        if isinstance(names, str):
+            return schema.name_of(names) or names
+        return {name: schema.name_of(name) or name for name in names}
+
+    inputs, predicted = schema.inputs, schema.predicted
+    x = part((inputs if inputs[1:] else "image") if output.x is ... else output.x)
+    y = (predicted[0] if len(predicted) == 1 else predicted) if output.y is ... else part(output.y)
+    return tuple(filter(None, (x, y, "filename" if output.with_filenames else None)))
+
+
+def _names(part: tuple[str, ...] | dict[str, str]) -> Iterable[str]:
+    return part.values() if isinstance(part, dict) else part
 
 
 def check_readable(schema: Schema) -> Image:
@@ -114,8 +145,8 @@ def check_readable(schema: Schema) -> Image:
     return image
 
 
-def _check_pixels(picture: Image, output: Output) -> None:
-    channels = output.channels or picture.channels
+def _check_pixels(picture: Image, plan: ReadPlan) -> None:
+    channels, output = plan.channels(picture), plan.output
     if channels != picture.channels and max(channels, picture.channels) > 4:
         raise OptionError(
             f"channels={channels} cannot be made from {picture.channels} bands: only grey and RGB, with or "
@@ -130,10 +161,20 @@ def _check_pixels(picture: Image, output: Output) -> None:
         )
 
 
+def _check_normalize(plan: ReadPlan) -> None:
+    normalize, channels = plan.output.normalize, plan.channels(plan.image)
+    if normalize == "imagenet" and channels != 3:
+        raise OptionError(f"normalize='imagenet' needs 3 channels, not {channels}. Pass channels=3.")
+    if isinstance(normalize, str):
+        return
+    if not {*map(len, normalize)} <= {1, channels}:
+        raise OptionError(f"normalize needs one mean and one std, or one of each for the {channels} channels")
+    if max(*normalize[0], *normalize[1]) > 1 and (plan.output.value_range or "uint" in plan.image.value_dtype):
+        raise OptionError("normalize's mean and std are of values from 0 to 1. Divide them by white, such as 255.")
+
+
 def _check_sizes(plan: ReadPlan, batch_size: int | None) -> None:
     output, sizes = plan.output, plan.image.size
-    if output.normalize == "imagenet" and plan.channels(plan.image) != 3:
-        raise OptionError(f"normalize='imagenet' needs 3 channels, not {plan.channels(plan.image)}. Pass channels=3.")
     if (batch_size or 1) > 1 and plan.geometry.output_size is None and sizes and not sizes.fixed:
         raise OptionError(
             f"the images have different sizes ({sizes}), so they cannot be put in batches. Pass size=(height, width)."
@@ -151,8 +192,8 @@ def _check_annotations(plan: ReadPlan) -> None:
         )
     if output.one_hot and not (mask.has_ids if mask else label):
         raise OptionError("one_hot=True, but the records hold neither labels nor masks of class ids")
-    makes_vectors = (label and label.multi) or (output.one_hot and not (label and label.width))
-    if makes_vectors and plan.num_classes is None:
+    vectors = (output.one_hot and mask, label and (label.multi or (output.one_hot and not label.width)) and label)
+    if any(plan.num_classes(feature) is None for feature in vectors if feature):
         raise OptionError("the records do not say how many classes there are. Pass num_classes.")
     if output.num_classes and classes and output.num_classes < len(classes):
         raise OptionError(f"num_classes={output.num_classes} is less than the {len(classes)} classes")

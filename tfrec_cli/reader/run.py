@@ -14,15 +14,18 @@ _BATCH_ORDER = Order.declared("split", "drop_remainder", "shuffle", "seed", "sha
 
 @keywords(*Order.declared(), *Output.declared(), *SOURCE_OPTIONS)
 def load(source: Source, **options: Any) -> Any:
-    """Returns a tf.data.Dataset of (image, label), (image, mask), (image, target) or, unlabelled, of images.
+    """Returns a tf.data.Dataset of (x, y), such as (image, label), or of x alone. It has `class_names`.
 
-    `source` is shards written by anything, a folder of images, or a list of image paths. `split` is required if
-    there are several. The options from `image_key` to `shape` are for shards, and those after them for images.
+    `source` is shards written by anything, a folder of images, or a list of image paths. `split` may be a list, and
+    is required if several are labelled.
+    The options from `image_key` to `shape` are for shards, and those after them for images.
     """
     feed, plan, order = open_feed(source, options)
     from tfrec_cli.reader.pipeline import dataset
 
-    return dataset(feed, plan, order)
+    result = dataset(feed, plan, order)
+    result.class_names = feed.classes and list(feed.classes)
+    return result
 
 
 @keywords(*_BATCH_ORDER, *Output.declared(), *SOURCE_OPTIONS)
@@ -48,4 +51,4 @@ def batches(
     from tfrec_cli.reader.sequence import Batches
 
     record = feed.record or RandomAccess(feed.files)
-    return Batches(record, feed.share(order.shard), plan, order, workers=workers, max_queue_size=max_queue_size)
+    return Batches(record, feed, plan, order, workers=workers, max_queue_size=max_queue_size)

@@ -1,6 +1,6 @@
 """A Keras PyDataset over the same decoding and augmentation as load."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import keras
 import numpy as np
 
 from tfrec_cli.reader.distribute import agreed_order
+from tfrec_cli.reader.feed import Feed
 from tfrec_cli.reader.options import Order
 from tfrec_cli.reader.pipeline import batch_reader
 from tfrec_cli.reader.plan import ReadPlan
@@ -18,12 +19,12 @@ class Batches(keras.utils.PyDataset):  # type: ignore[misc]
     """Batches of numpy arrays by number. Within an epoch, a number always gives the same batch."""
 
     def __init__(
-        self, record: Callable[[int], bytes], records: Sequence[int], plan: ReadPlan, order: Order, **threads: int
+        self, record: Callable[[int], bytes], feed: Feed, plan: ReadPlan, order: Order, **threads: int
     ) -> None:
         super().__init__(**threads)
         order = agreed_order(order)
-        self.classes = None if plan.schema.classes is None else list(plan.schema.classes)
-        self._record, self._records, self._order = record, records, order
+        self.classes = self.class_names = feed.classes and list(feed.classes)
+        self._record, self._records, self._order = record, feed.share(order.shard), order
         self._size = order.batch_size or 1
         self._read = batch_reader(plan, replace(order, drop_remainder=False))
         self._random = np.random.default_rng(seed_for(order, "batches") or np.random.randint(2**31))

@@ -3,6 +3,8 @@
 Both work on a block of records: one record, or many if they are small and of one size.
 """
 
+from typing import Any
+
 import tensorflow as tf
 
 from tfrec_cli.augment.apply import ImageStep, ImageWindow, MaskStep, augment_record, whole_image
@@ -11,7 +13,7 @@ from tfrec_cli.augment.options import AugmentOptions
 from tfrec_cli.augment.xla import Tensor
 from tfrec_cli.reader import jpeg, parse
 from tfrec_cli.reader.decode import decode_file, decode_mask, decode_picture, to_channels
-from tfrec_cli.reader.plan import ReadPlan
+from tfrec_cli.reader.plan import Part, ReadPlan
 from tfrec_cli.schema.feature import Record
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.label import ClassLabel
@@ -48,7 +50,9 @@ def _picture(
 
 def decodes_parts(feature: Image, plan: ReadPlan) -> bool:
     drops_pixels = plan.geometry.output_size or plan.geometry.augment.resized_crop
-    is_jpeg = "jpeg" in feature.formats and feature.channels in (1, 3) and feature.dtype == "uint8"
+    is_jpeg = (
+        "jpeg" in feature.formats and feature.channels in (1, 3) and feature.dtype == "uint8" and not feature.bands
+    )
     return bool(drops_pixels) and is_jpeg and plan.block == 1
 
 
@@ -74,25 +78,32 @@ def _jpeg_part(
 def transformed(record: Record, seeds: Tensor, plan: ReadPlan) -> Record:
     """Returns the tensors that a model gets, by name and in order."""
     size = plan.fixed_size(plan.image) or tf.unstack(record["image"].size[0])
-    steps = {name: _step(picture, plan) for name, picture in plan.schema.pictures.items()}
+    steps = {name: _step(name, picture, plan) for name, picture in plan.schema.pictures.items()}
     record = augment_record(record, steps, seeds, size, plan.geometry, plan.most_shrink)
-    if plan.output.one_hot and "mask" in record:
-        record["mask"] = parse.one_hot(record["mask"][..., 0], plan)
-    record, answers = {name: record[name] for name in plan.schema.features}, plan.schema.answers
-    if len(answers) > 1:  # a model gives them as one vector
-        record[answers[0]] = tf.stack([record[answers[0]], *map(record.pop, answers[1:])], -1)
+    if plan.output.one_hot and (mask := plan.schema.mask):
+        record["mask"] = parse.one_hot(record["mask"][..., 0], mask, plan)
     return record
 
 
-def _step(picture: Image, plan: ReadPlan) -> ImageStep | MaskStep:
+def element(record: Record, plan: ReadPlan) -> Any:
+    """Returns the tensors in the form that the caller has asked for."""
+
+    def tensors(part: Part) -> Any:
+        if isinstance(part, dict):
+            return {name: record[feature] for name, feature in part.items()}
+        return record[part] if isinstance(part, str) else tf.stack([record[name] for name in part], -1)
+
+    return tuple(map(tensors, plan.parts)) if len(plan.parts) > 1 else tensors(plan.parts[0])
+
+
+def _step(name: str, picture: Image, plan: ReadPlan) -> ImageStep | MaskStep:
     output, dtype = plan.output, picture.value_dtype
     if isinstance(picture, Mask):
         return MaskStep(plan.mask_fill, "float32" if "float" in dtype else "int32")
-    if picture is plan.image:
-        return ImageStep(
-            normalization_for(dtype, output.dtype, output.normalize, output.value_range), plan.geometry.augment
-        )
-    # A target is there to be predicted, so it keeps a scale that does not depend on the input.
+    if name != "target" and plan.is_like_image(picture):
+        scaling = normalization_for(dtype, output.dtype, output.normalize, output.value_range)
+        return ImageStep(scaling, plan.geometry.augment, plan.multiple(picture))
+    # A target or a measurement keeps a scale that does not depend on the photo.
     normalize = output.normalize if output.normalize in ("signed", "none") else "unit"
     value_range = output.value_range if dtype == plan.image.value_dtype else None
     return ImageStep(

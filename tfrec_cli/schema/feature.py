@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tfrec_cli.images.geometry import Transform
 
 Record = dict[str, Any]  # values by feature name
+ColumnType = Literal["int64", "float", "text"]
 
 
 class Mismatch(DataError):
@@ -43,19 +44,25 @@ class Feature:
 
     def merge(self, other: Self) -> Self:
         """Returns the feature that describes the records of both, or raises Mismatch."""
-        if self.key != other.key:
+        if (type(self), self.key) != (type(other), other.key):
             raise Mismatch("one is not stored like the other (keys, encoding or dtype)")
         return self
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scalar(Feature):
-    """One number."""
+    """One number or, in other people's records, a vector of `width` numbers."""
 
     type: Literal["int64", "float"] = "int64"
+    width: int | None = None
 
     def encode(self, value: float) -> Sequence[Buffer]:
         return (float_feature(self.key, value) if self.type == "float" else int_feature(self.key, int(value)),)
+
+    def merge(self, other: Self) -> Self:
+        if self != other:
+            raise Mismatch(f"they store the column {self.key} as different types")
+        return self
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +74,10 @@ class Text(Feature):
 
     def decode(self, example: Example) -> str:
         return as_text(example.first(self.key) or "")
+
+
+def column_feature(key: str, kind: ColumnType) -> Feature:
+    return Text(key=key) if kind == "text" else Scalar(key=key, type=kind)
 
 
 def merge_classes(ours: Sequence[str] | None, theirs: Sequence[str] | None) -> tuple[str, ...] | None:

@@ -58,6 +58,7 @@ class Image(Feature):
     size_from: "Image | None" = None
 
     # Only other people's records have these.
+    bands: tuple[str, ...] = ()  # a key for each channel, of which `key` is the first
     planar: bool = False  # stored as [channels, height, width]
     likely_shapes: tuple[Shape, ...] = ()  # where no shape is stored. `size` is the first, if that one stands out
     holds_bytes: bool = False  # a wider integer type whose values all lie from 0 to 255
@@ -79,6 +80,10 @@ class Image(Feature):
     def value_dtype(self) -> str:
         """The type whose range the values have."""
         return "uint8" if self.holds_bytes else self.dtype
+
+    @property
+    def band_features(self) -> list["Image"]:
+        return [replace(self, key=key, bands=(), channels=1) for key in self.bands]
 
     def encode(self, value: Pixels) -> Sequence[Buffer]:
         content = value.content
@@ -120,6 +125,11 @@ class Image(Feature):
         """Returns [height, width, channels], without any EXIF rotation, as in TensorFlow. Raises BadImage."""
         import numpy as np
 
+        if self.bands:
+            planes = [band.pixels(example) for band in self.band_features]
+            if len({plane.shape for plane in planes}) > 1:
+                raise BadImage(f"the bands {', '.join(self.bands)} have different sizes")
+            return np.dstack(planes)
         if self.storage == "encoded":
             data, header = self.file(example)
             return decode(data, header._replace(orientation=1), self.at_least)

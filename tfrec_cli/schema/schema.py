@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal, TypeVar
 
-from tfrec_cli.schema.feature import Feature, Mismatch, Record
+from tfrec_cli.schema.feature import Feature, Mismatch, Record, Scalar, Text
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.label import Boxes, ClassLabel
 from tfrec_cli.schema.mask import Mask
@@ -33,6 +33,16 @@ class Schema:
     def pictures(self) -> dict[str, Image]:
         """The pictures, both images and masks."""
         return self.of_type(Image)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The names of the input images."""
+        return tuple(name for name, each in self.pictures.items() if name != "target" and not isinstance(each, Mask))
+
+    @property
+    def columns(self) -> dict[str, Scalar | Text]:
+        """The numbers and texts from a table, a regression's answers among them."""
+        return {n: each for n, each in self.features.items() if isinstance(each, Scalar | Text) and n != "filename"}
 
     @property
     def image(self) -> Image | None:
@@ -73,6 +83,11 @@ class Schema:
         task = _TASKS[self.predicted[0]] if self.predicted else "unlabelled"
         return "multilabel" if task == "classification" and self.label and self.label.multi else task
 
+    def name_of(self, name_or_key: str) -> str | None:
+        if name_or_key in self.features:
+            return name_or_key
+        return next((name for name, feature in self.features.items() if feature.key == name_or_key), None)
+
     def unlabelled(self) -> "Schema":
         """Returns the schema of a split that has only the inputs."""
         return replace(self, answers=()).with_features(**dict.fromkeys((*_TASKS, *self.answers)))
@@ -94,5 +109,7 @@ class Schema:
         """Returns the schema that describes the records of both, or raises Mismatch."""
         if (self.task, self.answers) != (other.task, other.answers):
             raise Mismatch("they have different tasks")
+        if self.inputs != other.inputs:
+            raise Mismatch("they have different input images")
         shared = (name for name in self.features if name in other.features)
         return replace(self, features={name: self.features[name].merge(other.features[name]) for name in shared})

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 
@@ -25,6 +25,9 @@ class SizeRange(Struct, frozen=True):
         """(height, width) if all images have one size."""
         same = (self.min_height, self.min_width) == (self.max_height, self.max_width)
         return (self.min_height, self.min_width) if same else None
+
+    def times(self, scale: int) -> "SizeRange":
+        return SizeRange(*(scale * side for side in structs.astuple(self)))
 
     def __or__(self, other: "SizeRange") -> "SizeRange":
         return SizeRange(

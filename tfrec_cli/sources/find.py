@@ -15,6 +15,7 @@ from tfrec_cli.sources.check import check_reading
 from tfrec_cli.sources.class_tables import add_classes, given_classes
 from tfrec_cli.sources.command import Command, stop
 from tfrec_cli.sources.derived import Half
+from tfrec_cli.sources.further import add_further, find_further
 from tfrec_cli.sources.options import Inputs, Source
 from tfrec_cli.sources.path_lists import is_list, list_samples
 from tfrec_cli.sources.patterns import fixed_folder, is_pattern, read_patterns
@@ -28,6 +29,7 @@ from tfrec_cli.sources.splits import (
     settle_splits,
 )
 from tfrec_cli.sources.tables.find import Tables
+from tfrec_cli.sources.tables.stored import add_columns
 from tfrec_cli.sources.tree import Tree, as_paths, list_tree
 from tfrec_cli.sources.twins import find_twins
 from tfrec_cli.text import format_list
@@ -43,22 +45,30 @@ def find_samples(source: Source, inputs: Inputs, options: Mapping[str, Any] | No
     """
     classes = None if inputs.classes is None or inputs.classes == "none" else given_classes(inputs.classes)
     tree = None
-    if any(map(is_list, (inputs.labels, inputs.masks, inputs.targets))):
+    if any(map(is_list, (inputs.labels, inputs.masks, inputs.targets, *inputs.with_.values()))):
         listing = list_samples(source, inputs)
         _settle(listing, None, inputs)
     else:
         tree = _list_images(
             as_paths(source), {name: value for name, value in (options or {}).items() if value not in (None, ())}
         )
-        listing = _read_tree(tree, inputs, classes)
+        further = {name: find_further(tree, Tables(tree, inputs), name, own) for name, own in inputs.with_.items()}
+        taken = {path for own in further.values() for path in own.files}
+        tables = Tables(tree.only(set(tree.all_paths()) - taken) if taken else tree, inputs)
+        if not tables.tree.images:
+            raise DataError(f"--with takes every image in {tree.shown()}. Give the first images as the source.")
+        listing = _read_tree(tables, classes)
+        add_further(listing, tree, further)
+        if inputs.columns:
+            add_columns(listing, tables)
     if not listing.samples and not listing.bad:
         raise DataError(" ".join([f"{fs.display_path(listing.root)} has no usable samples.", *listing.warnings]))
     add_classes(listing, tree, inputs, classes)
     if (options or {}).get("split_ratio"):
         group_roboflow_copies(listing)
     used = Counter(map(fs.parent, [sample.path for sample in listing.samples]))
-    if len(listing.pictures) > 1:
-        used = Counter(map(fs.parent, {path for sample in listing.samples for path in sample.files()}))
+    if len(listing.all_pictures) > 1:
+        used = Counter(map(fs.parent, {path for sample in listing.samples for path in sample.files(listing.further)}))
     listing.inputs.update(used)
     if tree:
         listing.command = tree.command
@@ -93,8 +103,8 @@ def _describe_unread(path: str) -> str | None:
     return text and f"{fs.display_path(path)}: {text}."
 
 
-def _read_tree(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> SourceListing:
-    tables = Tables(tree, inputs)
+def _read_tree(tables: Tables, classes: ClassTable | None) -> SourceListing:
+    tree, inputs = tables.tree, tables.inputs
     if any(map(is_pattern, (*tree.sources, inputs.masks, inputs.targets))):
         listing = read_patterns(tree, tree.sources, inputs, classes)
         if inputs.names_labels:
@@ -122,7 +132,9 @@ def _read_tree(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> Source
 def _settle(listing: SourceListing, tree: Tree | None, inputs: Inputs) -> None:
     if inputs.task == "unlabelled" or inputs.side_by_side:
         listing.pictures, listing.labelled = ("image",), False
-        listing.samples = [sample._replace(values={}) for sample in listing.samples]
+        listing.samples = [
+            each._replace(values={name: each.values[name] for name in listing.further}) for each in listing.samples
+        ]
     if inputs.side_by_side:
         listing.pictures, listing.layout = ("image", "target"), "images with their targets side by side"
         right = inputs.side_by_side == "AB"

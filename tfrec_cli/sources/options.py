@@ -1,17 +1,19 @@
 """The options that say how to read the sources."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from tfrec_cli.errors import OptionError
 from tfrec_cli.fs import PathLike
-from tfrec_cli.options import Options, check_choice, option
+from tfrec_cli.options import Options, check_choice, flag, option
 
 Source = PathLike | Sequence[PathLike]
 
 TASKS = ("classification", "multilabel", "regression", "segmentation", "image_to_image", "unlabelled")
+_OWN_NAMES = ("image", "mask", "target", "label", "labels", "boxes", "filename", "tile_y", "tile_x", "path", "split")
 ROLES = {"segmentation": "mask", "image_to_image": "target"}  # the picture that each task predicts
 
 
@@ -23,6 +25,21 @@ def _columns(name: str, value: Any) -> tuple[str, ...]:
     return tuple(map(str, [value] if isinstance(value, str | int) else value))
 
 
+def _column_list(name: str, value: Any) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(part.strip() for each in _columns(name, value) for part in each.split(",") if part))
+
+
+def _further(name: str, value: Any) -> dict[str, Any]:
+    given = [value] if isinstance(value, str) else value
+    pairs = list(value.items()) if isinstance(value, Mapping) else [str(each).partition("=")[::2] for each in given]
+    for own, where in pairs:
+        if not re.fullmatch(r"[A-Za-z]\w*", str(own), re.ASCII) or (isinstance(where, str) and not where):
+            raise OptionError(f"with must look like depth=folder, with a name of letters, digits and _, not {value!r}")
+        if own in _OWN_NAMES or sum(own == other for other, _ in pairs) > 1:
+            raise OptionError(f"with: the name {own} is taken. Choose another.")
+    return dict(pairs)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Inputs(Options):
     """In Python, `masks`, `targets` and `labels` may also be a list that is parallel to a list of image paths."""
@@ -30,6 +47,9 @@ class Inputs(Options):
     task: str | None = _optional_choice("What the data is for. It settles any doubt that it answers.", *TASKS)
     masks: Source | None = option(None, "Masks, paired by name. NAME is a folder in each split.", "DIR|PATTERN|NAME")
     targets: Source | None = option(None, "Target images for image-to-image training.", "DIR|PATTERN|NAME")
+    with_: Mapping[str, Any] = option(
+        (), "A further input image for each sample. Repeat it for more.", "NAME=DIR|PATTERN", _further, repeatable=True
+    )
     side_by_side: str | None = _optional_choice("Each file's halves are the image (A) and its target (B).", "AB", "BA")
     classes: PathLike | Sequence[str] | None = option(
         None, "Class names, ids and colours from a file or an earlier build. none uses no file.", "FILE|DATASET|none"
@@ -43,8 +63,12 @@ class Inputs(Options):
         _columns,
         repeatable=True,
     )
+    columns: tuple[str, ...] = option(
+        (), "Table columns to store too. NAME:text keeps numbers as text.", "A,B", _column_list, repeatable=True
+    )
     label_separator: str | None = option(None, "What separates the labels in a cell, or `none`.", "TEXT")
     mask_suffix: str | None = option(None, "Use the masks whose names end with this.", "TEXT")
+    skip_empty: bool = flag("Leave out of train the tiles or images whose mask is all 0 or ignored.")
 
     def check_together(self) -> None:
         given = {"masks": "segmentation", "targets": "image_to_image", "side_by_side": "image_to_image"}

@@ -22,7 +22,9 @@ def is_list(value: object) -> bool:
 def list_samples(source: Source, inputs: Inputs) -> SourceListing:
     """Returns the samples in the lists' own order."""
     paths = [fs.absolute(path) for path in as_paths(source)]
-    given: dict[str, Any] = {"label": inputs.labels, "mask": inputs.masks, "target": inputs.targets}
+    given: dict[str, Any] = {"label": inputs.labels, "mask": inputs.masks, "target": inputs.targets, **inputs.with_}
+    if inputs.columns:
+        raise OptionError("columns needs a table, and cannot go with lists")
     given = {name: value for name, value in given.items() if value is not None}
     if not all(map(is_list, given.values())):
         raise OptionError("with a list of labels, masks or targets, the others must be lists too")
@@ -32,11 +34,12 @@ def list_samples(source: Source, inputs: Inputs) -> SourceListing:
             raise OptionError(f"{name}s must have one item for each path, but has {len(values)} for {len(paths)}")
     root = fs.common_folder(set(map(fs.parent, paths)))
     listing = SourceListing(root=root, layout=f"a list of paths with {' and '.join(f'{name}s' for name in given)}")
-    listing.pictures += tuple(name for name in columns if name != "label")
-    for name in listing.pictures[1:]:
+    listing.pictures += tuple(name for name in columns if name in ("mask", "target"))
+    listing.further = tuple(inputs.with_)
+    for name in listing.all_pictures[1:]:
         columns[name] = list(map(fs.absolute, as_paths(columns[name])))
     if inputs.task == "regression" and "label" in columns:
-        columns = _answers(columns["label"], listing)
+        columns |= _answers(columns.pop("label"), listing)
     elif "label" in columns:
         columns["label"] = _names(columns["label"], listing)
     values = cache(lambda row: dict(zip(columns, row, strict=True)))

@@ -92,6 +92,9 @@ def _matches(given: str) -> list[_Match]:
 def read_patterns(tree: Tree, sources: Sequence[str], inputs: Inputs, classes: ClassTable | None) -> SourceListing:
     """Returns the samples that the sources, and any masks or targets, describe. `tree` holds the sources' images."""
     images = list({match.path: match for source in sources for match in _matches(source)}.values())
+    if inputs.with_:
+        inputs_alone = set(tree.all_paths())
+        images = [match for match in images if match.path in inputs_alone]
     if len({frozenset(match.fields) for match in images}) > 1:
         raise OptionError("all source patterns must have the same fields")
     role, given = ("mask", inputs.masks) if inputs.masks is not None else ("target", inputs.targets)
@@ -108,6 +111,13 @@ def read_patterns(tree: Tree, sources: Sequence[str], inputs: Inputs, classes: C
         split = splits(found["split"]) if "split" in found else tree.split_of(path)
         listing.samples.append(Sample(path, split, values, (found["group"],) if "group" in found else ()))
     return listing
+
+
+def pair_by_fields(sources: Sequence[str], pattern: str, what: str) -> tuple[list[str], dict[str, str]]:
+    """Returns the files that a pattern matches, and the one that goes with each of the sources' images."""
+    images, others = [match for source in sources for match in _matches(source)], _matches(pattern)
+    _, paired = _pair(images, others, what, SourceListing(root="", layout=""), None)
+    return [match.path for match in others if match.path not in paired], paired
 
 
 def _pair(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
 from tfrec_cli.classes.table import ClassTable
+from tfrec_cli.schema.feature import ColumnType
 from tfrec_cli.schema.label import Label
 from tfrec_cli.schema.schema import Task
 from tfrec_cli.sources.command import Command
@@ -41,8 +42,8 @@ class Sample(NamedTuple):
     def path_of(self, picture: str) -> str:
         return self.path if picture == "image" else cast(str, self.values[picture])
 
-    def files(self) -> Iterator[str]:
-        for path in (self.path, *(self.values[name] for name in ("mask", "target") if name in self.values)):
+    def files(self, further: Sequence[str] = ()) -> Iterator[str]:
+        for path in (self.path, *(self.values[name] for name in (*further, "mask", "target") if name in self.values)):
             yield from path.parts() if isinstance(path, DerivedFile) else [path]
 
 
@@ -56,7 +57,9 @@ class SourceListing:
     root: str  # records name their files relative to this
     layout: str  # how the source was read, in words
     samples: list[Sample] = field(default_factory=list)  # those of unlabelled splits come last
-    pictures: tuple[str, ...] = ("image",)  # the names of the features that are files
+    pictures: tuple[str, ...] = ("image",)  # the image, and any picture that is predicted
+    further: tuple[str, ...] = ()  # the names of the other input images
+    columns: dict[str, ColumnType] = field(default_factory=dict)  # those that are stored and not predicted, by key
     labelled: bool = False  # samples have a class label
     label_column: str = ""  # the table and column that the labels were typed into, in words
     classes: ClassTable | None = None  # of the label, once its names are numbered
@@ -72,6 +75,10 @@ class SourceListing:
     warnings: list[str] = field(default_factory=list)
     unused: Counter[str] = field(default_factory=Counter)  # images, by absolute folder
     inputs: set[str] = field(default_factory=set)  # the folders and tables that were read
+
+    @property
+    def all_pictures(self) -> tuple[str, ...]:
+        return "image", *self.further, *self.pictures[1:]
 
     @property
     def task(self) -> Task:

@@ -26,6 +26,7 @@ _CUT_SHARE = 0.1  # of the images, which a prefix or suffix must have to mark on
 _NEIGHBOURS = 4  # of an anchor, among the files of its name
 _MOST_IN_A_SAMPLE = 8  # images in the folder of one sample
 _RELATIONS, _RELATION_SHARE = 6, 0.05  # how many are looked into, and the share of the anchors that each needs
+_PAIRED_SHARE = 0.9
 _DECODED_PAIRS = 6
 _REDUCED = (64, 64)
 _SAME_SHAPE = 0.02
@@ -70,8 +71,8 @@ class Twins(NamedTuple):
 def find_twins(tree: Tree) -> Twins | None:
     """Reads every name once, and decodes a bounded number of files."""
     read = cache(_read)
-    alike = None
-    for sides, pairs in _relations(tree):
+    anchors, alike, explained = _anchors(tree), None, set[str]()
+    for sides, pairs in _relations(tree, anchors):
         chosen = pairs[:: max(1, len(pairs) // _DECODED_PAIRS)][:_DECODED_PAIRS]
         decoded = {
             pair: (a, b) for pair in chosen if (a := read(pair[0])) and (b := read(pair[1])) and a.data != b.data
@@ -83,17 +84,26 @@ def find_twins(tree: Tree) -> Twins | None:
             if _are_masks(*both[::order]):
                 pairs = [pair[::order] for pair in pairs]
                 return Twins(pairs, True, [_patterns(tree, sides[::order], pairs)])
-        if alike is None and resemble(*([picture.pixels for picture in side] for side in both)):
-            alike = Twins(pairs, False, _target_patterns(tree, sides, pairs, decoded))
-    return alike
+        if resemble(*([picture.pixels for picture in side] for side in both)):
+            alike = alike or Twins(pairs, False, _target_patterns(tree, sides, pairs, decoded))
+            explained.update(*pairs)
+    # Where only some pictures have a likeness, those are copies.
+    splits = set(map(tree.split_of, explained))
+    paths = (fs.join(tree.folder(folder), name) for folder, name in anchors)
+    paired = [path in explained for path in paths if tree.split_of(path) in splits]
+    return alike if sum(paired) >= _PAIRED_SHARE * len(paired) else None
 
 
-def _relations(tree: Tree) -> list[tuple[tuple[_Side, ...], list[_Pair]]]:
-    """Returns the commonest ways in which two files of one split share a name or a small folder, with their pairs."""
+def _anchors(tree: Tree) -> list[tuple[str, str]]:
+    """Returns a seeded sample of the images, each as its folder and its name."""
     total = sum(map(len, tree.images.values()))
     files = ((folder, name) for folder, names in tree.images.items() for name in names)
     picked = set(random.Random(0).sample(range(total), min(total, _ANCHORS)))
-    anchors = list(compress(files, map(picked.__contains__, range(total))))
+    return list(compress(files, map(picked.__contains__, range(total))))
+
+
+def _relations(tree: Tree, anchors: list[tuple[str, str]]) -> list[tuple[tuple[_Side, ...], list[_Pair]]]:
+    """Returns the commonest ways in which two files of one split share a name or a small folder, with their pairs."""
     cuts = _kind_marks([name for _, name in anchors])
     prefixes, suffixes = (
         "|".join(re.escape(text) for text in sorted(filter(None, own), key=len)[::-1])
@@ -207,9 +217,11 @@ def _target_patterns(
 
 def names_pair_up(tree: Tree) -> bool:
     """Returns whether half of the images have a twin by name, in their own folder or in one named for its role."""
-    images = min(_ANCHORS, sum(map(len, tree.images.values())))
-    for sides, pairs in _relations(tree):
+    anchors = _anchors(tree)
+    for sides, pairs in _relations(tree, anchors):
         is_role = any(role_of(name) in ("mask", "target") for side in sides for name in side.folders)
-        if 4 * len(pairs) >= images and (is_role or not (sides[0].folders or (sides[0].prefix and sides[1].prefix))):
+        if 4 * len(pairs) >= len(anchors) and (
+            is_role or not (sides[0].folders or (sides[0].prefix and sides[1].prefix))
+        ):
             return True
     return find_twins(tree) is not None

@@ -8,7 +8,7 @@ import msgspec
 from tfrec_cli.classes.table import NO_LABEL
 from tfrec_cli.dataset.files import RecordSet
 from tfrec_cli.dataset.infer.sample import RecordSample, take_sample
-from tfrec_cli.dataset.layouts import LAYOUTS, are_default_keys, column_key, stored_label, stored_picture
+from tfrec_cli.dataset.layouts import LAYOUTS, are_default_keys, column_key, picture_keys, stored_label, stored_picture
 from tfrec_cli.dataset.manifest import ImageSummary
 from tfrec_cli.images.header import BadImage
 from tfrec_cli.schema.feature import Scalar, Text
@@ -25,15 +25,16 @@ def own_schema(sample: RecordSample, everything: RecordSet) -> Schema | None:
     if not sample.examples or not all(are_default_keys(example.features) for example in sample.examples):
         return None
     layout, examples = LAYOUTS["default"], sample.examples + take_sample(everything).examples
-    schema = Schema({}, "tfrec", exact=False).with_features(
-        **{name: _picture(name, examples) for name, keys in layout.pictures.items() if keys.key in sample.types}
-    )
+    names = [key.removesuffix("_raw") for key in sample.examples[0].features if key.endswith("_raw")]
+    schema = Schema({}, "tfrec", exact=False).with_features(**{name: _picture(name, examples) for name in names})
     multi = layout.features["labels"].key in sample.types
     labelled = multi or any(each.first("label") != NO_LABEL for each in sample.examples)
     label = stored_label("default", multi, None) if labelled else None
     mask = schema.mask and replace(schema.mask, ignore_value=_ignore_value(schema.mask, everything))
     # A regression's answers stand just before `label`, and other columns just after it.
-    keys = [key for key in sample.examples[0].features if column_key("default", key) == key or key == "label"]
+    keys = [
+        key for key in sample.examples[0].features if column_key("default", key, schema.inputs) == key or key == "label"
+    ]
     columns = {
         key: Text(key=key) if (kind := sample.types[key]) == "bytes" else Scalar(key=key, type=kind) for key in keys
     }
@@ -44,7 +45,7 @@ def own_schema(sample: RecordSample, everything: RecordSet) -> Schema | None:
 
 
 def _picture(name: str, examples: list[Example]) -> Image | None:
-    keys = LAYOUTS["default"].pictures[name]
+    keys = picture_keys("default", name)
     examples = [example for example in examples if example.all(keys.key)]
     formats, dtypes = ({as_text(each.first(key)) for each in examples} for key in (keys.format_key, keys.dtype_key))
     sizes = {(each.first(keys.height_key), each.first(keys.width_key)) for each in examples}

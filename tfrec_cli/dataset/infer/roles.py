@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
+from math import isqrt
 
 from tfrec_cli.dataset.infer import key_names, pictures
 from tfrec_cli.dataset.infer.key_names import mentions
@@ -29,7 +30,8 @@ _PICTURE_WORDS = key_names.IMAGE | key_names.MASK | key_names.TARGET
 
 
 def check_keys(given: Overrides, sample: RecordSample) -> None:
-    for role, key in (("image", given.image_key), ("mask", given.mask_key), ("label", given.label_key)):
+    images = [("image", key) for key in _image_keys(given, sample)]
+    for role, key in (*images, ("mask", given.mask_key), ("label", given.label_key)):
         if key is None or key in sample.types or not sample.examples:
             continue
         if steps := next((example.lists[key] for example in sample.examples if key in example.lists), None):
@@ -45,6 +47,12 @@ def check_keys(given: Overrides, sample: RecordSample) -> None:
         )
 
 
+def _image_keys(given: Overrides, sample: RecordSample) -> list[str]:
+    if given.image_key is None:
+        return []
+    return [given.image_key] if given.image_key in sample.types else [key.strip() for key in given.image_key.split(",")]
+
+
 def infer_schema(sample: RecordSample, given: Overrides) -> Schema:
     """Returns the keys and their storage. Class names and the meaning of mask values are found elsewhere."""
     check_keys(given, sample)
@@ -57,10 +65,10 @@ def infer_schema(sample: RecordSample, given: Overrides) -> Schema:
     free = sorted(free, key=lambda key: not mentions(key, _PICTURE_WORDS))
     free = list(islice((key for key in free if _may_be_pixels(sample, key) or key in _USUAL_KEYS), _MOST_CANDIDATES))
     image = _find_image(sample, free, given)
-    free = [key for key in free if image and key != image.key]
+    free = [key for key in free if image and key not in (image.key, *image.bands)]
     mask = _find_mask(sample, free, image, given.mask_key)
     free = [key for key in free if mask is None and mentions(key, key_names.TARGET)]
-    target = next(filter(None, (_beside(sample, key, image) for key in free)), None)
+    target = next(filter(None, (picture_beside(sample, key, image) for key in free)), None)
     if image and mask and mask.depth_key == image.depth_key:
         mask = replace(mask, depth_key=None)
     taken = {feature.key for feature in (image, mask, target) if feature}
@@ -81,6 +89,8 @@ def _find_image(sample: RecordSample, keys: list[str], given: Overrides) -> Imag
         other_role = mentions(key, key_names.MASK | key_names.TARGET)
         return other_role, not mentions(key, key_names.IMAGE), len(key)
 
+    if len(bands := _image_keys(given, sample)) > 1:
+        return _of_bands(sample, bands, given)
     if given.image_key:
         return pictures.self_described(sample, given.image_key) or _bare_image(sample, given.image_key, given)
     keys = sorted(keys, key=unlikeliness)
@@ -99,6 +109,25 @@ def _find_image(sample: RecordSample, keys: list[str], given: Overrides) -> Imag
     usual = [key for key in keys if key in _USUAL_KEYS]
     empty = [key for key in usual if sample.types[key] == "bytes" and not holds_names(sample, key)]
     return described or (pictures.blank_feature(sample, empty[0], "encoded") if empty else None)
+
+
+def _of_bands(sample: RecordSample, keys: list[str], given: Overrides) -> Image:
+    """Bands of bare pixels that store no size are taken to be square, as Earth Engine's patches are."""
+    shape = given.shape and (*given.shape[:2], 1)
+    first = pictures.bare_feature(sample, keys[0])
+    lengths = sample.lengths(keys[0]) if first.storage in NUMBER_LISTS else set()
+    if not (shape or first.has_shape) and len(lengths) == 1 and isqrt(max(lengths)) ** 2 == max(lengths):
+        shape = isqrt(max(lengths)), isqrt(max(lengths)), 1
+    bands = [pictures.self_described(sample, key) or _bare_image(sample, key, Overrides(shape=shape)) for key in keys]
+    if odd := [
+        band for band in bands if (band.storage, band.dtype, band.depths) != (bands[0].storage, bands[0].dtype, (1,))
+    ]:
+        raise DataError(
+            f"Bands must each have one channel and be stored alike, and {printable(odd[0].key)} is not. "
+            "Name other keys, or pass --shape HxW."
+        )
+    guess = ((shape[0], shape[1], len(keys)),) if shape and not given.shape else ()
+    return replace(bands[0], bands=tuple(keys), channels=len(keys), likely_shapes=guess)
 
 
 def _may_be_pixels(sample: RecordSample, key: str) -> bool:
@@ -149,7 +178,7 @@ def shape_advice(feature: Image) -> str:
     return f"{printable(feature.key)} holds raw pixels, and no stored size fits them. {likely}Pass --shape HxWxC."
 
 
-def _beside(sample: RecordSample, key: str, image: Image | None) -> Image | None:
+def picture_beside(sample: RecordSample, key: str, image: Image | None) -> Image | None:
     """Returns the feature of a second picture, which has the image's size unless it stores its own."""
     if described := pictures.self_described(sample, key):
         return described
@@ -166,9 +195,9 @@ def _beside(sample: RecordSample, key: str, image: Image | None) -> Image | None
 
 def _find_mask(sample: RecordSample, keys: list[str], image: Image | None, named: str | None) -> Image | None:
     if named:
-        return _beside(sample, named, image) or pictures.guessed(sample, pictures.bare_feature(sample, named))
+        return picture_beside(sample, named, image) or pictures.guessed(sample, pictures.bare_feature(sample, named))
     for key in sorted(keys, key=lambda key: not mentions(key, key_names.MASK)):
-        feature = _beside(sample, key, image)
+        feature = picture_beside(sample, key, image)
         if feature and (mentions(key, key_names.MASK) or _looks_like_mask(sample, feature)):
             return feature
     for key in keys:  # of raw pixels whose image has no known shape either

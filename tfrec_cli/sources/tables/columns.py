@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tfrec_cli import fs
-from tfrec_cli.csv_text import heading, parse_number, whole_number
+from tfrec_cli.csv_text import AS_TEXT, heading, parse_number, whole_number
 from tfrec_cli.dataset.splits import SPLITS
 from tfrec_cli.sources.options import ROLES, Inputs
 from tfrec_cli.sources.tables.index import FileIndex, has_picture_ending
@@ -110,6 +110,8 @@ def find_columns(
     pictures = _pictures(files, headings, inputs.task)
     splits = take(lambda column: headings[column] == "split", 1) or take(holds_splits, 1)
     groups = take(lambda column: group_by and headings[column] == heading(group_by)) or take(holds_groups)
+    spoken_for = {heading(str(name).removesuffix(AS_TEXT)) for name in (*inputs.columns, *inputs.with_.values())}
+    take(lambda column: headings[column] in spoken_for - {""} and not _LABEL_NAMES[0].fullmatch(headings[column]))
     has_boxes = not chosen and bool(_BOX_NAMES & set(headings))
     labels, candidates = (
         (chosen, []) if chosen or pictures or has_boxes else _label_columns(table, headings, left, known)

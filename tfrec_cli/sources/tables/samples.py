@@ -41,7 +41,7 @@ def table_samples(
     names = [first.name_of(column) for column in columns.labels]
     separator = SINGLE
     if inputs.task == "regression":
-        listing.answers = tuple(column_key("default", name) for name in names)
+        listing.answers = tuple(column_key("default", name, inputs.with_) for name in names)
     elif names:
         listing.labelled, listing.label_column = True, f"{where}, column {format_list(names, 3)}"
         if len(names) > 1 and classes is None:

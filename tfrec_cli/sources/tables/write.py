@@ -7,7 +7,8 @@ from itertools import zip_longest
 
 from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable, names_in_order
-from tfrec_cli.csv_text import table_text, whole_number
+from tfrec_cli.csv_text import table_text, value_cell, whole_number
+from tfrec_cli.dataset.layouts import column_heading
 from tfrec_cli.dataset.names import is_dataset_file
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.schema.schema import Task
@@ -51,15 +52,17 @@ def write_list(path: str, samples: Sequence[Sample], listing: SourceListing) -> 
         listing.classes.names if listing.classes else (),
     )
     with_ids = bool(classes) and not _names_suffice(samples, listing, classes)
+    stored = (*listing.answers, *listing.columns)
 
     def row(sample: Sample) -> tuple[str, ...]:
         picture = fs.relative(sample.values[header[1]], folder) if header[1] in sample.values else ""
         ids = json.dumps(sample.values["label"]) if "label" in sample.values else ""
-        numbers = (repr(sample.values[name]) if name in sample.values else "" for name in listing.answers)
+        further = (fs.relative(sample.values[name], folder) for name in listing.further)
+        cells = [*([ids] if with_ids else ()), *further, *(value_cell(sample.values.get(name)) for name in stored)]
         label = ";".join(classes[id_] for id_ in sample.class_ids)
-        return fs.relative(sample.path, folder), picture, label, sample.split, *([ids] if with_ids else numbers)
+        return fs.relative(sample.path, folder), picture, label, sample.split, *cells
 
-    more = [ID_COLUMN] if with_ids else [name.removeprefix("column/") for name in listing.answers]
+    more = [*([ID_COLUMN] if with_ids else ()), *listing.further, *map(column_heading, stored)]
     fs.make_dirs(folder)
     fs.write_bytes(path, table_text([*header, *more], map(row, samples)).encode(errors="surrogateescape"))
 
@@ -78,11 +81,11 @@ def _names_suffice(samples: Sequence[Sample], listing: SourceListing, classes: S
 
 def listed_classes(table: Table) -> tuple[ClassTable, bool] | None:
     """Returns the classes of a path list that has a column of ids, and whether it is multi-label."""
-    if (table.header or [])[2:] != ["label", "split", ID_COLUMN]:
+    if (table.header or [])[2:5] != ["label", "split", ID_COLUMN]:
         return None
     names: dict[int, str] = {}
     multilabel = False
-    for row in {tuple(row.cells[2::2]): row for row in table.rows if row.cells[4]}.values():
+    for row in {tuple(row.cells[2:5:2]): row for row in table.rows if row.cells[4]}.values():
         multilabel |= (several := row.cells[4].startswith("["))
         ids, own = (
             map(whole_number, split_cell(row.cells[4], ",")),

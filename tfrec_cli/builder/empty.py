@@ -1,0 +1,44 @@
+"""Leaves out of train the tiles or images that show nothing to learn."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+
+from tfrec_cli.builder.encoder import SKIPPED, ExampleEncoder, WorkBatch
+from tfrec_cli.builder.plan import BuildPlan
+from tfrec_cli.errors import DataError
+from tfrec_cli.schema.mask import Mask
+from tfrec_cli.sources.samples import DEFAULT_SPLIT
+from tfrec_cli.text import plural
+from tfrec_cli.workers import Workers
+
+
+def without_empty(plan: BuildPlan, workers: Workers) -> BuildPlan:
+    """Other splits keep theirs, since a score must count false alarms."""
+    if plan.schema.mask is None or DEFAULT_SPLIT not in plan.splits:
+        raise DataError(
+            f"--skip-empty needs a train split with masks, and the source was read as {plan.listing.layout}. "
+            "Leave it out, or add --masks."
+        )
+    train, samples = plan.splits[DEFAULT_SPLIT], list(plan.survey.samples)
+    found = workers.map(partial(_empty_tiles, plan.encoder), plan.batches(train), lambda batch: batch.memory)
+    for index, places in zip(train.tolist(), chain.from_iterable(found), strict=True):
+        samples[index] = samples[index]._replace(values={**samples[index].values, SKIPPED: places})
+    marked = replace(plan, survey=replace(plan.survey, samples=samples))
+    if not len(kept := train[marked.records_each[train] > 0]):
+        raise DataError("--skip-empty would leave train empty: every mask is all 0 or ignored. Check the masks.")
+    skipped = plural(
+        int((plan.records_each - marked.records_each).sum()), "tile" if plan.options.pixels.tile else "image"
+    )
+    notes = [*plan.notes, f"Left out of train as empty: {skipped}."]
+    return replace(marked, splits=plan.splits | {DEFAULT_SPLIT: kept}, notes=notes)
+
+
+def _empty_tiles(encoder: ExampleEncoder, batch: WorkBatch) -> list[frozenset[int]]:
+    feature, found = encoder.features["mask"], []
+    assert isinstance(feature, Mask)
+    for item in batch.items():
+        mask = encoder.load(item, only="mask")["mask"]
+        counts = (feature.count(feature.transform(mask, tile) if tile else mask) for tile in encoder.tiles(item))
+        found.append(frozenset(place for place, own in enumerate(counts) if own.keys() <= {0, feature.ignore_value}))
+    return found
