@@ -121,7 +121,7 @@ def test_boxes_do_not_take_the_names_of_the_images_classes(tmp_path):
     foreign.write(tmp_path / "in/data", [row])
     (tmp_path / "in/classes.txt").write_text("indoor\noutdoor\n")
     tfrec.extract(tmp_path / "in", tmp_path / "out")
-    assert (tmp_path / "out/boxes.csv").read_text().splitlines()[1].endswith(",1,1")
+    assert (tmp_path / "out/boxes.csv").read_text().splitlines()[1].split(",")[3] == "1"
     assert "indoor" in (tmp_path / "out/labels.csv").read_text()
     tfrec.inspect(tmp_path / "in", html=tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()

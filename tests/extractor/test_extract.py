@@ -134,8 +134,9 @@ def test_a_guessed_shape_is_said(tmp_path, cli):
 def test_boxes_go_to_a_table(tmp_path):
     write_layout(tmp_path / "in", foreign.detection, count=2)
     tfrec.extract(tmp_path / "in", tmp_path / "files")
-    last = {"path": "images/train/000001.jpg", "ymin": "0.25", "xmin": "0.125", "ymax": "0.5", "xmax": "0.75"}
-    assert rows(tmp_path / "files", "boxes.csv")[2:] == [last | {"label": "2", "name": "dog"}]
+    last = (tmp_path / "files/boxes.csv").read_text().splitlines()[3:]
+    assert last == ["images/train/000001.jpg,32,25,dog,4,6.25,24,12.5,0,train"]
+    assert (tmp_path / "files/classes.txt").read_text() == "cat\ndog\n"
 
 
 def test_a_failure_leaves_nothing_and_says_what_to_do(tmp_path, cli):

@@ -15,10 +15,10 @@ def test_shapes_dtypes_and_ranges(tmp_path):
     shards = built(tmp_path, images, labels=[1, 4])
     report = deep(shards)
     assert (report["samples"], report["failed"], report["augment"]) == (2, 0, None)
-    assert report["tensors"] == (
-        {"name": "image", "shape": (None, 8, 3), "dtype": "float32", "min": 0, "max": np.float32(0.2)},
-        {"name": "label", "shape": (), "dtype": "int64", "min": 1, "max": 4},
-    )
+    assert [[tensor[key] for key in ("name", "shape", "dtype", "min", "max")] for tensor in report["tensors"]] == [
+        ["image", (None, 8, 3), "float32", 0, np.float32(0.2)],
+        ["label", (), "int64", 1, 4],
+    ]
     augmented = deep(shards, augment=True)
     assert augmented["augment"].startswith("Augment(rotation=15") and augmented["tensors"][0] != report["tensors"][0]
 

@@ -60,11 +60,18 @@ def test_masks_are_overlaid_with_a_legend(tmp_path, drawn):
 
 
 @pytest.mark.parametrize(("layout", "name", "class_id"), [(foreign.detection, "dog", 2), (foreign.tfds_boxes, 1, 1)])
-def test_boxes_are_drawn_on_originals_only(tmp_path, drawn, layout, name, class_id):
+def test_boxes_are_drawn_where_each_variant_has_them(tmp_path, drawn, layout, name, class_id):
     foreign.write_layout(tmp_path, layout, 2)
-    original, variant = drawn(tmp_path, only_class=name, count=1, augment=Augment(), variants=1)[0]
-    bottom_edge = original.picture.width // 2, int(0.5 * (original.picture.height - 1))
-    assert original.picture.getpixel(bottom_edge) == class_colour(1 + class_id) != variant.picture.getpixel(bottom_edge)
+    original, *variants = drawn(tmp_path, only_class=name, count=1, augment=Augment(flip_left_right=True), variants=8)[
+        0
+    ]
+    width, height = original.picture.size
+
+    def has_edge(cell, x):
+        return cell.picture.getpixel((int(x * (width - 1)), int(0.45 * height))) == class_colour(1 + class_id)
+
+    assert has_edge(original, 0.75)
+    assert {(has_edge(cell, 0.75), has_edge(cell, 0.875)) for cell in variants} == {(True, False), (False, True)}
 
 
 def test_twelve_bit_bands_fill_the_display_range(tmp_path, drawn):

@@ -145,7 +145,7 @@ def test_any_key_of_other_peoples_records(here):
         [0, 1],
     )
     np.testing.assert_allclose(x["nir"][1], picture(1, channels=1) / 255, atol=1e-6)
-    with pytest.raises(tfrec.DataError, match="record 300 of train.tfrec, age has 2 int64 values"):
+    with pytest.raises(tfrec.DataError, match=r"record 300 of train.tfrec, age has 2 int64 values"):
         tfrec.load("train.tfrec", x="age")
 
 
@@ -169,7 +169,7 @@ def test_a_key_for_each_band(cli, here):
     cli("extract", *named)
     np.testing.assert_array_equal(tifffile.imread(min(Path("extracted").rglob("*.tif"))), pixels[0])
     write(here / "p.tfrecord", [*rows * 100, rows[0] | {"B2": [0.0]}])
-    with pytest.raises(tfrec.DataError, match="record 300 of p.tfrecord, B2 has another length"):
+    with pytest.raises(tfrec.DataError, match=r"record 300 of p.tfrecord, B2 has another length"):
         tfrec.load("p.tfrecord", image_key=["B4", "B3", "B2"], shape="16x16")
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfrec_cli.augment import kernel, xla
+from tfrec_cli.augment.boxes import moved_boxes
 from tfrec_cli.augment.kernel import Size
 from tfrec_cli.augment.matrices import draw_matrices, rescaled, upscaled
 from tfrec_cli.augment.normalize import Normalization, normalize_pixels
@@ -60,11 +61,27 @@ class MaskStep(NamedTuple):
         return values if inside is None else tf.where(inside, values, tf.cast(self.fill, self.dtype))
 
 
-Steps = Mapping[str, ImageStep | MaskStep]  # by feature name
+class BoxStep(NamedTuple):
+    """Takes fractional corners, [B, N, 4], with their labels, and gives what Keras's detectors take."""
+
+    rows: int
+    form: str
+
+    def apply(self, objects: tuple[Tensor, Tensor], warper: "_Warper") -> dict[str, Tensor]:
+        fixed = {"geometry": warper.geometry, "count": self.rows, "form": self.form}
+        boxes, labels = moved_boxes(*objects, warper.seeds, warper.image_size, **fixed)
+        batch = objects[1].shape[0]
+        return {
+            "boxes": tf.ensure_shape(boxes, [batch, self.rows, 4]),
+            "labels": tf.ensure_shape(labels, [batch, self.rows]),
+        }
+
+
+Step = ImageStep | MaskStep | BoxStep
 
 
 def augment_record(
-    record: Record, steps: Steps, seeds: Tensor, image_size: Size, geometry: Geometry, most_shrink: float
+    record: Record, steps: Mapping[str, Step], seeds: Tensor, image_size: Size, geometry: Geometry, most_shrink: float
 ) -> Record:
     """Returns a block of records with one draw applied to each. Features without a step stay as they are."""
     warper = _Warper(seeds, image_size, geometry, most_shrink)
@@ -74,12 +91,12 @@ def augment_record(
 class _Warper:
     def __init__(self, seeds: Tensor, image_size: Size, geometry: Geometry, most_shrink: float) -> None:
         self.seeds, self.geometry, self._most_shrink = seeds, geometry, most_shrink
-        self._image_size = tf.stack(image_size)
+        self.image_size = tf.stack(image_size)
         self._output_size = geometry.output_size or image_size
         known = all(isinstance(side, int) for side in image_size)
         if geometry.augment.crop and geometry.size is None and not known:
-            fits = tf.reduce_all(self._image_size >= geometry.augment.crop)
-            check = tf.Assert(fits, ["the crop is larger than an image of size", self._image_size])
+            fits = tf.reduce_all(self.image_size >= geometry.augment.crop)
+            check = tf.Assert(fits, ["the crop is larger than an image of size", self.image_size])
             with tf.control_dependencies([check]):
                 self.seeds = tf.identity(seeds)
 
@@ -102,5 +119,5 @@ class _Warper:
         return pixels, tf.ensure_shape(inside, [*known, 1])
 
     def _matrices(self, picture: ImageWindow, multiple: tuple[int, int]) -> Tensor:
-        own = _own_matrices(self.seeds, self._image_size, picture.size, picture.part, geometry=self.geometry)
+        own = _own_matrices(self.seeds, self.image_size, picture.size, picture.part, geometry=self.geometry)
         return upscaled(own, multiple)

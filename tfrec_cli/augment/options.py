@@ -21,6 +21,17 @@ from tfrec_cli.options import (
 Pair = tuple[float, float]
 
 BOX_FROM = 2.5  # the shrink from which an image is reduced by a box filter before it is warped
+BOX_FORMATS = (
+    "yxyx",
+    "xyxy",
+    "xywh",
+    "center_xywh",
+    "center_yxhw",
+    "rel_yxyx",
+    "rel_xyxy",
+    "rel_xywh",
+    "rel_center_xywh",
+)
 Normalize = str | tuple[tuple[float, ...], tuple[float, ...]]  # a word, or the means and the standard deviations
 
 

@@ -1,6 +1,8 @@
 """Applies an Augment to the caller's tensors."""
 
 import functools
+from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -8,23 +10,25 @@ import tensorflow as tf
 
 from tfrec_cli.augment import draws, xla
 from tfrec_cli.augment.apply import ImageStep, MaskStep, augment_record, whole_image
+from tfrec_cli.augment.boxes import as_fractions, moved_boxes
 from tfrec_cli.augment.normalize import Normalization, normalization_for
-from tfrec_cli.augment.options import AugmentOptions, Geometry
+from tfrec_cli.augment.options import BOX_FORMATS, AugmentOptions, Geometry
 from tfrec_cli.augment.xla import Tensor
 from tfrec_cli.errors import OptionError
+from tfrec_cli.options import check_choice
 from tfrec_cli.schema.feature import Record
 
 
 @xla.no_autograph
-def augment_tensors(augment: AugmentOptions, named: dict[str, Any], seed: Any) -> Any:
+def augment_tensors(augment: AugmentOptions, named: dict[str, Any], boxes: Any, form: str, seed: Any) -> Any:
     try:
-        return _augment_named(augment, named, seed)
+        return _augment_named(augment if boxes is None else replace(augment, fill="constant"), named, boxes, form, seed)
     except OptionError as error:
         vars(error)["ag_pass_through"] = True  # or AutoGraph, in the caller's map, would change its type
         raise
 
 
-def _augment_named(augment: AugmentOptions, named: dict[str, Any], seed: Any) -> Any:
+def _augment_named(augment: AugmentOptions, named: dict[str, Any], boxes: Any, form: str, seed: Any) -> Any:
     given = {name: tf.convert_to_tensor(value) for name, value in named.items() if value is not None}
     batched = given["image"].shape.rank == 4
     blocks = {name: _as_block(name, tensor, batched) for name, tensor in given.items()}
@@ -42,7 +46,26 @@ def _augment_named(augment: AugmentOptions, named: dict[str, Any], seed: Any) ->
         result if result.shape.rank == tensor.shape.rank else result[..., 0]
         for result, tensor in zip(results, given.values(), strict=True)
     ]
+    if boxes is not None:
+        results.append(_moved_boxes(boxes, form, seeds, xla.size_of(blocks["image"]), Geometry(augment), batched))
     return results[0] if len(results) == 1 else tuple(results)
+
+
+def _moved_boxes(given: Any, form: str, seeds: Tensor, size: Tensor, geometry: Geometry, batched: bool) -> Record:
+    """Returns as many rows as it is given. Those of dropped boxes come last, as -1."""
+    check_choice("box_format", form, BOX_FORMATS)
+    if not isinstance(given, Mapping) or given.keys() != {"boxes", "labels"}:
+        raise OptionError('boxes must be {"boxes": [N, 4], "labels": [N]}, with the label -1 in rows of padding')
+    boxes, labels = (tf.convert_to_tensor(given[name]) for name in ("boxes", "labels"))
+    boxes, labels = (boxes, labels) if batched else (boxes[None], labels[None])
+    if not boxes.shape.is_compatible_with([*labels.shape, 4]) or labels.shape.rank != 2 or labels.shape[1] is None:
+        raise OptionError(
+            f"boxes must be [N, 4] with N known and labels [N], not {boxes.shape[1:]} and {labels.shape[1:]}"
+        )
+    fixed = {"geometry": geometry, "count": labels.shape[1], "form": form}
+    if labels.shape[1]:
+        boxes, labels = moved_boxes(as_fractions(boxes, size, form), labels, seeds, size, **fixed)
+    return {"boxes": boxes, "labels": labels} if batched else {"boxes": boxes[0], "labels": labels[0]}
 
 
 def _as_block(name: str, tensor: Tensor, batched: bool) -> Tensor:

@@ -19,8 +19,8 @@ COLOUR_TABLE_NAME = "classes.csv"
 def describe(plan: BuildPlan) -> Manifest:
     """The manifest holds no absolute path and no time, so it is the same wherever and whenever it is built."""
     survey, options, coding = plan.survey, plan.options, plan.masks.coding if plan.masks else None
-    if plan.schema.label:
-        check_class_counts_fit(len(plan.schema.label.classes or ()), len(plan.splits))
+    if ids := plan.schema.class_ids:
+        check_class_counts_fit(len(ids.classes or ()), len(plan.splits))
     conversions = (own.conversions(name, *survey.with_images(name)) for name, own in plan.encoder.encodings.items())
     # Input options are paths of the builder's machine, so only those that shape the records are kept.
     groups = (options.masks, options.pixels, options.ordering, options.sharding)
@@ -32,7 +32,7 @@ def describe(plan: BuildPlan) -> Manifest:
         mask_mapping=coding.mapping() if coding else None,
         mask_threshold=coding.threshold if coding else None,
         splits={name: describe_split(plan, name, {}) for name in plan.splits},
-        conversions=dict(sorted(sum(conversions, Counter[str]()).items())),
+        conversions=dict(sorted(sum(conversions, survey.box_changes).items())),
         skipped=[Skipped(printable(fs.relative(path, plan.listing.root)), printable(why)) for path, why in survey.bad],
         options={name: value for group in groups for name, value in asdict(group).items()},
     ).versioned()
@@ -47,7 +47,9 @@ def describe_split(plan: BuildPlan, split: str, written: Mapping[str, Mapping[in
         values = (plan.survey.samples[index].values["label"] for index in np.repeat(indices, records).tolist())
         for value, times in Counter(values).items():
             labels.update({id_: count * times for id_, count in label.count(value).items()})
-    return split_of(schema, int(records.sum()), {"label": labels, **written}, labelled)
+    return split_of(
+        schema, int(records.sum()), {"label": labels, **written, **plan.box_counts.get(split, {})}, labelled
+    )
 
 
 def colour_table(plan: BuildPlan) -> dict[str, bytes]:

@@ -15,9 +15,9 @@ from tfrec_cli.workers import Workers
 
 def without_empty(plan: BuildPlan, workers: Workers) -> BuildPlan:
     """Other splits keep theirs, since a score must count false alarms."""
-    if plan.schema.mask is None or DEFAULT_SPLIT not in plan.splits:
+    if not (plan.schema.mask or plan.schema.boxes) or DEFAULT_SPLIT not in plan.splits:
         raise DataError(
-            f"--skip-empty needs a train split with masks, and the source was read as {plan.listing.layout}. "
+            f"--skip-empty needs a train split with masks or boxes, and the source was read as {plan.listing.layout}. "
             "Leave it out, or add --masks."
         )
     train, samples = plan.splits[DEFAULT_SPLIT], list(plan.survey.samples)
@@ -26,7 +26,7 @@ def without_empty(plan: BuildPlan, workers: Workers) -> BuildPlan:
         samples[index] = samples[index]._replace(values={**samples[index].values, SKIPPED: places})
     marked = replace(plan, survey=replace(plan.survey, samples=samples))
     if not len(kept := train[marked.records_each[train] > 0]):
-        raise DataError("--skip-empty would leave train empty: every mask is all 0 or ignored. Check the masks.")
+        raise DataError("--skip-empty would leave train empty: no sample has an object. Check the annotations.")
     skipped = plural(
         int((plan.records_each - marked.records_each).sum()), "tile" if plan.options.pixels.tile else "image"
     )
@@ -35,10 +35,10 @@ def without_empty(plan: BuildPlan, workers: Workers) -> BuildPlan:
 
 
 def _empty_tiles(encoder: ExampleEncoder, batch: WorkBatch) -> list[frozenset[int]]:
-    feature, found = encoder.features["mask"], []
-    assert isinstance(feature, Mask)
+    name, found = "mask" if "mask" in encoder.features else "boxes", []
+    feature = encoder.features[name]
+    nothing = {0, feature.ignore_value} if isinstance(feature, Mask) else set()
     for item in batch.items():
-        mask = encoder.load(item, only="mask")["mask"]
-        counts = (feature.count(feature.transform(mask, tile) if tile else mask) for tile in encoder.tiles(item))
-        found.append(frozenset(place for place, own in enumerate(counts) if own.keys() <= {0, feature.ignore_value}))
+        counts = map(feature.count, encoder.each_record(item, name))
+        found.append(frozenset(place for place, own in enumerate(counts) if own.keys() <= nothing))
     return found

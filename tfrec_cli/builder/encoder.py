@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
 from typing import Any, NamedTuple, cast
 
 from tfrec_cli import fs
@@ -91,10 +92,18 @@ class ExampleEncoder:
         resize = self.image.resizing(image.header)
         return self._transformed(record, resize) if resize else record
 
+    def each_record(self, item: Item, name: str) -> list[Any]:
+        """Returns one feature's value in each record of a sample, without reading its other files."""
+        value = self.load(item, only=name)[name]
+        return [self.features[name].transform(value, tile) if tile else value for tile in self.tiles(item)]
+
     def encode(self, record: Record, tile: Transform | None, counts: Counts) -> bytes:
         """Serializes the whole sample or one tile, and adds the classes in its pictures to `counts`."""
         if tile:
             record = self._transformed(record | {"tile_y": tile.corner[0], "tile_x": tile.corner[1]}, tile)
+        if "source_id" in self.features:  # a whole number that even a float holds, and that no rebuild changes
+            own = f"{record['filename']} {tile and tile.corner}".encode(errors="surrogateescape")
+            record = record | {"source_id": str(int.from_bytes(blake2b(own, digest_size=8).digest()) % 2**53)}
         for name in self.encodings:
             if name in record and (counted := self.features[name].count(record[name])):
                 counts[name].update(counted)

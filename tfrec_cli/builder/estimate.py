@@ -69,6 +69,11 @@ def _known_and_compressible(plan: BuildPlan) -> tuple[Array, Array]:
     known += [(len(sample.path) - root) * (1 if sample.path.isascii() else 4) for sample in survey.samples]
     if label and label.multi:
         known += [20 + 3 * len(sample.class_ids) for sample in survey.samples]
+    if boxes := plan.schema.boxes:  # each box has four floats, an id, a flag and perhaps a name
+        each = 20 + (4 + max(len(name.encode()) for name in boxes.classes or [""]) if boxes.first_id else 0)
+        known += [
+            400 + each * len(own.labels) if (own := sample.values.get("boxes")) else 0 for sample in survey.samples
+        ]
     if label and plan.options.pixels.layout == "tf-models":
         known += 100 + max(map(len, label.classes or ()), default=0) * 4
     return known * plan.records_each, pixels * plan.records_each

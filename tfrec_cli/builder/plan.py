@@ -15,12 +15,13 @@ from tfrec_cli.builder.options import BuildOptions
 from tfrec_cli.builder.splits import assign_splits
 from tfrec_cli.builder.survey import Survey, padded
 from tfrec_cli.classes.table import NO_LABEL
-from tfrec_cli.dataset.layouts import LAYOUTS, TILE_X, TILE_Y, stored_label
+from tfrec_cli.dataset.layouts import LAYOUTS, SOURCE_ID, TILE_X, TILE_Y, stored_boxes, stored_label
+from tfrec_cli.dataset.manifest import BOXES_EACH
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.header import Array
 from tfrec_cli.masks.options import MaskOptions
 from tfrec_cli.masks.rules import MaskMeaning, decide_masks
-from tfrec_cli.schema.feature import Feature, Record, Scalar, column_feature
+from tfrec_cli.schema.feature import Counts, Feature, Record, Scalar, column_feature
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.sources.samples import SourceListing
@@ -60,9 +61,25 @@ class BuildPlan:
         each = (own.sizes + own.each(encodings[name].working_bytes) for name, own in files.items())
         return np.asarray(sum(padded(own, len(self.survey.samples)) for own in each))
 
+    @cached_property
+    def box_counts(self) -> dict[str, Counts]:
+        """The classes and the numbers of the boxes that each labelled split will store."""
+        boxes, found = self.schema.boxes, {}
+        for split, indices in self.splits.items() if boxes else ():
+            if boxes and split not in self.listing.unlabelled:
+                counts = found[split] = Counts()
+                for item in (item for batch in self.batches(indices) for item in batch.items()):
+                    for objects in self.encoder.each_record(item, "boxes"):
+                        counts["label"].update(objects.labels)
+                        counts[BOXES_EACH][objects.crowds.count(False)] += 1
+        return found
+
     def split_schema(self, split: str) -> Schema:
         """Returns the schema with the picture sizes of one split."""
         schema = self.schema.unlabelled() if split in self.listing.unlabelled else self.schema
+        if schema.boxes:
+            most = max(count for counts in self.box_counts.values() for count in (1, *counts[BOXES_EACH]))
+            schema = schema.with_features(boxes=replace(schema.boxes, most=most))
         files = {name: self.survey.files[name].only(self.splits[split]) for name in schema.pictures}
         sizes = {
             name: self.encoder.encodings[name].feature(name, own, files["image"]).size for name, own in files.items()
@@ -89,9 +106,9 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
         raise DataError(
             f"The {layout} layout has no key for a {lacking[0]} image. Use the default layout for this data."
         )
-    label = None
-    if listing.classes:
-        label = stored_label(layout, listing.multilabel, listing.classes.names)
+    classes = listing.classes.names if listing.classes else ()
+    label = stored_label(layout, listing.multilabel, classes) if listing.classes and not listing.has_boxes else None
+    boxes = stored_boxes(layout, classes) if listing.has_boxes else None
 
     def choose(name: str) -> ImageEncoding:
         paths, pixels = [sample.path_of(name) for sample in samples[: len(survey.files[name].kinds)]], options.pixels
@@ -115,7 +132,7 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
     answers = {name: Scalar(key=name, type="float") for name in listing.answers}
     columns = {key: column_feature(key, kind) for key, kind in listing.columns.items()}
     schema = Schema({**pictures, **answers}, "tfrec", answers=listing.answers).with_features(
-        label=label, **columns, filename=LAYOUTS[layout].features["filename"]
+        label=label, boxes=boxes, **columns, filename=LAYOUTS[layout].features["filename"]
     )
     if layout == "tf-models":
         _check_tf_models(schema)
@@ -127,9 +144,7 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
     warnings = [*listing.warnings, *(masks.warnings if masks else ()), *survey.alignment.warnings]
     warnings += (message for table in (listing.classes, listing.mask_classes) if table for message in table.warnings)
     trained = {id_ for index in np.flatnonzero(names == "train").tolist() for id_ in samples[index].class_ids}
-    if trained and (
-        absent := [name for id_, name in enumerate(label.classes or ()) if id_ not in trained] if label else []
-    ):
+    if trained and (absent := [name for id_, name in enumerate(classes) if id_ not in trained]):
         warnings.append(f"{plural(len(absent), 'class')} without any record in train: {format_list(absent)}.")
     warnings += (*file_warnings(listing, survey, identical, near_identical), *copies.warnings(), *assigned.warnings)
     return BuildPlan(
@@ -151,13 +166,15 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
 def _encoder(
     root: str, schema: Schema, image: ImageEncoding, encodings: dict[str, ImageEncoding | MaskEncoding]
 ) -> ExampleEncoder:
-    """Every record has the layout's `label` key, so one without a single label gets -1 there."""
+    """Records have the layout's `label` key, so one without a single label gets -1 there."""
     features: dict[str, Feature] = {"tile_y": TILE_Y, "tile_x": TILE_X} if image.options.tile else {}
     features |= schema.pictures | {name: schema.features[name] for name in schema.answers}
     key = LAYOUTS[image.options.layout].features["label"].key
     single = schema.label is not None and schema.label.key == key
     constants: Record = {"label": () if schema.task == "multilabel" else NO_LABEL} if schema.label else {}
-    if not single:
+    if schema.boxes and image.options.layout == "tf-models":
+        features["source_id"] = SOURCE_ID
+    elif not single:
         features["no label"], constants["no label"] = Scalar(key=key), NO_LABEL
     features |= schema.features
     return ExampleEncoder(root=root, image=image, encodings=encodings, features=features, constants=constants)

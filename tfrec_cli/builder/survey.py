@@ -1,7 +1,7 @@
 """Looks at every file before anything is decided or written."""
 
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,6 +11,7 @@ import numpy as np
 
 from tfrec_cli import fs
 from tfrec_cli.builder.alignment import Alignment, align_masks, check_sizes
+from tfrec_cli.builder.boxes import place_boxes
 from tfrec_cli.builder.files import Files, read_file, read_fingerprints, read_headers
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.decode import check
@@ -34,6 +35,7 @@ class Survey:
     scales: dict[str, int]  # how many times larger than the image each picture is
     masks: MaskSurvey | None
     alignment: Alignment
+    box_changes: Counter[str]
     bad: list[BadFile]
     fingerprints: Array | None  # of the images, if they were asked for
 
@@ -92,6 +94,7 @@ def survey_samples(
                 bad[index].append(BadFile(paths[name][index], reason))
     scales = {name: check_sizes(listing, name, files, bad) for name in listing.all_pictures}
     alignment = align_masks(listing, files, bad, resizes) if "mask" in files else Alignment()
+    samples, box_changes = place_boxes(samples, files["image"], bad) if listing.has_boxes else (samples, Counter[str]())
     read = partial(_read_pixels, samples, files, bad, workers, progress)
     fingerprints = _fingerprints(paths["image"], files["image"], bad, workers, progress) if fingerprint else None
     unread = [name for name in files if name != "image" or not fingerprint]
@@ -118,6 +121,7 @@ def survey_samples(
         scales=scales,
         masks=masks if counts else None,
         alignment=alignment,
+        box_changes=box_changes,
         bad=all_bad,
         fingerprints=fingerprints,
     )

@@ -28,7 +28,7 @@ def command(paths: tuple[str, ...], out: str, aug: bool, **options: Any) -> None
     """Draw a grid of samples as training would get them.
 
     PATH is shards, written by anything, or images with the input options of build.
-    Masks are shown as overlays, and boxes on unaugmented samples.
+    Masks are shown as overlays, and boxes with their classes.
 
     \b
     Examples:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 from msgspec import UNSET
 
-from tfrec_cli.dataset.manifest import Column, ImageSummary, Manifest, Split
+from tfrec_cli.dataset.manifest import BOXES_EACH, Column, ImageSummary, Manifest, Split
+from tfrec_cli.schema.boxes import Boxes
 from tfrec_cli.schema.feature import Feature, Scalar, Text, column_feature
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.label import ClassLabel
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _COLUMN = "column/"
 TILE_Y, TILE_X = Scalar(key="tile_y"), Scalar(key="tile_x")
+SOURCE_ID = Text(key="image/source_id")
 
 
 def _picture(key: str, prefix: str) -> Image:
@@ -36,6 +38,12 @@ LAYOUTS = {
             "target": _picture("target_raw", "target_"),
             "label": ClassLabel(key="label"),
             "labels": ClassLabel(key="labels", multi=True),
+            "boxes": Boxes(
+                key="objects/bbox",
+                sides=("objects/bbox",),
+                label=ClassLabel(key="objects/label", multi=True),
+                crowd_key="objects/is_crowd",
+            ),
             "filename": Text(key="filename"),
         }
     ),
@@ -45,6 +53,13 @@ LAYOUTS = {
             "mask": Mask(key="image/segmentation/class/encoded", format_key="image/segmentation/class/format"),
             "label": ClassLabel(key="image/class/label", text_key="image/class/text"),
             "labels": ClassLabel(key="image/class/label", multi=True),
+            "boxes": Boxes(
+                key="image/object/bbox/xmin",
+                sides=tuple(f"image/object/bbox/{side}" for side in ("ymin", "xmin", "ymax", "xmax")),
+                label=ClassLabel(key="image/object/class/label", text_key="image/object/class/text", multi=True),
+                crowd_key="image/object/is_crowd",
+                first_id=1,
+            ),
             "filename": Text(key="image/filename"),
         }
     ),
@@ -81,6 +96,13 @@ def stored_label(layout: str, multi: bool, classes: Sequence[str] | None) -> Cla
     return replace(label, classes=None if classes is None else tuple(classes))
 
 
+def stored_boxes(layout: str, classes: Sequence[str] | None) -> Boxes:
+    boxes = LAYOUTS[layout].of_type(Boxes)["boxes"]
+    assert boxes.label
+    names = None if classes is None else (*["background"][: boxes.first_id], *classes)
+    return replace(boxes, label=replace(boxes.label, classes=names))
+
+
 def manifest_schema(manifest: Manifest, split: str | None = None) -> Schema:
     """Returns the schema of a built dataset, with the picture sizes of `split` or else of all splits."""
     features: dict[str, Feature] = {}
@@ -99,6 +121,9 @@ def manifest_schema(manifest: Manifest, split: str | None = None) -> Schema:
         features["mask"] = replace(mask, classes=classes, colours=colours, ignore_value=manifest.ignore_value)  # type: ignore[arg-type]
     if manifest.task in ("classification", "multilabel"):
         features["label"] = stored_label(manifest.layout, manifest.task == "multilabel", manifest.classes)
+    elif manifest.task == "detection":
+        most = max((count for each in manifest.splits.values() for count in each.box_counts or ()), default=1)
+        features["boxes"] = replace(stored_boxes(manifest.layout, manifest.classes), most=max(most, 1))
     elif manifest.label_classes:
         features["label"] = stored_label(manifest.layout, False, manifest.label_classes)
     for name, column in (manifest.columns or {}).items():
@@ -109,7 +134,11 @@ def manifest_schema(manifest: Manifest, split: str | None = None) -> Schema:
 
 def column_key(layout: str, name: str, further: Collection[str] = ()) -> str:
     """Returns the key of a table's column: its name, unless that is a key or a feature name of ours."""
-    name, taken = name.removeprefix(_COLUMN), {*LAYOUTS[layout].features, *further, "boxes", TILE_Y.key, TILE_X.key}
+    name, taken = (
+        name.removeprefix(_COLUMN),
+        {*LAYOUTS[layout].features, *further, SOURCE_ID.key, TILE_Y.key, TILE_X.key},
+    )
+    taken.update(stored_boxes(layout, None).keys)
     for feature in (*LAYOUTS[layout].features.values(), *(picture_keys(layout, own) for own in further)):
         taken |= {value for attribute, value in vars(feature).items() if attribute.endswith("key")}
     return _COLUMN + name if name in taken else name
@@ -134,7 +163,7 @@ def manifest_fields(schema: Schema) -> dict[str, Any]:
         "columns": columns or UNSET,
         "answers": list(schema.answers) or UNSET,
         "task": schema.task,
-        "classes": None if schema.classes is None else list(schema.classes),
+        "classes": None if schema.class_names is None else list(schema.class_names),
         "mask_colours": list(mask.colours) if mask and mask.colours else None,
         "ignore_value": mask.ignore_value if mask else None,
         **pictures,
@@ -149,7 +178,7 @@ def _summary(picture: Image) -> ImageSummary:
 def split_of(schema: Schema, records: int, counts: Mapping[str, Mapping[int, int]], labelled: bool) -> Split:
     """Returns a split's entry without its shards. `schema` has its sizes, and `counts` its classes by feature."""
     sizes = {name: picture.size for name, picture in schema.pictures.items()}
-    label, labels = schema.label, counts.get("label", {})
+    label, labels = schema.label or schema.boxes, counts.get("label", {})
     return Split(
         records=records,
         bytes=0,
@@ -158,6 +187,7 @@ def split_of(schema: Schema, records: int, counts: Mapping[str, Mapping[int, int
         target_size=sizes.get("target"),
         class_counts=[labels.get(id_, 0) for id_ in range(len(label.classes or ()))] if label else None,
         mask_pixels=dict(sorted(counts["mask"].items())) if "mask" in counts else None,
+        box_counts=dict(sorted(counts[BOXES_EACH].items())) if BOXES_EACH in counts else UNSET,
         labelled=UNSET if labelled else False,
     )
 

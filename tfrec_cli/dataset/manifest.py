@@ -16,6 +16,7 @@ from tfrec_cli.text import human_bytes, plural, printable
 
 MANIFEST_NAME = "tfrec.json"
 FORMAT_VERSION = 2  # the newest. A dataset that tfrec 0.1 reads rightly is still written as version 1
+BOXES_EACH = "boxes in a record"  # the name of `box_counts` among a split's counts
 MAX_MANIFEST_BYTES = 256_000_000
 _COUNT_BYTES = len("    0,\n")  # the least that one class count takes in the file
 
@@ -49,7 +50,8 @@ class Split(Struct, frozen=True, kw_only=True):
     shards: list[Shard]
     image_size: SizeRange | None = None
     target_size: SizeRange | None = None
-    class_counts: list[Count] | None = None  # records per class id
+    class_counts: list[Count] | None = None  # records, or boxes, per class id
+    box_counts: dict[Count, Count] | UnsetType = UNSET  # records per number of boxes, crowds aside
     mask_pixels: dict[int, Count] | None = None  # pixels per stored mask value
     labelled: bool | UnsetType = UNSET  # false for a split of inputs alone, beside labelled ones
 
@@ -60,7 +62,8 @@ class Split(Struct, frozen=True, kw_only=True):
     def counts(self) -> dict[str, Mapping[int, int]]:
         """Returns the counts of each class, by feature."""
         labels = self.class_counts and {id_: count for id_, count in enumerate(self.class_counts) if count}
-        return {name: own for name, own in (("label", labels), ("mask", self.mask_pixels)) if isinstance(own, dict)}
+        counts = {"label": labels, "mask": self.mask_pixels, BOXES_EACH: self.box_counts}
+        return {name: own for name, own in counts.items() if isinstance(own, dict)}
 
 
 class Column(Struct, frozen=True):
@@ -109,7 +112,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     def versioned(self) -> "Manifest":
         """Returns the manifest with the oldest format version whose readers do not misread the dataset."""
-        is_new = self.answers or self.further or not all(split.is_labelled for split in self.splits.values())
+        has_unlabelled = not all(split.is_labelled for split in self.splits.values())
+        is_new = self.task in ("regression", "detection") or self.further or has_unlabelled
         return msgspec.structs.replace(self, format_version=2 if is_new else 1)
 
     def to_json(self) -> bytes:

@@ -20,7 +20,8 @@ def index_name(shard: str) -> str:
 
 def is_dataset_file(name: str) -> bool:
     """Returns whether a build may write `name`, a path relative to its output folder."""
-    side = rf"(tfrec|dataset_info|features)\.json|classes\.csv|labels?\.labels\.txt|(index|{STAGING_NAME})(/.*)?"
+    side = r"(tfrec|dataset_info|features)\.json|classes\.csv|(objects-)?labels?\.labels\.txt|label_map\.pbtxt"
+    side += rf"|(index|{STAGING_NAME})(/.*)?"
     return bool(name.lower() == DIGESTS_NAME or SHARD_NAME.fullmatch(name) or re.fullmatch(side, name, re.IGNORECASE))
 
 

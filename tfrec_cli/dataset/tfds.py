@@ -1,4 +1,4 @@
-"""The side files with which `tfds.builder_from_directory` opens a dataset."""
+"""The side files for other readers: `tfds.builder_from_directory`, and the Object Detection API."""
 
 import json
 from typing import Any
@@ -7,8 +7,19 @@ from tfrec_cli.dataset.layouts import manifest_schema
 from tfrec_cli.dataset.manifest import Manifest
 from tfrec_cli.schema.feature import Scalar, Text
 from tfrec_cli.schema.image import Image
+from tfrec_cli.tfrecord.messages import LabelMap
 
 _FEATURES = "tensorflow_datasets.core.features"
+
+
+def label_map_files(manifest: Manifest) -> dict[str, bytes]:
+    """Returns the class table of the Object Detection API, if the dataset has its keys."""
+    if (manifest.layout, manifest.task) != ("tf-models", "detection"):
+        return {}
+    from google.protobuf import text_format
+
+    items = [{"id": id_, "name": name} for id_, name in enumerate(manifest.classes or (), 1)]
+    return {"label_map.pbtxt": text_format.MessageToString(LabelMap(item=items), as_utf8=True).encode()}
 
 
 def tfds_files(manifest: Manifest) -> dict[str, bytes]:
@@ -25,16 +36,23 @@ def tfds_files(manifest: Manifest) -> dict[str, bytes]:
         if "/" not in column.key:
             features[column.key] = _scalar(column.type) if isinstance(column, Scalar) else features["filename"]
     files = {}
-    if (label := schema.label) and label.classes:
+    if (label := schema.class_ids) and label.classes:
         one = _feature("class_label_feature.ClassLabel", classLabel={"numClasses": str(len(label.classes))})
-        several = _feature("sequence_feature.Sequence", sequence={"feature": one, "length": "-1"})
-        features[label.key] = several if label.multi else one
+        if schema.boxes:
+            box = _feature(
+                "bounding_boxes.BBoxFeature", boundingBox={"shape": {"dimensions": ["4"]}, "dtype": "float32"}
+            )
+            features["objects"] = _sequence(_dict({"bbox": box, "label": one, "is_crowd": _scalar("bool")}))
+        else:
+            features[label.key] = _sequence(one) if label.multi else one
         names = [" ".join(name.split()) for name in label.classes]
         if all(names) and len(set(names)) == len(names):  # TFDS refuses others
-            files[f"{label.key}.labels.txt"] = "".join(name + "\n" for name in names).encode()
-    described = _feature("features_dict.FeaturesDict", featuresDict={"features": features})
+            files[f"{label.key.replace('/', '-')}.labels.txt"] = "".join(name + "\n" for name in names).encode()
+    described = _dict(features)
     supervised = (
-        [schema.features[name].key for name in ("image", *schema.predicted)] if len(schema.predicted) == 1 else []
+        [schema.features[name].key.removesuffix("/bbox") for name in ("image", *schema.predicted)]
+        if len(schema.predicted) == 1
+        else []
     )
     supervised = supervised if features.keys() >= set(supervised) else []
     return files | {"features.json": _json(described), "dataset_info.json": _json(_info(manifest, supervised))}
@@ -54,6 +72,14 @@ def _info(manifest: Manifest, supervised: list[str]) -> dict[str, Any]:
     info = {"name": "tfrec", "version": "1.0.0", "fileFormat": "tfrecord", "splits": splits}
     items = [{"featureKey": key} for key in supervised]
     return info | ({"supervisedKeys": {"tuple": {"items": items}}} if items else {})
+
+
+def _dict(features: dict[str, Any]) -> dict[str, Any]:
+    return _feature("features_dict.FeaturesDict", featuresDict={"features": features})
+
+
+def _sequence(feature: dict[str, Any]) -> dict[str, Any]:
+    return _feature("sequence_feature.Sequence", sequence={"feature": feature, "length": "-1"})
 
 
 def _scalar(kind: str) -> dict[str, Any]:

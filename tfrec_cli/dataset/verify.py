@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from tfrec_cli.dataset.box_stats import BoxStats, scan_boxes
 from tfrec_cli.dataset.faults import ScannedBatch
 from tfrec_cli.dataset.files import RecordSet
 from tfrec_cli.dataset.image_stats import ImageStats, add_pictures
@@ -19,6 +20,7 @@ from tfrec_cli.text import printable
 from tfrec_cli.tfrecord.example import Example, parse_example
 from tfrec_cli.tfrecord.scan import Damage, RecordBatch, scan
 
+_IN_PIXELS = "corners far past 1, which are no fractions of the picture"
 _WIDE_INTEGERS = ("uint16", "int16", "int32", "int64")
 
 Examples = Callable[[], Iterable[tuple[str, Example]]]  # starts a pass over some records
@@ -44,13 +46,22 @@ def verify_schema(schema: Schema, records: RecordSet, everything: RecordSet) -> 
     if (label := schema.label) and label.multi and not label.classes and label.type == "int64":
         largest = max((max(example.all(label.key), default=0) for _, example in everything.examples()), default=0)
         schema = schema.with_features(label=replace(label, id_count=1 + largest))
+    if schema.boxes:
+        boxes = scan_boxes(schema.boxes, everything)  # so that all splits have the same ids and padding
+        for faults, cause in ((boxes.uneven, "different numbers of corners and labels"), (boxes.in_pixels, _IN_PIXELS)):
+            if faults:
+                raise DataError(f"In {printable(faults.first)}, the boxes have {cause}. Pass y=None for images alone.")
+        schema = schema.with_features(boxes=boxes.fitted())
     return schema, records.counted(counts)
 
 
 def fit_schema(schema: Schema, payloads: list[bytes], records: RecordSet) -> Schema:
     """Returns the schema widened to these few records."""
     stats = {name: ImageStats(picture) for name, picture in schema.pictures.items()}
-    add_pictures(ScannedBatch.of(records.files[0], RecordBatch(0, 0, payloads)), stats)
+    add_pictures(rows := ScannedBatch.of(records.files[0], RecordBatch(0, 0, payloads)), stats)
+    if schema.boxes:
+        (boxes := BoxStats(schema.boxes)).add(rows)
+        schema = schema.with_features(boxes=boxes.fitted())
     fitted = widened(schema, stats, lambda: (("", parse_example(each)) for each in payloads), records)
     return replace(fitted, exact=schema.exact)
 

@@ -11,8 +11,8 @@ from tfrec_cli.draw.display import class_colour, overlay, to_rgb
 from tfrec_cli.draw.fonts import fit_text
 from tfrec_cli.images.geometry import resize_nearest
 from tfrec_cli.images.header import Colour
+from tfrec_cli.schema.boxes import Box
 from tfrec_cli.schema.feature import Record
-from tfrec_cli.schema.label import Box
 
 _TAG_SIZE = 11
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from tfrec_cli import fs
 from tfrec_cli.csv_text import AS_TEXT
+from tfrec_cli.dataset.box_stats import scan_boxes
 from tfrec_cli.dataset.files import Paths, RecordSet, place_text
 from tfrec_cli.dataset.infer.roles import shapes_text
 from tfrec_cli.dataset.layouts import TILE_X, TILE_Y, column_heading
@@ -22,7 +23,7 @@ from tfrec_cli.errors import DataError
 from tfrec_cli.extractor.file_names import FileNames
 from tfrec_cli.extractor.options import EXTRACT_OPTIONS, ExtractOptions
 from tfrec_cli.extractor.pictures import picture_file
-from tfrec_cli.extractor.tables import LABELS_NAME, Extracted, write_tables
+from tfrec_cli.extractor.tables import BOXES_NAME, CLASSES_NAME, LABELS_NAME, Extracted, write_tables
 from tfrec_cli.images.header import BadImage
 from tfrec_cli.options import keywords
 from tfrec_cli.progress import Advance, Progress, no_progress
@@ -70,6 +71,8 @@ def extract(
     where = format_list((file.path for file in records.files), 3)
     image = readable_image(schema, where)
     schema = with_value_ranges(schema, records.examples)
+    if schema.boxes and schema.origin != "tfrec":
+        schema = schema.with_features(boxes=scan_boxes(schema.boxes, records).fitted())
     rows: list[Extracted] = []
     skipped: list[str] = []
     # With tiny pictures, threads only fight over the GIL, unless they have a network to wait for.
@@ -153,7 +156,8 @@ def _write_pictures(schema: Schema, folder: str, jobs: list[_Job]) -> list[Extra
             fs.write_bytes(fs.join(folder, paths[name]), data)
         classes = label.decode(example) if label else []
         values = {name: feature.decode(example) for name, feature in schema.columns.items()}
-        results.append(Extracted(split, paths, classes, boxes.decode(example) if boxes else [], values))
+        size = pictures["image"].size_in(example) if boxes and boxes.key in example.features else None
+        results.append(Extracted(split, paths, classes, boxes.decode(example) if boxes else [], size, values))
     return results
 
 
@@ -165,7 +169,9 @@ def _build_command(out: str, schema: Schema, image: Image, splits: dict[str, int
     words += (
         f"--columns={column_heading(name)}{AS_TEXT if isinstance(own, Text) else ''}" for name, own in stored.items()
     )
-    if splits.keys() - {"train", "val", "test"}:
+    if schema.task == "detection":
+        words += ["--annotations", fs.join(out, BOXES_NAME), "--classes", fs.join(out, CLASSES_NAME)]
+    elif splits.keys() - {"train", "val", "test"}:
         words += ["--labels", fs.join(out, LABELS_NAME)]
     if schema.task == "multilabel":
         words += ["--label-separator", ";"]

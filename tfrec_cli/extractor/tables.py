@@ -1,16 +1,18 @@
 """The label table, class file and box table that go with extracted images."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tfrec_cli import fs
-from tfrec_cli.classes.table import names_in_order
+from tfrec_cli.classes.table import name_of, names_in_order
 from tfrec_cli.classes.write import class_file_text, label_cells
 from tfrec_cli.csv_text import table_text, value_cell
 from tfrec_cli.dataset.layouts import column_heading
-from tfrec_cli.schema.label import Box, Class
+from tfrec_cli.images.header import Size
+from tfrec_cli.schema.boxes import Box, Boxes
+from tfrec_cli.schema.label import Class
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.text import hex_colour
 
@@ -22,6 +24,7 @@ class Extracted(NamedTuple):
     paths: dict[str, str]  # by picture, relative to the output folder
     label: list[Class]
     boxes: list[Box]
+    size: Size | None  # of a picture that is annotated with boxes, also with none
     values: dict[str, float | str | None]  # by column
 
 
@@ -31,12 +34,9 @@ def write_tables(folder: str, rows: Sequence[Extracted], schema: Schema) -> list
     if classes:
         texts[CLASSES_NAME] = class_file_text(classes, schema.mask.colours if schema.mask else None)
     if schema.boxes:
-        boxes = (
-            (row.paths["image"], *(f"{side:.7g}" for side in box[:4]), "" if box.label is None else box.label, box.name)
-            for row in rows
-            for box in row.boxes
-        )
-        texts[BOXES_NAME] = table_text(("path", *Box._fields), boxes)
+        header = ("path", "width", "height", "class", "xmin", "ymin", "xmax", "ymax", "is_crowd", "split")
+        own = classes if schema.task == "detection" else None
+        texts[BOXES_NAME] = table_text(header, (cells for row in rows for cells in _box_rows(row, schema.boxes, own)))
     columns = {
         "path" if name == "image" else name: [row.paths.get(name, "") for row in rows] for name in schema.pictures
     }
@@ -55,8 +55,25 @@ def write_tables(folder: str, rows: Sequence[Extracted], schema: Schema) -> list
     return list(texts)
 
 
+def _box_rows(row: Extracted, boxes: Boxes, classes: Sequence[str] | None) -> Iterator[tuple[object, ...]]:
+    """Corners are pixel edges. A picture without objects has one row with no box."""
+    if row.size is None:
+        return
+    (height, width), path = row.size, row.paths["image"]
+    for box in row.boxes:
+        corners = (box.xmin * width, box.ymin * height, box.xmax * width, box.ymax * height)
+        name = name_of((box.label or 0) - boxes.first_id, classes) if classes else box.name
+        yield path, width, height, name, *(f"{round(side, 4):.10g}" for side in corners), int(box.is_crowd), row.split
+    if not row.boxes:
+        yield path, width, height, *[""] * 6, row.split
+
+
 def _complete_classes(schema: Schema, rows: Iterable[Extracted]) -> tuple[str, ...] | None:
     """Returns the schema's names, else the records' or the mask colours, with a number for each id that has none."""
+    if schema.boxes and schema.task == "detection":
+        first, boxes = schema.boxes.first_id, (box for row in rows for box in row.boxes)
+        seen = {(box.label or 0) - first: box.name or "object" for box in boxes if (box.label or 0) >= first}
+        return names_in_order(seen | dict(enumerate(schema.class_names or ()))) or ("object",)
     rows = () if schema.mask and schema.mask.classes else rows  # the class file is then the masks'
     used = {id_: name for row in rows for id_, name in row.label if id_ is not None and id_ >= 0}
     names = dict(enumerate(schema.classes or ())) or {id_: name for id_, name in used.items() if name != str(id_)}

@@ -248,6 +248,12 @@ def _mask_values(stats: DatasetStats) -> Findings:
 
 def _boxes(stats: DatasetStats) -> Findings:
     boxes = stats.schema.boxes
+    if stats.boxes and (uneven := stats.boxes.uneven):
+        yield Finding(
+            "boxes_uneven",
+            f"The boxes of {plural(uneven.count, 'record')} have different numbers of corners and labels (first "
+            f"{uneven.first}). Write those records again.",
+        )
     corners = boxes.sides if boxes else ()
     ranges = [
         feature.range

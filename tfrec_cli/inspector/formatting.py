@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tfrec_cli.classes.table import name_of
+from tfrec_cli.dataset.box_stats import SIZE_NAMES
 from tfrec_cli.dataset.infer.roles import shapes_text
 from tfrec_cli.inspector.deep import DeepReport
 from tfrec_cli.inspector.feature_stats import Range
@@ -144,6 +145,15 @@ def _values_text(feature: FeatureReport) -> str:
         return value_text(feature.example)
     listed = ", ".join(f"{value_text(value)} ×{count:,}" for value, count in feature.commonest[:3])
     return listed + (f" ({feature.distinct:,} distinct)" if (feature.distinct or 0) > 3 else "")
+
+
+def box_rows(report: Report) -> list[list[str]]:
+    """Returns a table of the boxes by their size, and of the images that have none."""
+    rows = [
+        [split, *(f"{report.box_sizes.get(split, {}).get(name, 0):,}" for name in SIZE_NAMES), f"{count:,}"]
+        for split, count in report.images_without_boxes.items()
+    ]
+    return [["split", "under 32²", "under 96²", "larger", "images with none"], *rows] if rows else []
 
 
 def balances(report: Report) -> list[Balance]:

@@ -8,13 +8,14 @@ from typing import Any, cast
 import msgspec
 
 from tfrec_cli.classes.table import names_in_order
+from tfrec_cli.dataset.box_stats import SIZE_NAMES
 from tfrec_cli.dataset.image_stats import ImageStats
 from tfrec_cli.inspector.deep import DeepReport
 from tfrec_cli.inspector.feature_stats import FeatureStats, Range
 from tfrec_cli.inspector.findings import Finding
 from tfrec_cli.inspector.listing import ListedRecord, list_name, shown_value
 from tfrec_cli.inspector.stats import DatasetStats
-from tfrec_cli.schema.label import Boxes
+from tfrec_cli.schema.boxes import Boxes
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.schema.sizes import SizeRange
 from tfrec_cli.tfrecord.example import FeatureType, Kind
@@ -91,6 +92,8 @@ class Report:
     schema: Schema
     pictures: dict[str, PictureReport]  # of the image, the mask and the target
     class_counts: dict[str, dict[int, int]]  # split, class id: records, or boxes
+    box_sizes: dict[str, dict[str, int]]  # split, and small, medium or large: boxes
+    images_without_boxes: dict[str, int]  # by split
     mask_pixels: dict[str, dict[int, int]]  # split, value: pixels
     masks_sampled: int | None  # how many masks `mask_pixels` is from, if not from all
     problems: list[Damage]
@@ -147,6 +150,7 @@ def make_report(stats: DatasetStats, warnings: list[Finding], *, verified: bool)
         sum(file.records for file in files),
         schema.classes or (names_in_order(stats.labels.names) if stats.labels.are_classes else None),
     )
+    sizes = stats.boxes.sizes if stats.boxes else {}
     return Report(
         ok=not stats.problems,
         records=total,
@@ -166,6 +170,8 @@ def make_report(stats: DatasetStats, warnings: list[Finding], *, verified: bool)
         schema=schema,
         pictures={role: _pictures(each) for role, each in stats.pictures.items() if verified},
         class_counts=_ordered(stats.labels.counts) if stats.labels.are_classes else {},
+        box_sizes={split: {name: own[name] for name in SIZE_NAMES} for split, own in sizes.items()},
+        images_without_boxes={split: own[0] for split, own in stats.boxes.each.items()} if stats.boxes else {},
         mask_pixels=_ordered(stats.masks.counts),
         masks_sampled=stats.masks.decoded if stats.masks.passed_over else None,
         problems=stats.problems,

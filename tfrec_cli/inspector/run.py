@@ -47,6 +47,8 @@ def inspect(paths: Paths, *, progress: Progress = no_progress, **options: Any) -
     report = replace(report, first_records=list_records(chosen, settings.records))
     if settings.deep or settings.code:
         report = replace(report, schema=widened(report.schema, stats.pictures, chosen.examples, everything))
+    if stats.boxes:
+        report = replace(report, schema=report.schema.with_features(boxes=stats.boxes.fitted()))
     if settings.deep:
         report = _with_deep(report, chosen, settings.aug, progress)
     report = replace(report, ok=not (report.problems or (settings.strict and report.warnings)))
@@ -60,6 +62,7 @@ def inspect(paths: Paths, *, progress: Progress = no_progress, **options: Any) -
         views = read_views(stats.gallery.places if stats.gallery else (), report.schema)
         groups = stats.duplicates.groups if stats.duplicates else []
         numbers = {feature.key: values for feature, values in stats.numbers.items()}
+        numbers |= {"Box sides in pixels": stats.boxes.sides} if stats.boxes and stats.boxes.sides else {}
         title = format_list(map(fs.base_name, map(fs.absolute, named)), 3)
         fs.make_dirs(fs.parent(page))
         fs.write_bytes(page, report_page(report, views, groups, numbers, title).encode())

@@ -4,6 +4,7 @@ from array import array
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from tfrec_cli.dataset.box_stats import BoxStats
 from tfrec_cli.dataset.faults import ScannedBatch
 from tfrec_cli.dataset.files import RecordFile, RecordSet, looks_like_records
 from tfrec_cli.dataset.image_stats import ImageStats, add_pictures
@@ -28,6 +29,7 @@ MAX_PROBLEMS = 1000
 class DatasetStats:
     def __init__(self, records: RecordSet, schema: Schema, *, gallery: bool = False) -> None:
         self.records, self.schema = records, schema
+        self._unlabelled = records.unlabelled
         self.counts: Counter[str] = Counter()  # intact records by path
         self.problems = records.missing_damage()
         self.more_problems = 0
@@ -36,6 +38,7 @@ class DatasetStats:
         self.pictures = {name: ImageStats(picture) for name, picture in schema.pictures.items()}
         self.labels = LabelStats(schema.class_ids)
         self.masks = MaskStats(schema, records)
+        self.boxes = BoxStats(schema.boxes, keeps_sides=gallery) if schema.boxes else None
         self.leaks = LeakStats(schema.image.key) if schema.image and len(records.splits) > 1 else None
         self.gallery = Gallery(len(records.splits)) if gallery and schema.image else None
         measured = [each for each in (schema.label, *schema.of_type(Scalar).values()) if each and not each.width]
@@ -76,7 +79,9 @@ class DatasetStats:
     def _add(self, rows: ScannedBatch) -> None:
         self.kinds.update(rows.table.kinds)
         self.keys.add(rows.table.columns, rows.file.split)
-        add_pictures(rows, self.pictures)
+        pictures = add_pictures(rows, self.pictures)
+        if self.boxes and rows.file.split not in self._unlabelled:
+            self.boxes.add(rows, pictures.get("image"))
         labels = self.labels.add(rows)
         self.masks.add(rows)
         for feature, values in self.numbers.items():

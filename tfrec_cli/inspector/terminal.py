@@ -50,6 +50,7 @@ def _sections(report: Report, width: int) -> Iterator[Section]:
         )
     for balance in formatting.balances(report):
         yield _BOLD, balance.title, _balance_lines(balance)
+    yield _BOLD, "Boxes by their area in pixels", table(formatting.box_rows(report), "<>>>>")
     if report.near_duplicates is not None:
         title = f"Near-duplicates: {plural(len(report.near_duplicates), 'group')}"
         yield _BOLD, title, _duplicate_lines(report.near_duplicates) or ["none"]

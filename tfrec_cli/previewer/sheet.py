@@ -18,6 +18,7 @@ from tfrec_cli.images.header import Colour
 from tfrec_cli.previewer.pick import Pick
 from tfrec_cli.reader.options import Output
 from tfrec_cli.reader.plan import ReadPlan, plan_reading
+from tfrec_cli.schema.boxes import Box, Boxes
 from tfrec_cli.schema.feature import Record
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
@@ -34,18 +35,22 @@ def draw_sheet(
 ) -> Image.Image:
     """Pictures come through the reader, and captions from the records, so one without a label is still shown."""
     images = [picture for picture in schema.pictures.values() if not isinstance(picture, Mask)]
-    output = replace(output, dtype="uint8" if all(each.value_dtype == "uint8" for each in images) else "float32")
-    plain, augmented = (
-        plan_reading(schema, each, names=schema.pictures) for each in (replace(output, augment=None), output)
+    drawn = [*schema.pictures, *schema.of_type(Boxes)]
+    output = replace(
+        output,
+        box_format="rel_yxyx",
+        dtype="uint8" if all(each.value_dtype == "uint8" for each in images) else "float32",
     )
+    plain, augmented = (plan_reading(schema, each, names=drawn) for each in (replace(output, augment=None), output))
     originals, changed = _read(picks, 1, plain, draw), _read(picks, variants, augmented, draw)
     name_splits = len({pick.split for pick in picks}) > 1
     cells, mask_values = [], set()
     for pick, original in zip(picks, originals, strict=True):
         values = schema.select(schema.features.keys() - schema.pictures.keys()).decode(parse_example(pick.payload))
         row = [original, *(next(changed) for _ in range(variants))]
-        first, *others = (_picture(arrays, original, schema) for arrays in row)
-        draw_boxes(first, values.get("boxes", ()))
+        first, *others = pictures = [_picture(arrays, original, schema) for arrays in row]
+        for picture, arrays in zip(pictures, row, strict=True) if schema.boxes else ():
+            draw_boxes(picture, _boxes(arrays["boxes"], values.get("boxes", ()), schema))
         cells += [
             Cell(
                 first, _caption(values, schema.columns, original, plain.image.dtype, pick.split if name_splits else "")
@@ -95,6 +100,13 @@ def _picture(arrays: Record, original: Record, schema: Schema) -> Image.Image:
             limits = (0, 255) if picture.value_dtype == "uint8" else display_range(original[name])
             parts.append(thumbnail(arrays[name], _SIDE, limits))
     return reduce(side_by_side, parts)
+
+
+def _boxes(given: Record, stored: Sequence[Box], schema: Schema) -> list[Box]:
+    """Returns the boxes that a model gets, with the ids and the names that the record has for them."""
+    names, first = {box.label: box.name for box in stored}, schema.boxes.first_id if schema.boxes else 0
+    rows = zip(given["boxes"].tolist(), (given["labels"] + first).tolist(), strict=True)
+    return [Box._make((*corners, id_, names.get(id_, ""), False)) for corners, id_ in rows if id_ >= first]
 
 
 def _caption(values: Record, columns: Iterable[str], original: Record, dtype: str, split: str) -> list[str]:

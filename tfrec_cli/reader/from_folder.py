@@ -96,7 +96,7 @@ class SourceRecords:
             record=partial(self._record, samples, ends),
             labels=partial(self._labels, samples) if plan.schema.predicted == ("label",) else None,
             class_counts=counts.get("label"),
-            classes=plan.schema.classes,
+            classes=plan.schema.class_names,
         )
 
     @property

@@ -49,7 +49,7 @@ class Summarizer:
 
     def _summary(self, sample: Record, plan: ReadPlan) -> dict[str, Any]:
         summary = {}
-        for name, tensor in sample.items():
+        for name, tensor in (sample | sample.get("boxes", {})).items():
             self.dtypes[name] = tensor.dtype.name
             count = xla.dimensions(tensor)[0]
             values = tf.reshape(tensor, [count, -1])

@@ -58,7 +58,9 @@ def open_feed(source: Source, options: dict[str, Any]) -> tuple[Feed, ReadPlan, 
         _check_inferred(feed.schema, output)
     _check_enough(feed, order)
     plan = plan_reading(feed.schema, output, order.batch_size)
-    return replace(feed, classes=plan.schema.classes or feed.classes), plan, replace(order, shuffle=shuffle)
+    if (boxes := plan.schema.boxes) and boxes.most > (output.max_boxes or boxes.most):
+        warn(f"max_boxes={output.max_boxes} cuts the boxes of some samples, which have up to {boxes.most:,}.")
+    return replace(feed, classes=plan.schema.class_names or feed.classes), plan, replace(order, shuffle=shuffle)
 
 
 def _names_train(source: Source, split: Splits) -> bool:
@@ -87,11 +89,11 @@ def _record_feed(source: Source, order: Order, output: Output, given: Overrides)
     _check_splits(records.splits, records.unlabelled, order, output)
     if not records.unlabelled.isdisjoint(records.splits):
         schema = schema.unlabelled()
-    classes = schema.classes or next((each.classes for each in records.manifests.values()), None)
+    classes = schema.class_names or next((each.classes for each in records.manifests.values()), None)
     schema = with_named(schema, output.named, lambda: take_sample(records))
-    if output.y is not ...:  # what is not read need not be sound, as in a test set with no labels
-        unread = {*schema.predicted} - {*map(schema.name_of, output.named)} - ({"label"} if order.balance else set())
-        schema = schema.select(name for name in schema.features if name not in unread)
+    # What is not read need not be sound, as in a test set with no labels.
+    read = {*map(schema.name_of, output.named), *(schema.predicted if output.y is ... or order.balance else ())}
+    schema = schema.select(name for name in schema.features if name in read or name not in (*schema.predicted, "boxes"))
     if not {file.path for file in records.files} <= set(as_paths(source)):  # files that were named one by one may do
         for message in missing_shards(records):
             raise DataError(f"{message} To read only those that are there, pass a list of their paths.")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrec_cli.augment.options import AugmentOptions, Normalize
+from tfrec_cli.augment.options import BOX_FORMATS, AugmentOptions, Normalize
 from tfrec_cli.builder.options import Ordering, PixelOptions, RunOptions
 from tfrec_cli.dataset.options import Overrides, Selection
 from tfrec_cli.errors import OptionError
@@ -110,6 +110,12 @@ class Output(Options):
     )
     augment: AugmentOptions | None = option(None, "The random changes, as a tfrec.Augment.", check=_check_augment)
     mask_fill: int | None = integer(None, "The mask's value in padding and fill.  [default: the ignore value]", *_INT32)
+    box_format: str = choice(
+        "The form of boxes, as Keras names them. They are in pixels unless it says rel.", *BOX_FORMATS
+    )
+    max_boxes: int | None = integer(
+        None, "The rows of boxes for each sample.  [default: the most in the dataset]", high=10**6
+    )
     with_filenames: bool = flag("Add each sample's file name as the last element.")
 
     def check_together(self) -> None:

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfrec_cli.augment.xla import Tensor
 from tfrec_cli.reader.plan import ReadPlan
+from tfrec_cli.schema.boxes import Boxes
 from tfrec_cli.schema.feature import Feature, Scalar, Text
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.label import ClassLabel
@@ -53,11 +54,18 @@ def _label_specs(label: ClassLabel) -> dict[str, Any]:
     return {label.key: tf.io.FixedLenFeature([label.width] if label.width else [], _TYPES[label.type])}
 
 
+def _box_specs(boxes: Boxes) -> dict[str, Any]:
+    wanted = {key: _list_of(tf.float32) for key in boxes.sides}
+    wanted |= {boxes.label.key: _list_of(_TYPES[boxes.label.type])} if boxes.label else {}
+    return wanted | ({boxes.crowd_key: _list_of(tf.int64)} if boxes.crowd_key else {})
+
+
 # By feature type: what tf.io.parse_example needs to know of its keys.
 _SPECS: dict[type[Feature], Callable[[Any], dict[str, Any]]] = {
     Image: _picture_specs,
     Mask: _picture_specs,
     ClassLabel: _label_specs,
+    Boxes: _box_specs,
     Scalar: lambda number: {
         number.key: tf.io.FixedLenFeature([number.width] if number.width else [], _TYPES[number.type])
     },
@@ -69,10 +77,31 @@ def stored_labels(features: Features, label: ClassLabel) -> Tensor:
     """Returns ids, [B] or ragged, or floats and vectors as they are. Names become their index in `classes`."""
 
     def ids(names: Tensor) -> Tensor:
-        matches = names[:, None] == tf.constant(label.classes or [""])
-        return tf.where(tf.reduce_any(matches, 1), tf.argmax(matches, 1), tf.constant(-1, tf.int64))
+        matches = names[..., None] == tf.constant(label.classes or [""])
+        return tf.where(tf.reduce_any(matches, -1), tf.argmax(matches, -1), tf.constant(-1, tf.int64))
 
     return tf.ragged.map_flat_values(ids, features[label.key]) if label.type == "bytes" else features[label.key]
+
+
+def objects(features: Features, boxes: Boxes) -> tuple[Tensor, Tensor]:
+    """Returns corners, [B, N, 4], and labels from 0, without crowds. N is static, and rows of padding have no area."""
+    sides = [features[key] for key in boxes.sides]
+    batch = sides[0].shape[0]
+    corners = tf.stack(sides, -1) if len(sides) > 1 else tf.reshape(sides[0], [batch, -1, 4])
+    ids = (
+        stored_labels(features, boxes.label) - boxes.first_id
+        if boxes.label
+        else tf.zeros_like(corners[..., 0], tf.int64)
+    )
+    corners, ids = tf.pad(corners, [(0, 0), (0, boxes.most), (0, 0)]), tf.pad(ids, [(0, 0), (0, boxes.most)])
+    if boxes.crowd_key:
+        crowds = features[boxes.crowd_key]
+        crowds = tf.pad(crowds, [(0, 0), (0, tf.shape(ids)[1] - tf.shape(crowds)[1])])
+        rows = tf.math.top_k(-crowds, boxes.most).indices  # of equals, it takes the first
+        corners, ids = (tf.gather(each, rows, batch_dims=1) for each in (corners, ids))
+    else:
+        corners, ids = corners[:, : boxes.most], ids[:, : boxes.most]
+    return tf.ensure_shape(corners, [batch, boxes.most, 4]), tf.ensure_shape(ids, [batch, boxes.most])
 
 
 def labels(features: Features, label: ClassLabel, plan: ReadPlan) -> Tensor:

@@ -1,7 +1,7 @@
 """Resolves the options for one schema, without TensorFlow. Whatever would fail mid-epoch is refused here."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -94,6 +94,8 @@ def plan_reading(
     parts = tuple(names or ()) or _parts(schema, output)
     used = [name for part in parts for name in ([part] if isinstance(part, str) else _names(part))]
     schema = schema.select(dict.fromkeys(["image", *used]))
+    if schema.boxes:  # a reflection would show objects that have no box
+        augment = replace(augment, fill="constant")
     unchanged = output.size and schema.exact and image.size and image.size.fixed == output.size
     fills = (output.mask_fill, augment.mask_fill, schema.mask.ignore_value if schema.mask else None)
     plan = ReadPlan(

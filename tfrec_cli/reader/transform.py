@@ -7,13 +7,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfrec_cli.augment.apply import ImageStep, ImageWindow, MaskStep, augment_record, whole_image
+from tfrec_cli.augment.apply import BoxStep, ImageStep, ImageWindow, MaskStep, Step, augment_record, whole_image
 from tfrec_cli.augment.normalize import normalization_for
 from tfrec_cli.augment.options import AugmentOptions
 from tfrec_cli.augment.xla import Tensor
 from tfrec_cli.reader import jpeg, parse
 from tfrec_cli.reader.decode import decode_file, decode_mask, decode_picture, to_channels
 from tfrec_cli.reader.plan import Part, ReadPlan
+from tfrec_cli.schema.boxes import Boxes
 from tfrec_cli.schema.feature import Record
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.label import ClassLabel
@@ -32,6 +33,8 @@ def decoded(records: Tensor, seeds: Tensor | None, plan: ReadPlan) -> Record:
                 record[name] = _picture(features, feature, plan, seeds, image_size)
             case ClassLabel():
                 record[name] = parse.labels(features, feature, plan)
+            case Boxes():
+                record[name] = parse.objects(features, feature)
             case _:
                 record[name] = features[feature.key]
     return record
@@ -78,7 +81,9 @@ def _jpeg_part(
 def transformed(record: Record, seeds: Tensor, plan: ReadPlan) -> Record:
     """Returns the tensors that a model gets, by name and in order."""
     size = plan.fixed_size(plan.image) or tf.unstack(record["image"].size[0])
-    steps = {name: _step(name, picture, plan) for name, picture in plan.schema.pictures.items()}
+    steps: dict[str, Step] = {name: _step(name, picture, plan) for name, picture in plan.schema.pictures.items()}
+    if boxes := plan.schema.boxes:
+        steps["boxes"] = BoxStep(plan.output.max_boxes or boxes.most, plan.output.box_format)
     record = augment_record(record, steps, seeds, size, plan.geometry, plan.most_shrink)
     if plan.output.one_hot and (mask := plan.schema.mask):
         record["mask"] = parse.one_hot(record["mask"][..., 0], mask, plan)

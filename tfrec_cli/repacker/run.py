@@ -14,7 +14,7 @@ from tfrec_cli import fs
 from tfrec_cli.dataset.files import Paths, RecordSet, find_records
 from tfrec_cli.dataset.infer.classes import shared_class_table
 from tfrec_cli.dataset.layouts import manifest_fields, source_coding, split_of
-from tfrec_cli.dataset.manifest import Manifest, Skipped, find_manifest
+from tfrec_cli.dataset.manifest import BOXES_EACH, Manifest, Skipped, find_manifest
 from tfrec_cli.dataset.names import STAGING_NAME, check_split_name
 from tfrec_cli.dataset.open import built_schema
 from tfrec_cli.dataset.splits import split_name
@@ -184,8 +184,12 @@ def _write(
 
 
 def _counted(schema: Schema, payloads: Payloads) -> EncodedBatch:
-    made, label, mask = EncodedBatch(list(payloads)), schema.label, schema.mask
-    for example in map(parse_example, payloads) if label or mask else ():
+    made, label, mask, boxes = EncodedBatch(list(payloads)), schema.label, schema.mask, schema.boxes
+    for example in map(parse_example, payloads) if label or mask or boxes else ():
+        if boxes:
+            own = boxes.decode(example)
+            made.counts["label"].update((box.label or 0) - boxes.first_id for box in own)
+            made.counts[BOXES_EACH][sum(not box.is_crowd for box in own)] += 1
         if label:
             made.counts["label"].update(label.count(example.all(label.key)))
         if mask:

@@ -1,11 +1,9 @@
-"""The ClassLabel feature, and the boxes of other people's records."""
+"""The ClassLabel feature."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, repeat
-from math import isfinite
 from typing import Any, NamedTuple, Self
 
 from tfrec_cli.classes.table import name_of
@@ -65,26 +63,3 @@ class ClassLabel(Feature):
 
     def merge(self, other: Self) -> Self:
         return replace(super().merge(other), classes=merge_classes(self.classes, other.classes))
-
-
-class Box(NamedTuple):
-    ymin: float  # fractions of the image
-    xmin: float
-    ymax: float
-    xmax: float
-    label: int | None
-    name: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class Boxes(Feature):
-    sides: tuple[str, ...]  # the keys of ymin, xmin, ymax and xmax; or one key with all four of each box in turn
-    label: ClassLabel | None = None
-
-    def decode(self, example: Example) -> list[Box]:
-        sides = [list(example.all(key)) for key in self.sides]
-        if len(sides) == 1:
-            sides = [sides[0][start::4] for start in range(4)]
-        classes = chain(self.label.decode(example) if self.label else (), repeat(Class(None, "")))
-        boxes = (Box._make((*corners, *own)) for *corners, own in zip(*sides, classes, strict=False))
-        return [box for box in boxes if all(isinstance(side, float) and isfinite(side) for side in box[:4])]

@@ -5,17 +5,25 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal, TypeVar
 
+from tfrec_cli.schema.boxes import Boxes
 from tfrec_cli.schema.feature import Feature, Mismatch, Record, Scalar, Text
 from tfrec_cli.schema.image import Image
-from tfrec_cli.schema.label import Boxes, ClassLabel
+from tfrec_cli.schema.label import ClassLabel
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.tfrecord.example import Example
 
 # "records" is what repack makes of files that have no manifest: payloads of any kind.
-Task = Literal["classification", "multilabel", "regression", "segmentation", "image_to_image", "unlabelled", "records"]
+Task = Literal[
+    "classification", "multilabel", "regression", "segmentation", "detection", "image_to_image", "unlabelled", "records"
+]
 FeatureKind = TypeVar("FeatureKind", bound=Feature)
 
-_TASKS: dict[str, Task] = {"mask": "segmentation", "target": "image_to_image", "label": "classification"}
+_TASKS: dict[str, Task] = {
+    "mask": "segmentation",
+    "target": "image_to_image",
+    "label": "classification",
+    "boxes": "detection",
+}
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,11 @@ class Schema:
         """The names of the classes that are predicted."""
         tables = (self.mask, self.class_ids) if self.origin == "tfrec" else (self.class_ids, self.mask)
         return next((each.classes for each in tables if each), None)
+
+    @property
+    def class_names(self) -> tuple[str, ...] | None:
+        """The names of the ids that a model gets, which for boxes may differ from the stored ids."""
+        return self.boxes.classes if self.boxes and self.predicted == ("boxes",) else self.classes
 
     @property
     def predicted(self) -> tuple[str, ...]:

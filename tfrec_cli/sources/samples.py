@@ -64,6 +64,7 @@ class SourceListing:
     label_column: str = ""  # the table and column that the labels were typed into, in words
     classes: ClassTable | None = None  # of the label, once its names are numbered
     multilabel: bool = False
+    has_boxes: bool = False
     mask_classes: ClassTable | None = None  # the class file of the masks, if there is one
     answers: tuple[str, ...] = ()  # the columns that a regression predicts
     unlabelled: set[str] = field(default_factory=set)  # the splits that have inputs alone, beside labelled ones

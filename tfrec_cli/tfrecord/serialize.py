@@ -25,11 +25,12 @@ def _varint(number: int) -> bytes:
 
 
 @lru_cache(maxsize=4096)
-def _opening(key: str, kind: bytes, length: int) -> bytes:
+def _opening(key: str, kind: bytes, length: int, is_one_value: bool = True) -> bytes:
     """Returns the part of one feature's map entry that precedes `length` bytes of content."""
     name = key.encode()
     head = b""
-    for tag in (_FIRST_FIELD, kind, _SECOND_FIELD):  # the list's value, the list, the Feature
+    value = [_FIRST_FIELD] if is_one_value and (length or kind == _BYTES_LIST) else []
+    for tag in (*value, kind, _SECOND_FIELD):  # the list's value, the list, the Feature
         head = tag + _varint(len(head) + length) + head
     head = _FIRST_FIELD + _varint(len(name)) + name + head
     return _FIRST_FIELD + _varint(len(head) + length) + head
@@ -52,8 +53,16 @@ def int_feature(key: str, *values: int) -> bytes:
 
 
 def float_feature(key: str, *values: float) -> bytes:
-    packed = struct.pack(f"<{len(values)}f", *values)
+    return packed_floats(key, struct.pack(f"<{len(values)}f", *values))
+
+
+def packed_floats(key: str, packed: bytes) -> bytes:
     return _opening(key, _FLOAT_LIST, len(packed)) + packed
+
+
+def texts_feature(key: str, values: Iterable[str]) -> bytes:
+    listed = b"".join(_FIRST_FIELD + _varint(len(data)) + data for data in map(str.encode, values))
+    return _opening(key, _BYTES_LIST, len(listed), is_one_value=False) + listed
 
 
 def example(features: Iterable[Buffer]) -> bytes:

@@ -28,7 +28,7 @@ from tfrec_cli.dataset.manifest import (
     find_manifest,
 )
 from tfrec_cli.dataset.names import SHARD_NAME, STAGING_NAME, index_name, shard_name
-from tfrec_cli.dataset.tfds import tfds_files
+from tfrec_cli.dataset.tfds import label_map_files, tfds_files
 from tfrec_cli.errors import DataError, ResumableError, TfrecError
 from tfrec_cli.text import format_list
 from tfrec_cli.tfrecord.scan import checksum_text
@@ -168,7 +168,7 @@ class Stage:
             records, size = sum(shard.records for shard in shards), sum(shard.bytes for shard in shards)
             splits[name] = replace(split, shards=shards, records=records, bytes=size)
         manifest = replace(draft, splits=splits).versioned()
-        files = {**tfds_files(manifest), **(side_files or {})}
+        files = {**tfds_files(manifest), **label_map_files(manifest), **(side_files or {})}
         manifest = replace(manifest, side_files=indexes + list(files))
         for name, data in {**files, MANIFEST_NAME: manifest.to_json()}.items():
             fs.write_bytes(self.path(f"side.{name}"), data)

@@ -5,7 +5,8 @@ import re
 from tfrec_cli.dataset.infer import key_names
 from tfrec_cli.dataset.infer.key_names import key_words, mentions
 from tfrec_cli.dataset.infer.sample import RecordSample
-from tfrec_cli.schema.label import Boxes, ClassLabel
+from tfrec_cli.schema.boxes import Boxes
+from tfrec_cli.schema.label import ClassLabel
 
 _LONGEST_LABEL = 100_000  # values
 _LONGEST_TEXT = 1024  # bytes of a label or a file name
@@ -98,4 +99,5 @@ def find_boxes(sample: RecordSample) -> Boxes | None:
     label, text = (next((key for key in beside if sample.types[key] == kind), None) for kind in ("int64", "bytes"))
     named = ClassLabel(key=text, type="bytes", multi=True) if text else None
     ids = ClassLabel(key=label, multi=True, text_key=text) if label else named
-    return Boxes(key=corners[1], sides=tuple(dict.fromkeys(corners)), label=ids)
+    crowds = (key for key, kind in sample.types.items() if key.startswith(group) and "crowd" in key and kind == "int64")
+    return Boxes(key=corners[1], sides=tuple(dict.fromkeys(corners)), label=ids, crowd_key=next(crowds, None))

@@ -8,7 +8,15 @@ import msgspec
 from tfrec_cli.classes.table import NO_LABEL
 from tfrec_cli.dataset.files import RecordSet
 from tfrec_cli.dataset.infer.sample import RecordSample, take_sample
-from tfrec_cli.dataset.layouts import LAYOUTS, are_default_keys, column_key, picture_keys, stored_label, stored_picture
+from tfrec_cli.dataset.layouts import (
+    LAYOUTS,
+    are_default_keys,
+    column_key,
+    picture_keys,
+    stored_boxes,
+    stored_label,
+    stored_picture,
+)
 from tfrec_cli.dataset.manifest import ImageSummary
 from tfrec_cli.images.header import BadImage
 from tfrec_cli.schema.feature import Scalar, Text
@@ -30,6 +38,7 @@ def own_schema(sample: RecordSample, everything: RecordSet) -> Schema | None:
     multi = layout.features["labels"].key in sample.types
     labelled = multi or any(each.first("label") != NO_LABEL for each in sample.examples)
     label = stored_label("default", multi, None) if labelled else None
+    boxes = stored_boxes("default", None) if layout.features["boxes"].key in sample.types else None
     mask = schema.mask and replace(schema.mask, ignore_value=_ignore_value(schema.mask, everything))
     # A regression's answers stand just before `label`, and other columns just after it.
     keys = [
@@ -40,7 +49,7 @@ def own_schema(sample: RecordSample, everything: RecordSet) -> Schema | None:
     }
     del columns["label"]
     schema = replace(schema, answers=tuple(keys[: keys.index("label")]))
-    schema = schema.with_features(mask=mask, label=label, **columns, filename=layout.features["filename"])
+    schema = schema.with_features(mask=mask, label=label, boxes=boxes, **columns, filename=layout.features["filename"])
     return schema if schema.image else None
 
 
