@@ -12,7 +12,9 @@ from tfrec_cli.schema.mask import Mask
 from tfrec_cli.tfrecord.example import Example
 
 # "records" is what repack makes of files that have no manifest: payloads of any kind.
-Task = Literal["classification", "multilabel", "regression", "segmentation", "image_to_image", "unlabelled", "records"]
+Task = Literal[
+    "classification", "multilabel", "regression", "segmentation", "detection", "image_to_image", "unlabelled", "records"
+]
 FeatureKind = TypeVar("FeatureKind", bound=Feature)
 
 _TASKS: dict[str, Task] = {"mask": "segmentation", "target": "image_to_image", "label": "classification"}

@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from tfrec_cli.errors import OptionError
-from tfrec_cli.fs import PathLike
+from tfrec_cli.fs import PathLike, as_path
 from tfrec_cli.options import Options, check_choice, option
 
 Source = PathLike | Sequence[PathLike]
 
-TASKS = ("classification", "multilabel", "regression", "segmentation", "image_to_image", "unlabelled")
+TASKS = ("classification", "multilabel", "regression", "segmentation", "detection", "image_to_image", "unlabelled")
 ROLES = {"segmentation": "mask", "image_to_image": "target"}  # the picture that each task predicts
 
 
@@ -21,6 +21,10 @@ def _optional_choice(text: str, *choices: str) -> Any:
 
 def _columns(name: str, value: Any) -> tuple[str, ...]:
     return tuple(map(str, [value] if isinstance(value, str | int) else value))
+
+
+def _paths(name: str, value: Any) -> tuple[str, ...]:
+    return tuple(map(as_path, value if isinstance(value, list | tuple) else [value]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +49,21 @@ class Inputs(Options):
     )
     label_separator: str | None = option(None, "What separates the labels in a cell, or `none`.", "TEXT")
     mask_suffix: str | None = option(None, "Use the masks whose names end with this.", "TEXT")
+    annotations: tuple[str, ...] = option(
+        (),
+        "Boxes or outlines: COCO, VOC, YOLO, LabelMe, CVAT, a table. Repeatable.",
+        "FILE|DIR",
+        _paths,
+        repeatable=True,
+    )
+    rle_order: str | None = _optional_choice("Which way a table's run lengths go.", "column", "row")
 
     def check_together(self) -> None:
+        others = (self.masks, self.targets, self.side_by_side, self.labels)
+        if self.annotations and (
+            self.task not in (None, "detection", "segmentation") or any(o is not None for o in others)
+        ):
+            raise OptionError("annotations is for detection or segmentation, without masks, targets or labels")
         given = {"masks": "segmentation", "targets": "image_to_image", "side_by_side": "image_to_image"}
         given = {name: task for name, task in given.items() if getattr(self, name) is not None}
         if len(given) > 1:

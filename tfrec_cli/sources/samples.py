@@ -35,6 +35,8 @@ class Sample(NamedTuple):
 
     @property
     def class_ids(self) -> tuple[int, ...]:
+        if "boxes" in self.values:
+            return cast(tuple[int, ...], self.values["boxes"].class_ids)
         label: Label = self.values.get("label", ())
         return (label,) if isinstance(label, int) else label
 
@@ -61,6 +63,8 @@ class SourceListing:
     label_column: str = ""  # the table and column that the labels were typed into, in words
     classes: ClassTable | None = None  # of the label, once its names are numbered
     multilabel: bool = False
+    has_boxes: bool = False  # labelled samples have an Annotation as "boxes", and `classes` are its objects'
+    from_annotations: bool = False  # the boxes or masks come from annotation files
     mask_classes: ClassTable | None = None  # the class file of the masks, if there is one
     answers: tuple[str, ...] = ()  # the columns that a regression predicts
     unlabelled: set[str] = field(default_factory=set)  # the splits that have inputs alone, beside labelled ones
@@ -77,6 +81,8 @@ class SourceListing:
     def task(self) -> Task:
         if "mask" in self.pictures or "target" in self.pictures:
             return "segmentation" if "mask" in self.pictures else "image_to_image"
+        if self.has_boxes:
+            return "detection"
         if self.labelled:
             return "multilabel" if self.multilabel else "classification"
         return "regression" if self.answers else "unlabelled"

@@ -100,7 +100,7 @@ class Tables:
                     name = fs.display_path(each.table.path)
                     raise stop(f"Several columns of {name} may be the label.", column_commands(tree, each))
         if self.given and not tables and tuple(self.given.table.header or ()) != list_header("unlabelled"):
-            holds = "boxes, polygons or run lengths, which tfrec does not store" if self.given.columns.has_boxes else ""
+            holds = "boxes or run lengths, which --annotations reads" if self.given.columns.has_boxes else ""
             raise DataError(
                 f"{fs.display_path(self.given.table.path)} holds {holds or 'no column of labels, masks or targets'}. "
                 "Name one with --label-column, or leave out --labels."
