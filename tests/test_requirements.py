@@ -17,6 +17,7 @@ DISTRIBUTIONS = {
     "google": "protobuf",
     "pillow_heif": "pillow-heif",
     "tfrec_cli": PROJECT["name"],
+    "yaml": "pyyaml",
 }
 
 

@@ -7,6 +7,8 @@ from statistics import mode
 from tfrec_cli import fs
 from tfrec_cli.csv_text import heading, parse_number
 from tfrec_cli.images.formats import extension
+from tfrec_cli.sources.annotations.find import other_tool
+from tfrec_cli.sources.annotations.formats import COCO, EXTENSIONS, FORMATS, detect_format
 from tfrec_cli.sources.command import stop
 from tfrec_cli.sources.likeness import mostly
 from tfrec_cli.sources.samples import SourceListing
@@ -35,7 +37,7 @@ def check_reading(listing: SourceListing, tree: Tree, tables: Tables) -> None:
     settled = inputs.task is not None or inputs.names_labels
     as_it_is = {tree.command(task=listing.task): listing.layout}
     unread = [each for each in tables.nearby if each.table.path not in listing.inputs]
-    if len(listing.pictures) == 1 and inputs.task is None:
+    if len(listing.pictures) == 1 and inputs.task is None and not listing.has_boxes:
         _check_twins(listing, tree, as_it_is)
     for each in unread:
         _check_table(listing, tree, each, None if settled else as_it_is)
@@ -61,7 +63,8 @@ def _check_table(listing: SourceListing, tree: Tree, read: ReadTable, as_it_is: 
     """Looks at a table that names the images and gives no labels."""
     name, columns = fs.display_path(read.table.path), read.columns
     if columns.has_boxes:
-        _unread(listing, f"{name} holds boxes, polygons or run lengths, which tfrec does not store.", {}, as_it_is)
+        cause = f"{name} holds boxes or outlines and lacks headings such as xmin, ymin, xmax, ymax."
+        _unread(listing, *(_as_annotations([read.table.path], tree) or (cause, {})), as_it_is)
     elif (columns.labels or columns.candidates) and (across := _cut_across(listing, tree, read)) is not None:
         if across and as_it_is:
             cause = f"{name} has labels that cut across the class folders."
@@ -99,11 +102,23 @@ def _cut_across(listing: SourceListing, tree: Tree, read: ReadTable) -> list[int
 
 def _check_other_files(listing: SourceListing, tree: Tree, tables: set[str], as_it_is: dict[str, str] | None) -> None:
     for paths, cause in unread_files(tree, listing.inputs | tables, thorough=listing.task == "unlabelled"):
-        commands = {}
+        cause, commands = _as_annotations(paths, tree) or (cause, {})
         if extension(paths[0]) == "npy" and len(paths) > 1 and len(listing.pictures) == 1:
             masks = fs.join(escape_pattern(fs.display_path(fs.common_folder(map(fs.parent, paths)))), "**/{id}.npy")
             commands[tree.command(masks=masks)] = "the arrays as masks"
         _unread(listing, cause, commands, as_it_is)
+
+
+def _as_annotations(paths: list[str], tree: Tree) -> tuple[str, dict[str, str]] | None:
+    """Returns a sentence on unread files that are annotations, with any command that reads them."""
+    if extension(paths[0]) not in EXTENSIONS or not (kind := detect_format(paths[0])):
+        return None
+    if kind not in FORMATS:
+        return other_tool(paths[0], kind), {}
+    name = fs.display_path(paths[0] if len(paths) == 1 else fs.common_folder(map(fs.parent, paths)))
+    others = dict.fromkeys(("masks", "targets", "labels", "label_column", "classes", "mask_values", "ignore"))
+    command = tree.command(**others, annotations=name, task="detection" if kind == COCO else None)
+    return f"The annotations in {name} ({kind}) are not used.", {command: "the annotations"}
 
 
 def _unread(listing: SourceListing, cause: str, commands: dict[str, str], as_it_is: dict[str, str] | None) -> None:

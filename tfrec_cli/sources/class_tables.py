@@ -10,7 +10,7 @@ from tfrec_cli.classes.read import read_classes
 from tfrec_cli.classes.table import ClassTable, number_classes
 from tfrec_cli.dataset.layouts import source_coding
 from tfrec_cli.dataset.manifest import MANIFEST_NAME, find_manifest
-from tfrec_cli.errors import DataError, suppress_bad_data
+from tfrec_cli.errors import DataError, OptionError, suppress_bad_data
 from tfrec_cli.sources.command import stop
 from tfrec_cli.sources.labels import number_labels
 from tfrec_cli.sources.options import Inputs
@@ -26,6 +26,10 @@ def add_classes(listing: SourceListing, tree: Tree | None, inputs: Inputs, class
     """Gives the class table, the user's or one that lies beside the data, to the masks or else to the labels."""
     if classes and not is_list(inputs.classes):
         listing.inputs.add(fs.absolute(fs.as_path(cast(str, inputs.classes))))
+    if listing.from_annotations:
+        return
+    if inputs.annotations:
+        raise OptionError("annotations name their images, so give a folder or a glob as the source, and no pattern")
     if "mask" in listing.pictures:
         if tree and inputs.classes is None and listing.mask_classes is None and listing.samples:
             classes = _class_file(tree, MASK_CLASS_FILE, fs.parent(listing.samples[0].path_of("mask")), listing.inputs)

@@ -13,11 +13,11 @@ from tfrec_cli.text import nfc
 
 
 def listed_splits(
-    tree: Tree, parent: tuple[str, ...], stems: Collection[str], listing: SourceListing
+    tree: Tree, parent: tuple[str, ...], stems: Collection[str], listing: SourceListing, task: str = "Segmentation"
 ) -> dict[str, str]:
     """Returns each stem's split, or nothing if `parent` has no lists. Names that are not in `stems` are bad files."""
     sets = "/".join((*parent, "ImageSets"))
-    for folder in (f"{sets}/Segmentation", sets):
+    for folder in (f"{sets}/{task}", sets):
         names = [name for name in tree.others.get(folder, ()) if extension(name) == "txt"]
         paths = {stem(name).lower(): fs.join(tree.folder(folder), name) for name in names}
         lists = [(path, SPLITS[word]) for word, path in paths.items() if word in SPLITS]

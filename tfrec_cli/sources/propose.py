@@ -6,7 +6,10 @@ from typing import Any, cast
 from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable
 from tfrec_cli.csv_text import whole_number
-from tfrec_cli.errors import DataError, suppress_bad_data
+from tfrec_cli.errors import DataError, OptionError, suppress_bad_data
+from tfrec_cli.sources.annotations.find import find_annotations
+from tfrec_cli.sources.annotations.formats import BOXES, RUNS
+from tfrec_cli.sources.annotations.listing import annotated_samples
 from tfrec_cli.sources.class_folders import UNLABELLED, find_class_folders
 from tfrec_cli.sources.class_tables import label_class_file
 from tfrec_cli.sources.command import stop
@@ -23,7 +26,7 @@ from tfrec_cli.text import format_list
 
 
 def propose(tree: Tree, tables: Tables, classes: ClassTable | None) -> SourceListing:
-    """Tries masks or targets, then label tables, then class folders, as far as the task allows each."""
+    """Tries masks or targets, label tables, class folders and annotations, as far as the task allows each."""
     inputs = tables.inputs
     if inputs.task == "unlabelled" or inputs.side_by_side:
         annotations = set()
@@ -34,6 +37,10 @@ def propose(tree: Tree, tables: Tables, classes: ClassTable | None) -> SourceLis
                 annotations = {path for sample in pairs.samples for path in sample.values.values()}
         samples = [Sample(path, tree.split_of(path)) for path in tree.all_paths() if path not in annotations]
         return SourceListing(root=tree.root, layout=UNLABELLED, samples=samples)
+    if inputs.task == "detection" and inputs.labels is not None:
+        raise OptionError("the task detection takes its table as annotations, not as labels")
+    if (inputs.annotations or inputs.task == "detection") and (found := find_annotations(tables.index, inputs)):
+        return annotated_samples(found, tables.index, inputs, classes)
     # Class folders may have role words for names; a class file that lists them all says so.
     are_classes = classes and {fs.base_name(folder) for folder in tree.images} <= set(classes.names)
     named = inputs.masks is not None or inputs.targets is not None
@@ -43,6 +50,9 @@ def propose(tree: Tree, tables: Tables, classes: ClassTable | None) -> SourceLis
             join_labels(listing, tree, inputs, classes)
         return listing
     has_folders = len({tuple(p for p in place.parts if not is_role_word(p)) for place in tree.places.values()}) > 1
+    may_be_annotated = inputs.task in (None, "segmentation") and not (named or inputs.names_labels)
+    if may_be_annotated and (listing := _annotations(tree, tables, classes, has_folders)):
+        return listing
     if chosen := tables.labelling(has_folders):
         listing = table_samples(chosen, tables.index, inputs, classes or label_class_file(tree, inputs))
         if inputs.task not in ROLES or listing.task == inputs.task:
@@ -56,6 +66,26 @@ def propose(tree: Tree, tables: Tables, classes: ClassTable | None) -> SourceLis
         ((ours, theirs),) = twins.readings
         return read_patterns(tree, [ours], replace(inputs, **{f"{ROLES[inputs.task]}s": theirs}), classes)  # type: ignore[arg-type]
     return find_class_folders(tree, inputs, classes)
+
+
+def _annotations(tree: Tree, tables: Tables, classes: ClassTable | None, has_folders: bool) -> SourceListing | None:
+    """Without a task, annotations give way to a label table, and all but tables give way to class folders."""
+    inputs = tables.inputs
+    if not (found := find_annotations(tables.index, inputs, only_tables=has_folders and inputs.task is None)):
+        return None
+    if inputs.task is None:
+        own = found.passed_over | {document.path for document in found.documents}
+        covered = {tree.split_of(entry.image) for entry in found.entries}
+        folders = {place.parts for place in tree.places.values() if place.split and place.split not in covered}
+        # Folders with one image each are no classes.
+        are_classes = (
+            1 < len(folders) < sum(len(tree.images[f]) for f, at in tree.places.items() if at.parts in folders)
+        )
+        if (found.kind in (BOXES, RUNS) and are_classes) or any(
+            each.columns.annotates and each.table.path not in own for each in tables.nearby
+        ):
+            return None
+    return annotated_samples(found, tables.index, inputs, classes)
 
 
 def _pairs(tree: Tree, inputs: Inputs) -> SourceListing | None:

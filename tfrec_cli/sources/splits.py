@@ -21,11 +21,12 @@ _ROBOFLOW = ".rf."  # names that agree before this are augmented copies of one p
 
 def apply_side_tables(listing: SourceListing, tables: Tables) -> None:
     """Takes splits and groups from the tables that give no labels, and splits from lists such as `train.txt`."""
-    unused = [each for each in tables.nearby if each.table.path not in listing.inputs]
+    unused = [each for each in tables.nearby if each.table.path not in listing.inputs or each.columns.has_boxes]
     splits: dict[str, str] = {}
     groups: dict[str, tuple[Hashable, ...]] = {}
     for table, columns in unused:
-        if columns.groups or (columns.split is not None and not splits):
+        gives_splits = columns.split is not None and not splits and table.path not in listing.inputs
+        if columns.groups or gives_splits:
             rows = [
                 (row, split, found[0])
                 for row, split, found in zip(table.rows, *row_files(table, columns, tables.index), strict=True)
@@ -33,8 +34,11 @@ def apply_side_tables(listing: SourceListing, tables: Tables) -> None:
             ]
             groups |= {path: groups.get(path, ()) + row_groups(table, columns, row) for row, _, path in rows}
             listing.grouped_by += map(table.name_of, columns.groups)
-            listing.column_uses |= replace(columns, labels=[], pictures={}).uses(table)
-            if columns.split is not None and not splits:
+            uses = replace(columns, labels=[], pictures={}).uses(table)
+            listing.column_uses |= {
+                n: use for n, use in uses.items() if use != "unused" or n not in listing.column_uses
+            }
+            if gives_splits:
                 splits = {path: split for _, split, path in rows}
                 listing.notes.append(f"Splits follow {fs.display_path(table.path)}.")
                 if not (columns.labels or columns.candidates):
@@ -107,6 +111,8 @@ def settle_splits(listing: SourceListing, tree: Tree | None) -> None:
 
 def add_unlabelled_splits(listing: SourceListing, tree: Tree) -> None:
     """Adds the images of each split folder that the reading has left wholly aside."""
+    if listing.from_annotations:  # that reading knows which splits have no annotation files
+        return
     used = {fs.parent(sample.path) for sample in listing.samples} | {fs.parent(bad.path) for bad in listing.bad}
     taken = {sample.split for sample in listing.samples} | {
         place.split for f, place in tree.places.items() if tree.folder(f) in used
@@ -119,6 +125,7 @@ def add_unlabelled_splits(listing: SourceListing, tree: Tree) -> None:
 def set_unlabelled_apart(listing: SourceListing, tree: Tree | None) -> None:
     """A split in which no sample is annotated is unlabelled. In other splits such samples are bad files."""
     needed = [*listing.pictures[1:], *listing.answers, *(["label"] if listing.labelled else [])]
+    needed += ["boxes"] if listing.has_boxes else []
     annotated = {sample.split for sample in listing.samples if needed and needed[0] in sample.values}
     if not annotated and needed and listing.samples:
         annotated = {sample.split for sample in listing.samples}
@@ -136,9 +143,8 @@ def set_unlabelled_apart(listing: SourceListing, tree: Tree | None) -> None:
         else:
             kept.append(sample)
     for split, samples in apart.items():
-        what = (
-            f"The {split} split ({plural(len(samples), 'image')}) has no {'answer' if listing.answers else needed[0]}s"
-        )
+        lacks = "annotation" if listing.from_annotations else "answer" if listing.answers else needed[0]
+        what = f"The {split} split ({plural(len(samples), 'image')}) has no {lacks}s"
         if tree and names_pair_up(tree.only({sample.path for sample in samples})):
             listing.warnings.append(f"{what}, and its files pair up by name, so it is left out.")
         else:

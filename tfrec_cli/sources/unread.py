@@ -60,7 +60,7 @@ def unread_files(tree: Tree, read: Collection[str], thorough: bool) -> Iterator[
         elif kind in _TEXT - {"txt", "lst"} and _names_images(path, stems):
             yield (
                 [path],
-                f"{name} names the images, and its annotations are not read: boxes and polygons are not stored.",
+                f"{name} names the images, in a format that tfrec does not read. Export boxes or outlines as COCO.",
             )
         elif thorough and kind in _TABLES:
             yield [path], f"{name} has no column that names the images, such as {printable(min(stems))}."

@@ -1,0 +1,1 @@
+"""Reads the boxes and outlines that annotation tools export."""

@@ -1,0 +1,159 @@
+"""What a reader makes of one annotation file, before its images are found and its classes are numbered."""
+
+import json
+import math
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import msgspec
+
+from tfrec_cli import fs
+from tfrec_cli.csv_text import parse_number
+from tfrec_cli.images.header import Size
+from tfrec_cli.sources.annotations.outlines import Box, Invalid, Outline, Runs, pack
+from tfrec_cli.text import human_bytes, nfc
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
+MAX_JSON_BYTES, MAX_XML_BYTES, MAX_TEXT_BYTES = 4_000_000_000, 500_000_000, 100_000_000
+MAX_POINTS = 1_000_000  # of one polygon
+_LARGEST_NUMBER = 1e9
+_QUOTED = 40  # characters of a wrong value
+_NO_BOX = (math.nan,) * 4
+
+Decoded = TypeVar("Decoded")
+
+
+class Shape(NamedTuple):
+    name: str
+    box: Box  # NaN for run lengths
+    at: int
+    crowd: bool = False
+    z_order: int = 0
+    outline: Outline | None = None
+
+
+@dataclass(slots=True)
+class Entry:
+    """What one file says of one image."""
+
+    file: str
+    names: Sequence[str]  # by which the image may be found, the surest first
+    unit: str = "object"
+    where: str = ""  # the place that names the image, such as "line 3: "
+    size: Size = (0, 0)
+    relative: bool = False
+    split: str = ""
+    shapes: list[Shape] = field(default_factory=list)
+    is_bad: bool = False
+    image: str = ""  # its path, once it is found
+
+
+@dataclass
+class Document:
+    path: str
+    entries: list[Entry] = field(default_factory=list)
+    classes: list[str] = field(default_factory=list)  # in the file's own order, if it lists them
+    has_outlines: bool = False
+    problems: list[str] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)  # shapes without an area, by kind
+    column_uses: dict[str, str] = field(default_factory=dict)
+
+    def entry(self, *names: str, **fields: Any) -> Entry:
+        self.entries.append(Entry(self.path, names, **fields))
+        return self.entries[-1]
+
+    def refuse(self, entry: Entry, at: int, error: Exception) -> None:
+        entry.is_bad = True
+        self.problems.append(f"{entry.unit} {at}: {error}")
+
+
+def number(value: object) -> float:
+    """Returns a coordinate or a count, which some tools write as text."""
+    parsed = value
+    if isinstance(value, str):
+        try:
+            parsed = float(value)
+        except ValueError:
+            parsed = parse_number(value.strip())
+    if not isinstance(parsed, int | float) or not -_LARGEST_NUMBER <= parsed <= _LARGEST_NUMBER:
+        raise Invalid("a number is missing" if value in (None, "") else f"{quoted(value)} is not a usable number")
+    return parsed
+
+
+def quoted(value: object) -> str:
+    return repr(str(value)[:_QUOTED])
+
+
+def stated_size(height: object, width: object) -> Size:
+    return round(number(height or 0)), round(number(width or 0))
+
+
+def class_name(value: object) -> str:
+    name = nfc(" ".join(str(value).split())) if isinstance(value, str | int) else ""
+    if not name:
+        raise Invalid("its class has no name")
+    if not name.isprintable() and any(c < " " or "\ud800" <= c <= "\udfff" for c in name):
+        raise Invalid(f"its class {quoted(name)} is not UTF-8 text. Save the file as UTF-8")
+    return sys.intern(name)
+
+
+def box_shape(name: str, at: int, box: Box, crowd: bool = False) -> Shape:
+    if box[2] < box[0] or box[3] < box[1]:
+        raise Invalid(f"its box ends before it starts (x {box[0]:g} to {box[2]:g}, y {box[1]:g} to {box[3]:g})")
+    return Shape(name, box, at, crowd)
+
+
+def polygon_shape(name: str, at: int, parts: Iterable[Sequence[object]]) -> Shape | None:
+    """Takes the x, y, x, y, … of each part. Returns None if all are lines or points."""
+    polygons = []
+    for part in parts:
+        if len(part) % 2:
+            raise Invalid("its polygon has an odd count of numbers")
+        if len(part) > 2 * MAX_POINTS:
+            raise Invalid(f"its polygon is past the limit of {MAX_POINTS:,} points")
+        if len(part) >= 6:
+            polygons.append(list(map(number, part)))
+    if not polygons:
+        return None
+    xs, ys = ([side for part in polygons for side in part[axis::2]] for axis in (0, 1))
+    return Shape(name, (min(xs), min(ys), max(xs), max(ys)), at, outline=tuple(map(pack, polygons)))
+
+
+def runs_shape(name: str, at: int, runs: Runs) -> Shape:
+    return Shape(name, _NO_BOX, at, outline=runs)
+
+
+def read_limited(path: str, most: int) -> bytes:
+    if fs.file_size(path) > most:
+        raise Invalid(f"it is past the limit of {human_bytes(most)} for such a file")
+    return fs.read_bytes(path)
+
+
+def read_json(path: str, kind: type[Decoded]) -> Decoded:
+    data = read_limited(path, MAX_JSON_BYTES)
+    try:
+        encoding = json.detect_encoding(data)
+        return msgspec.json.decode(data if encoding == "utf-8" else data.decode(encoding), type=kind)
+    except (ValueError, msgspec.DecodeError) as error:
+        raise Invalid(f"its JSON cannot be read ({error})") from error
+    except RecursionError as error:
+        raise Invalid("its JSON is nested too deeply") from error
+
+
+def read_xml(path: str) -> "Element":
+    from xml.etree import ElementTree
+
+    class Builder(ElementTree.TreeBuilder):
+        def doctype(self, *_: object) -> None:
+            raise Invalid("it has a DOCTYPE, whose entities could fill the memory; remove that")
+
+    data = read_limited(path, MAX_XML_BYTES)
+    try:
+        return ElementTree.fromstring(data, ElementTree.XMLParser(target=Builder()))
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise Invalid(f"its XML cannot be read ({error})") from error

@@ -1,0 +1,137 @@
+"""Reads what tables of boxes and tables of run lengths share: the header, and each row's image, class and split."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+from tfrec_cli import fs
+from tfrec_cli.csv_text import BLANKS, DELIMITERS, Row, heading, read_text, split_rows
+from tfrec_cli.dataset.splits import SPLITS, split_name
+from tfrec_cli.sources.annotations.document import Document, Entry, class_name, stated_size
+from tfrec_cli.sources.annotations.outlines import Invalid
+from tfrec_cli.sources.options import Inputs
+from tfrec_cli.sources.tables.index import FileIndex, has_picture_ending
+
+ONLY_CLASS = "object"  # of a table without a column of classes
+_HEADER_WITHIN = 10  # lines
+_SAMPLED_ROWS = 200
+_CLASS = (
+    r"(class|label|category|object)names?",
+    r"class(es)?|labels?|category",
+    r"(class|label|category)(id|idx|index)|cls|name|celltype|organ|species|type|tag|object",
+)
+_IMAGE_AND_CLASS = r"image(id)?(classid|label)"  # one cell, as in `0002cc93b.jpg_1`
+_RETINANET = ["path", "xmin", "ymin", "xmax", "ymax", "class"]  # its tables have no header
+
+
+def find_header(text: str, fits: Callable[[Sequence[str]], object]) -> tuple[str, Row] | None:
+    """Returns the separator and the first row whose headings fit. Line 0 stands for a header that is implied."""
+    for line, content in enumerate(text.splitlines()[:_HEADER_WITHIN], 1):
+        for delimiter in DELIMITERS:
+            cells = [cell.strip(' "') for cell in content.split(delimiter)]
+            if len(cells) > 1 and fits(list(map(heading, cells))):
+                return delimiter, Row(line, cells)
+            is_row = line == 1 and len(cells) == len(_RETINANET) and has_picture_ending(cells[0])
+            if is_row and fits(_RETINANET) and _ends_corners(cells):
+                return delimiter, Row(0, _RETINANET)
+    return None
+
+
+def _ends_corners(cells: list[str]) -> bool:
+    if not all(map(str.isdecimal, cells[1:5])) or not any(map(str.isalpha, cells[5])):
+        return False
+    return float(cells[1]) < float(cells[3]) and float(cells[2]) < float(cells[4])
+
+
+class Sheet:
+    def __init__(self, path: str, fits: Callable[[Sequence[str]], object]) -> None:
+        self.document, self._text = Document(path), read_text(path)
+        if not (found := find_header(self._text[:100_000], fits)):
+            raise Invalid("its header names no boxes or run lengths")
+        self._delimiter, self._header = found
+        self.headings = list(map(heading, self._header.cells))
+        self._uses: dict[int, str] = {}
+
+    def take(self, use: str, *patterns: str) -> int | None:
+        """Returns the unused column whose heading matches the earliest pattern."""
+        free = [(column, name) for column, name in enumerate(self.headings) if column not in self._uses]
+        column = next((column for each in patterns for column, name in free if re.fullmatch(each, name)), None)
+        if column is not None:
+            self._uses[column] = use
+        return column
+
+    def rows(self) -> Iterator[Row]:
+        for line, cells in split_rows(self._text, self._delimiter, self.document.path):
+            is_comment = cells[0].startswith("#") and not any(cells[1:]) and not has_picture_ending(cells[0])
+            if line > self._header.line and cells != self._header.cells and not is_comment:
+                yield Row(line, cells + [""] * (len(self.headings) - len(cells)))
+
+    def objects(self, index: FileIndex, inputs: Inputs) -> Iterator[tuple[Entry, Row, str]]:
+        """Yields each row with its image and its class, which may be blank."""
+        joined = self.take("path and class", _IMAGE_AND_CLASS)
+        if (path := self._path_column(index, inputs) if joined is None else joined) is None:
+            return
+        chosen = [self._heading(name) for name in inputs.label_column]
+        label, split = self.take("class", *(chosen or _CLASS)), self._split_column()
+        if chosen and label is None:
+            raise Invalid(f"it has no column {inputs.label_column[0]} for --label-column")
+        height, width = (self.take("image size", f"(image|img){side}", side) for side in ("height", "width"))
+        self.document.column_uses = {
+            name: self._uses.get(c, "unused") for c, name in enumerate(self._header.cells) if name
+        }
+        entries: dict[tuple[str, str], Entry] = {}
+        for row in self.rows():
+            image, name = row.cells[path], ONLY_CLASS if label is None else row.cells[label]
+            if joined is not None:
+                image, _, name = image.rpartition("_")
+            key = image, "" if split is None else row.cells[split]
+            if key not in entries:
+                own = key[1] and split_name(key[1])
+                entries[key] = self.document.entry(image, unit="line", where=f"line {row.line}: ", split=own)
+            entry = entries[key]
+            try:
+                if any(row.cells[len(self.headings) :]):
+                    raise Invalid("it has more cells than the header")
+                size = stated_size(
+                    *(0 if c is None or is_blank(row.cells[c]) else row.cells[c] for c in (height, width))
+                )
+                if any(size) and any(entry.size) and size != entry.size:
+                    raise Invalid("an earlier row gives its image another size")
+                entry.size = size if any(size) else entry.size
+                yield entry, row, name and class_name(name)
+            except Invalid as error:
+                self.document.refuse(entry, row.line, error)
+
+    def _heading(self, name: str | int) -> str:
+        is_number = str(name).isdecimal() and 0 < int(name) <= len(self.headings)
+        return self.headings[int(name) - 1] if is_number else heading(str(name))
+
+    def _path_column(self, index: FileIndex, inputs: Inputs) -> int | None:
+        if inputs.path_column is not None:
+            return self.take("path", self._heading(inputs.path_column))
+        rows, folder = list(islice(self.rows(), _SAMPLED_ROWS)), fs.parent(self.document.path)
+        scores = {}
+        for column, name in enumerate(self.headings):
+            cells = {row.cells[column] for row in rows} if column not in self._uses else set()
+            if named := sum(any(index.candidates(n, folder) for n in (c, last_name(c))) for c in cells):
+                says_so = bool(re.fullmatch(r"(image|img|file|frame)+(id|name|path)?|path", name))
+                scores[column] = (any(map(has_picture_ending, cells)), says_so, name == "id", named)
+        if not scores:
+            return None
+        self._uses[best := max(scores, key=scores.__getitem__)] = "path"
+        return best
+
+    def _split_column(self) -> int | None:
+        for column, name in enumerate(self.headings):
+            may_be = name in ("set", "subset", "dataset", "partition", "usage", "phase")
+            if name == "split" or (may_be and all(row.cells[column].lower() in SPLITS for row in self.rows())):
+                return self.take("split", name)
+        return None
+
+
+def last_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+def is_blank(cell: str) -> bool:
+    return not cell or cell.casefold() in BLANKS
