@@ -154,7 +154,7 @@ def test_well_known_layouts_need_no_options(cli, data, layout):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        ({f"labels/{n}.txt": "0 0.5 0.5 0.1 0.1\n" for n in range(6)}, "6 txt files named like the images"),
+        ({f"labels/{n}.txt": "a caption\n" for n in range(6)}, "6 txt files named like the images"),
         ({f"truth/{n}.mat": "MATLAB" for n in range(6)}, "6 mat files named like the images"),
         ({"a.json": json.dumps([{"file_name": f"{n}.jpg"} for n in range(6)])}, "a.json names the images"),
         ({"labels.xlsx": "PK"}, "labels.xlsx is a workbook"),

@@ -29,6 +29,7 @@ from tfrec_cli.sources.tree import Tree
 from tfrec_cli.sources.words import split_in
 from tfrec_cli.text import format_list
 
+_STRAY_SHARE = 0.1  # of a split's images; fewer in another split's folder are namesakes of missing ones
 _SAMPLED = 30  # of a folder's files with one extension, so many are opened to detect their format
 
 
@@ -177,18 +178,14 @@ def _find_images(document: Document, index: FileIndex, per_image: bool) -> None:
     """Gives each entry its image and its split. A namesake in another split's folder is another picture."""
     tree, folder = index.tree, fs.parent(document.path)
     home, named = folder_split(document.path, tree), "" if per_image else named_split(document.path)
+    is_in_split = home and not named and _has_split(tree, home)
     near = {*folder.split("/"), stem(fs.base_name(document.path))}
     for entry in document.entries:
         split = entry.split or named or home
         for name in filter(None, entry.names):
             paths = index.candidates(name, folder) or index.candidates(last_name(name), folder)
-            if (
-                home
-                and not named
-                and home in (own := {tree.split_of(path) for path in paths} | {home})
-                and len(own) > 1
-            ):
-                paths = [path for path in paths if tree.split_of(path) in ("", home) or not _has_split(tree, home)]
+            if is_in_split:
+                paths = [path for path in paths if tree.split_of(path) in ("", home)]
             if len(paths) > 1:
                 exact = last_name(entry.names[-1])
                 scores = [(tree.split_of(p) == split, len(near.intersection(p.split("/")))) for p in paths]
@@ -208,7 +205,13 @@ def _find_images(document: Document, index: FileIndex, per_image: bool) -> None:
     usual = max(folders, key=folders.__getitem__, default="")
     for entry in document.entries:
         own = tree.split_of(entry.image)
-        if named and usual == named != own and own and folders[own] * 10 < folders[usual] and "/" not in entry.names[0]:
+        if (
+            named
+            and usual == named != own
+            and own
+            and folders[own] < _STRAY_SHARE * folders[usual]
+            and "/" not in entry.names[0]
+        ):
             entry.image = ""
             document.problems.append(f"{entry.where}{entry.names[0]} is not among the images of {named}")
         entry.split = entry.split or (named if len(folders) == 1 else own or named) or own or home

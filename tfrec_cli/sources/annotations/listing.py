@@ -96,7 +96,7 @@ def _report(found: Found, listing: SourceListing) -> None:
 
 def _image_sets(tree: Tree, listing: SourceListing) -> dict[str, str]:
     """Returns the split that VOC's lists give each image, or "" for one that they leave out."""
-    splits = {}
+    splits: dict[str, str] = {}
     for parent in sorted({folder.partition("ImageSets")[0] for folder in tree.others if "ImageSets" in folder}):
         below = (path for folder in tree.images if f"{folder}/".startswith(parent) for path in tree.paths(folder))
         # A list names an image by its stem, or by its path below JPEGImages.
