@@ -98,7 +98,7 @@ def class_name(value: object) -> str:
     if not name:
         raise Invalid("its class has no name")
     if not name.isprintable() and any(c < " " or "\ud800" <= c <= "\udfff" for c in name):
-        raise Invalid(f"its class {quoted(name)} is not UTF-8 text. Save the file as UTF-8")
+        raise Invalid(f"its class {quoted(name)} has control characters, or the file is not UTF-8")
     return sys.intern(name)
 
 

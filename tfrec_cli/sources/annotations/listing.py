@@ -50,6 +50,9 @@ def annotated_samples(found: Found, index: FileIndex, inputs: Inputs, classes: C
     if found.kind == formats.YOLO:
         entries += _backgrounds(entries, others, listing)
     table, ids = _number_classes(found, inputs, classes, listing)
+    spellings = Counter(name.casefold().strip(" .") for name in table.names)
+    if alike := [name for name in table.names if spellings[name.casefold().strip(" .")] > 1]:
+        listing.warnings.append(f"Classes that are spelled almost alike are kept apart: {format_list(alike)}.")
     good = [entry for entry in entries if not entry.is_bad]
     if paints:
         listing.pictures = ("image", "mask")

@@ -98,7 +98,7 @@ class Sheet:
                 if any(size) and any(entry.size) and size != entry.size:
                     raise Invalid("an earlier row gives its image another size")
                 entry.size = size if any(size) else entry.size
-                yield entry, row, name and class_name(name)
+                yield entry, row, name and class_name(re.sub(r"^(\d+)\.0$", r"\1", name))  # pandas writes 1 as 1.0
             except Invalid as error:
                 self.document.refuse(entry, row.line, error)
 
