@@ -51,7 +51,7 @@ $(OLDEST)/pins.txt: pyproject.toml
 
 # make bench INPUTS="--photos DIR --images DIR --masks DIR" uses real pictures.
 bench: $(VENV)/.heavy
-	for name in building reader inspecting duplicates features scale; do $(BIN)/python -m benchmarks.$$name $(INPUTS) || exit; done
+	for name in building reader inspecting duplicates annotations features scale; do $(BIN)/python -m benchmarks.$$name $(INPUTS) || exit; done
 
 # The generated parts of the manual.
 docs: $(VENV)/.dev

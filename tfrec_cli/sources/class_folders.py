@@ -115,9 +115,9 @@ def _class_depth(tree: Tree, folders: dict[str, Parts], classes: ClassTable | No
         return (listed or varying)[0]
     upper, lower = varying[:2]
     children = Counter(lower_name for _, lower_name in {(parts[upper], parts[lower]) for parts in folders.values()})
-    if _only_numbered(levels[upper]) and max(children.values()) > 1 and not _only_numbered(levels[lower]):
+    if only_numbered(levels[upper]) and max(children.values()) > 1 and not only_numbered(levels[lower]):
         return lower
-    if _only_numbered(levels[lower]) or children.total() < 2 * len(levels[upper]):
+    if only_numbered(levels[lower]) or children.total() < 2 * len(levels[upper]):
         return upper
     folder, parts = next(iter(folders.items()))
     raise _two_levels(
@@ -177,6 +177,7 @@ def _refuse_respelled(tree: Tree, names: dict[str, str], where: dict[str, Place]
             )
 
 
-def _only_numbered(names: set[str]) -> bool:
+def only_numbered(names: set[str]) -> bool:
+    """Returns whether names such as `part1` and `part2` only number something."""
     stems = set(map(without_digits, names))
     return len(stems) == 1 and stems != {""}

@@ -26,9 +26,10 @@ def list_header(task: Task) -> tuple[str, ...]:
 
 def check_list_path(path: str, listing: SourceListing, out: str) -> None:
     """A list replaces only an earlier list, and none that this build reads or writes."""
-    if any(isinstance(value, DerivedFile) for sample in listing.samples for value in sample.values.values()):
+    values = (value for sample in listing.samples for value in sample.values.values())
+    if listing.has_boxes or any(isinstance(value, DerivedFile) for value in values):
         raise OptionError(
-            "a path list has one file for each picture, so list cannot go with merged masks or side_by_side"
+            "a path list has one file for each picture, so it cannot hold annotations, merged masks or side_by_side"
         )
     real, real_out = fs.resolved(path), fs.resolved(out)
     if (real_out + "/").startswith(real + "/") or is_dataset_file(fs.relative(real, real_out)):
