@@ -1,12 +1,16 @@
-"""Time and memory of listing a COCO file of 100,000 images, and one of a quarter of that size."""
+"""Times building annotated photos beside other converters, and listing a COCO file of 100,000 images."""
 
+import argparse
+import importlib.util
 import json
 import random
+import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.timing import print_header, print_row, run
+from benchmarks import inputs, model_garden
+from benchmarks.timing import TFREC, in_turn, print_header, print_row, run
 
 _OBJECTS, _POINTS = 8, 24  # for each image and for each polygon, as in COCO
 _LIST = """
@@ -14,6 +18,10 @@ import sys
 from tfrec_cli.sources.find import find_samples
 from tfrec_cli.sources.options import Inputs
 assert len(find_samples(sys.argv[1], Inputs(task=sys.argv[2])).samples) == int(sys.argv[3])
+"""
+_DATUMARO = """
+import sys, datumaro
+datumaro.Dataset.import_from(sys.argv[1], "coco_instances").export(sys.argv[2], "tf_detection_api", save_media=True)
 """
 
 
@@ -35,7 +43,30 @@ def write_coco(folder: Path, count: int) -> None:
         file.write("]}")
 
 
+def time_builds(arguments: argparse.Namespace) -> None:
+    photos, out = inputs.photos(5000, arguments.photos), inputs.WORK / "out"
+    coco, garden = inputs.coco_boxes(photos), model_garden.install(inputs.WORK / "model-garden")
+    converter = [sys.executable, "-m", "benchmarks.model_garden", garden, f"--image_dir={photos}", "--num_shards=2"]
+    converter += [f"--object_annotations_file={coco}/annotations/instances_train.json", f"--output_file_prefix={out}/a"]
+    commands = {
+        "tfrec": [*TFREC, "build", coco, "--task", "detection", "-o", out],
+        "tfrec, the same photos with labels": [*TFREC, "build", photos, "-o", out],
+        "Model Garden's converter, on all cores": converter,
+        "Model Garden's converter, in one process": [*converter, "--num_processes=0"],
+    }
+    if importlib.util.find_spec("datumaro"):
+        commands["Datumaro"] = [sys.executable, "-c", _DATUMARO, coco, out]
+    runs = in_turn(commands, arguments.rounds, lambda _: shutil.rmtree(out, ignore_errors=True))
+    print_header("5,000 photos with 8 boxes each", "Seconds", "Against tfrec")
+    for name, own in runs.items():
+        print_row(name, f"{own.seconds:.2f}", f"{own.seconds / runs['tfrec'].seconds:.2f}×")
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    inputs.add_arguments(parser)
+    parser.add_argument("--rounds", type=int, default=3)
+    time_builds(parser.parse_args())
     print_header("Images", "Objects", "Task", "Seconds", "Peak MB")
     for count in (25_000, 100_000):
         with tempfile.TemporaryDirectory() as folder:

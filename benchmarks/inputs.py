@@ -6,6 +6,7 @@ Each function returns a folder in the work folder, and makes it only once.
 import argparse
 import hashlib
 import io
+import json
 import os
 import tempfile
 from collections.abc import Callable, Iterator
@@ -86,6 +87,29 @@ def _pixels(jpeg: bytes) -> np.ndarray:
 def photos(count: int, source: Path | None = None) -> Path:
     """Class folders of JPEGs of about 500×330."""
     return _class_folders("photos", count, ".jpg", source, lambda: _originals(source))
+
+
+def coco_boxes(folder: Path) -> Path:
+    """A COCO file with eight boxes for each of that folder's photos."""
+
+    def fill(out: Path) -> None:
+        rng, images, objects = np.random.default_rng(0), [], []
+        for number, path in enumerate(files_in(folder, ".jpg")):
+            width, height = size = Image.open(path).size
+            images.append(
+                {"id": number, "file_name": path.relative_to(folder).as_posix(), "height": height, "width": width}
+            )
+            for box in (rng.uniform(0.05, 0.5, (8, 4)) * (size * 2)).round(1).tolist():
+                ids = {"id": len(objects) + 1, "image_id": number, "category_id": 1 + len(objects) % CLASSES}
+                objects.append({**ids, "bbox": box, "area": box[2] * box[3], "iscrowd": 0, "segmentation": []})
+        categories = [{"id": 1 + number, "name": f"class_{number}", "supercategory": ""} for number in range(CLASSES)]
+        content = {"images": images, "annotations": objects, "categories": categories}
+        (out / "annotations").mkdir()
+        (out / "annotations/instances_train.json").write_text(json.dumps(content))
+        (out / "images").mkdir()
+        (out / "images/train").symlink_to(folder)
+
+    return _once("coco", folder, fill)
 
 
 def distinct_photos(count: int, size: tuple[int, int]) -> Path:

@@ -43,6 +43,13 @@ class Work(NamedTuple):
     peers: dict[str, Callable]
 
 
+def without_boxes(shards, side, paired):
+    augment = tfrec.Augment(**FULL, fill="constant")
+    return tfrec.load(
+        shards, y="height", split="train", batch_size=peers.BATCH, repeat=True, augment=augment, size=side
+    )
+
+
 WORKS = (
     Work(
         "raw pairs, full recipe, crop 256×256",
@@ -57,6 +64,13 @@ WORKS = (
         224,
         {"augment": tfrec.Augment(**FULL), "size": 224},
         {"Albumentations": peers.albumentations, "TensorFlow ops": peers.stock_ops, "DALI on the CPU": peers.dali},
+    ),
+    Work(
+        "the same photos with 8 boxes each",
+        "boxes",
+        224,
+        {"augment": tfrec.Augment(**FULL), "size": 224},
+        {"tfrec without the boxes": without_boxes, "Albumentations": peers.albumentations_with_boxes},
     ),
     Work(
         "JPEG photos, resized crop and flip",
@@ -81,6 +95,8 @@ def build_shards(data, arguments, out):
         tfrec.build(folder / "images", out, masks=folder / "masks", encoding="raw")
     elif data == "photos":
         tfrec.build(inputs.photos(2000, arguments.photos), out)
+    elif data == "boxes":
+        tfrec.build(inputs.coco_boxes(inputs.photos(2000, arguments.photos)), out, task="detection")
     else:
         tfrec.build(inputs.tiny_images(20_000, arguments.photos), out)
 

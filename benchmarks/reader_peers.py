@@ -57,7 +57,7 @@ def decode_only(folder, side, paired):
     return pipeline(folder, lambda record: [tf.size(each) for each in (pair if paired else photo)(record)])
 
 
-def albumentations(folder, side, paired):
+def albumentations_recipe(side, paired, boxes=False):
     os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
     import albumentations as A
     import cv2
@@ -69,11 +69,38 @@ def albumentations(folder, side, paired):
         scale=(1 - ZOOM, 1 + ZOOM),
         keep_ratio=True,
         shear={"x": (-SHEAR, SHEAR), "y": (0, 0)},
-        border_mode=cv2.BORDER_REFLECT,
+        border_mode=cv2.BORDER_CONSTANT if boxes else cv2.BORDER_REFLECT,
         p=1,
     )
     first = A.RandomCrop(side, side) if paired else A.Resize(side, side)
-    recipe = A.Compose([first, A.HorizontalFlip(), affine, A.ColorJitter(BRIGHTNESS, CONTRAST, SATURATION, HUE, p=1)])
+    steps = [first, A.HorizontalFlip(), affine, A.ColorJitter(BRIGHTNESS, CONTRAST, SATURATION, HUE, p=1)]
+    return A.Compose(steps, A.BboxParams("albumentations", min_visibility=0.1) if boxes else None)
+
+
+def albumentations_with_boxes(folder, side, paired):
+    recipe = albumentations_recipe(side, paired, boxes=True)
+    wanted = {
+        "objects/bbox": tf.io.FixedLenFeature([8, 4], tf.float32),
+        "image_raw": tf.io.FixedLenFeature([], tf.string),
+    }
+    wanted["objects/label"] = tf.io.FixedLenFeature([8, 1], tf.int64)
+
+    def moved(image, boxes, labels):
+        result = recipe(image=image, bboxes=np.hstack([boxes[:, [1, 0, 3, 2]], labels]))
+        padded = np.full((8, 5), -1, np.float32)
+        padded[: len(result["bboxes"])] = np.reshape(result["bboxes"], (-1, 5))
+        return result["image"], padded
+
+    def per_sample(record):
+        features = tf.io.parse_single_example(record, wanted)
+        given = tf.io.decode_jpeg(features["image_raw"], 3), features["objects/bbox"], features["objects/label"]
+        return tuple(tf.numpy_function(moved, given, [tf.uint8, tf.float32]))
+
+    return pipeline(folder, per_sample, as_floats)
+
+
+def albumentations(folder, side, paired):
+    recipe = albumentations_recipe(side, paired)
 
     def both(image, mask):
         result = recipe(image=image, mask=mask)
