@@ -66,6 +66,27 @@ def make_pairs(rng: np.random.Generator) -> None:
     (HERE / "pairs" / "classes.txt").write_text("".join(f"{name}\n" for name in ("background", *names)))
 
 
+def make_competition(rng: np.random.Generator) -> None:
+    """Four pictures for each patient, in unequal classes. The score follows from the shape and the age together."""
+    shares = {"arrow": 0.6, "boot": 0.25, "flag": 0.15}
+    numbers = iter(rng.permutation(100).tolist())
+    for split, patients in {"train": range(20), "test": range(20, 25)}.items():
+        rows = [["image_id", "patient_id", "age", "label", "score"]]
+        for patient in patients:
+            age = int(rng.integers(20, 81))
+            for index in rng.choice(3, 4, p=list(shares.values())).tolist():
+                name, image_id = list(shares)[index], f"img_{next(numbers):03d}"
+                image = background(rng, 40, 40)
+                points = outline(rng, name, rng.uniform(14, 26, 2), rng.uniform(10, 14))
+                ImageDraw.Draw(image).polygon(points, tint(rng, name))
+                save(image, HERE / "competition" / split / f"{image_id}.jpg")
+                score = index + age / 20 + rng.normal(0, 0.05)
+                rows.append([image_id, f"p{patient:02d}", str(age), name, f"{score:.2f}"])
+        lines = (",".join(row if split == "train" else row[:3]) + "\n" for row in rows)
+        (HERE / "competition" / f"{split}.csv").write_text("".join(lines))
+
+
 if __name__ == "__main__":
     make_shapes(np.random.default_rng(0))
     make_pairs(np.random.default_rng(1))
+    make_competition(np.random.default_rng(2))

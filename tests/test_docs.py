@@ -1,11 +1,8 @@
 """Runs the manual's examples as they are written, and checks that it is current."""
 
-import contextlib
 import glob
-import os
 import re
 import runpy
-import shutil
 import subprocess
 import sysconfig
 
@@ -16,24 +13,9 @@ import tensorflow as tf
 from PIL import Image
 
 from tests.folders import SAMPLE_DATA
+from tests.pages import ROOT, run_page
 from tests.reading import arrays, difference
 from tfrec_cli.cli.main import COMMANDS
-
-ROOT = SAMPLE_DATA.parent
-
-
-def run_page(page, folder):
-    """Runs the sh and python blocks in order, and gives the names that they define."""
-    shutil.copytree(SAMPLE_DATA, folder / "sample_data")
-    names = {}
-    with_tfrec = os.environ | {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
-    with contextlib.chdir(folder):
-        for language, code in re.findall(r"```(python|sh)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S):
-            if language == "sh":
-                subprocess.run(["sh", "-ec", code], env=with_tfrec, check=True)
-            else:
-                exec(code, names)
-    return names
 
 
 @pytest.fixture(scope="module")

@@ -52,6 +52,27 @@ def test_tfds_gives_several_labels_and_widens_grey(open_in_tfds, tmp_path):
     assert [(image.shape[2], labels.tolist()) for image, labels in records] == [(3, [0, 1]), (3, [1])]
 
 
+def test_tfds_gives_columns_numbers_to_predict_and_further_images(open_in_tfds, tmp_path):
+    rows = {"a": (31, 0.5, "007", -1.25), "b": (2**40, np.nan, "Zürich", 3.0), "c": (-4, 2.0, "", 0.0)}
+    lines = ["image,age,weight,site,price"]
+    for seed, (name, cells) in enumerate(rows.items()):
+        put(tmp_path / f"in/{name}.png", picture(seed))
+        put(tmp_path / f"depth/{name}.png", imagecodecs.png_encode(picture(seed, channels=1, dtype=np.uint16)))
+        lines.append(",".join(map(str, (f"{name}.png", *cells))).replace("nan", ""))
+    (tmp_path / "in/table.csv").write_text("\n".join(lines), "utf-8")
+    options = {"task": "regression", "label_column": "price", "columns": ["age", "weight", "site"], "shuffle": False}
+    tfrec.build(tmp_path / "in", tmp_path / "out", with_={"range": tmp_path / "depth"}, **options)
+    builder = open_in_tfds(tmp_path / "out")
+    records = builder.as_dataset("train").as_numpy_iterator()
+    for seed, (record, cells) in enumerate(zip(records, rows.values(), strict=True)):
+        np.testing.assert_equal((record["age"], record["weight"], record["site"].decode(), record["price"]), cells)
+        np.testing.assert_array_equal(record["image_raw"], picture(seed))
+        np.testing.assert_array_equal(
+            record["range_raw"].squeeze(), picture(seed, channels=1, dtype=np.uint16).squeeze()
+        )
+    assert [price for _, price in builder.as_dataset("train", as_supervised=True)] == [-1.25, 3.0, 0.0]
+
+
 @pytest.mark.parametrize("compression", ["none", "gzip"])
 def test_the_tfrecord_package_reads_its_part_through_the_index(tmp_path, compression):
     tfrec.build(SAMPLE_DATA / "shapes", tmp_path, compression=compression)
