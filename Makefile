@@ -25,6 +25,8 @@ demo: $(VENV)/.dev
 	$(BIN)/tfrec build sample_data/pairs -o demo/pairs --overwrite
 	$(BIN)/tfrec inspect demo/pairs
 	$(BIN)/tfrec preview --aug demo/pairs -o demo/pairs.png
+	$(BIN)/tfrec build sample_data/objects -o demo/objects --overwrite
+	$(BIN)/tfrec preview --aug demo/objects -o demo/objects.png
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -86,7 +86,27 @@ def make_competition(rng: np.random.Generator) -> None:
         (HERE / "competition" / f"{split}.csv").write_text("".join(lines))
 
 
+def make_objects(rng: np.random.Generator) -> None:
+    """YOLO's layout: a line for each box, with its class, centre and size as shares of the picture."""
+    names, size = list(SHAPES)[:3], np.array([128, 96])
+    for number in range(24):
+        split, image, lines = "train" if number < 18 else "val", background(rng, 96, 128), []
+        for place in rng.permutation([(26, 30), (64, 64), (102, 34)])[: rng.integers(1, 4)]:
+            index = rng.integers(3)
+            points = outline(rng, names[index], place + rng.uniform(-4, 4, 2), rng.uniform(12, 18))
+            ImageDraw.Draw(image).polygon(points, tint(rng, names[index]))
+            low, high = np.min(points, 0) / size, (np.max(points, 0) + 0.5) / size
+            lines.append(
+                " ".join([str(index), *(f"{share:.4f}" for share in (*(low + high) / 2, *(high - low)))]) + "\n"
+            )
+        save(image, HERE / "objects" / "images" / split / f"scene_{number:02d}.jpg")
+        (labels := HERE / "objects" / "labels" / split).mkdir(parents=True, exist_ok=True)
+        (labels / f"scene_{number:02d}.txt").write_text("".join(lines))
+    (HERE / "objects" / "data.yaml").write_text(f"train: images/train\nval: images/val\nnames: [{', '.join(names)}]\n")
+
+
 if __name__ == "__main__":
     make_shapes(np.random.default_rng(0))
     make_pairs(np.random.default_rng(1))
     make_competition(np.random.default_rng(2))
+    make_objects(np.random.default_rng(3))

@@ -155,3 +155,14 @@ def test_keras_layers_mix_pixels_and_labels_alike(tmp_path):
     assert varied.shape == images.shape and varied.min() >= 0 and 0.5 < varied.max() < 1.001
     assert np.array_equal(same.sum(0), [32] * 4)
     assert np.mean([np.abs(images - image).mean((1, 2, 3)).min() > 0.005 for image in varied]) > 0.5
+
+
+def test_each_box_of_a_detectors_batch_holds_its_shape(tmp_path):
+    names = run_seeded("docs/training.md", tmp_path, "Feed a detector")
+    images, boxes, labels = (
+        each.numpy() for each in (names["images"], *map(names["objects"].get, ("boxes", "labels")))
+    )
+    assert (names["detections"].class_names, boxes.shape, labels.max()) == (CLASSES, (8, 3, 4), 2)
+    for sample, row in zip(*np.nonzero(labels >= 0), strict=True):
+        top, left, bottom, right = np.rint(boxes[sample, row]).astype(int)
+        assert class_by_colour(images[sample, top:bottom, left:right]) == labels[sample, row]

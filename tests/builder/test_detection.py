@@ -86,7 +86,8 @@ def test_boxes_follow_resizing_and_tiling(options):
     labels, split = [objects["labels"].tolist() for _, objects in records], manifest_of(OUT)["splits"]["train"]
     assert split["class_counts"] == [sum(own.count(label) for own in labels) for label in range(3)]
     assert split["box_counts"] == Counter(str(len(own)) for own in labels)
-    for dataset in (tfrec.load(OUT), tfrec.load(source, **options)):
+    from_source = {"size" if name == "resize" else name: value for name, value in options.items()}
+    for dataset in (tfrec.load(OUT), tfrec.load(source, **from_source)):
         assert dataset.element_spec[1]["labels"].shape == [max(map(len, labels))]
         for image, found in arrays(dataset):
             assert_on_the_drawing(image, found, 1)

@@ -51,6 +51,17 @@ def test_columns_keep_their_names_and_types(cli, competition):
     assert stored(OUT, "test", "age", "note") == [[6, b"d"], [7, b"e"]]
 
 
+def test_an_answer_may_have_the_name_of_a_feature(here):
+    lay_out(here, "d/1.png d/2.png")
+    put(here / "d/t.csv", "id,target\n1,0.5\n2,-3\n")
+    tfrec.build("d", task="regression", shuffle=False)
+    assert stored(OUT, "train", "target") == [[0.5], [-3]]
+    for _ in ("with the manifest", "and without"):
+        for options in ({}, {"y": "target"}):
+            assert [answer for _, answer in arrays(tfrec.load(OUT, **options))] == [0.5, -3]
+        (OUT / "tfrec.json").unlink(missing_ok=True)
+
+
 def test_no_column_is_stored_unless_it_is_asked_for(competition):
     tfrec.build("d")
     assert "age" not in read_back(OUT)[0]
@@ -87,7 +98,7 @@ def test_x_and_y_choose_the_features(competition, source):
     tfrec.repack("shards", "bare")
     Path("bare/tfrec.json").unlink()
     options = {"batch_size": 3, **({"columns": COLUMNS} if source == "d" else {})}
-    named = {"split": "train", "shuffle": False, "x": ["image", "age"], "y": "column/height", **options}
+    named = {"split": "train", "shuffle": False, "x": ["image", "age"], "y": "height", **options}
     for x, y in (arrays(tfrec.load(source, **named))[0], tfrec.batches(source, **named)[0]):
         assert (list(x), x["age"].tolist(), x["image"].shape) == (["image", "age"], [3, 4, 5], (3, 24, 32, 3))
         np.testing.assert_array_equal(y, [1.5, np.nan, 2])
@@ -160,6 +171,10 @@ def test_a_key_for_each_band(cli, here):
         images, masks = arrays(tfrec.load("p.tfrecord", image_key="B4,B3,B2", mask_key="cover", batch_size=3))[0]
     np.testing.assert_array_equal(images, pixels)
     np.testing.assert_array_equal(masks[0, ..., 0], stripes(0, 1, size=(16, 16)))
+    augment = tfrec.Augment(rotation=30)
+    ((x, y),) = arrays(tfrec.load("p.tfrecord", image_key="B4,B3", shape="16x16", y="cover", augment=augment).take(1))
+    assert (x.shape, set(y.ravel())) == ((16, 16, 2), {0, 1})
+    assert "may be the bands" in cli("inspect", "p.tfrecord").output
     named = "p.tfrecord", "--image-key", "B4,B3,B2"
     assert "B4, B3, B2: a float list, 16×16, 3 channels" in cli("inspect", *named, "--deep", "--html", "a.html").output
     put(here / "read.py", cli("inspect", *named, "--code").stdout)
@@ -231,6 +246,7 @@ def test_bad_further_images_are_named(cli, here, dates):
     output = cli("build", "d", "--with", "after=B", "--with", "depth=depth", code=1).output
     assert "d/val/A/1.png: it has no depth image" in output
     assert "d/train/A/0.png: it is 24×32, but train/B/0.png is 9×9" in output
+    assert "all as one sample:  tfrec build d --with image_2=B" in cli("build", "d", code=1).output
     assert "no folder of images" in cli("build", "d", "--with", "after=C", code=1).output
     assert "the name mask is taken" in cli("build", "d", "--with", "mask=B", code=2).output
 

@@ -244,7 +244,7 @@ def test_regression_answers_are_floats_under_their_columns_names(cli, data):
     lay_out(data, "1.png 2.png 3.png")
     put(data / "t.csv", "file;angle;speed;note\n1.png;-0.5;3;a\n2.png;1.25;4;b\n3.png;;5;c\n")
     command = ["build", data, "--task", "regression", "--label-column", "angle", "--label-column", "speed"]
-    assert "3.png: it has no answer" in cli(*command, code=1).output
+    assert "3.png: it has no answer: a cell is blank in data/t.csv, line 4" in cli(*command, code=1).output
     assert "answer: angle, speed; unused: note" in cli(*command, "--skip-bad", "--no-shuffle").output
     expected = [[-0.5, 3], [1.25, 4]]
     assert [[record["angle"], record["speed"]] for record in read_back(Path("shards"))] == expected

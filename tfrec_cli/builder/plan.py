@@ -15,7 +15,7 @@ from tfrec_cli.builder.options import BuildOptions
 from tfrec_cli.builder.splits import assign_splits
 from tfrec_cli.builder.survey import Survey, padded
 from tfrec_cli.classes.table import NO_LABEL
-from tfrec_cli.dataset.layouts import LAYOUTS, SOURCE_ID, TILE_X, TILE_Y, stored_boxes, stored_label
+from tfrec_cli.dataset.layouts import LAYOUTS, SOURCE_ID, TILE_X, TILE_Y, column_key, stored_boxes, stored_label
 from tfrec_cli.dataset.manifest import BOXES_EACH
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.header import Array
@@ -129,8 +129,8 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
     for name in listing.all_pictures[1:]:
         encodings[name] = MaskEncoding(masks, image, survey.alignment) if masks and name == "mask" else choose(name)
     pictures = {name: own.feature(name, *survey.with_images(name)) for name, own in encodings.items()}
-    answers = {name: Scalar(key=name, type="float") for name in listing.answers}
-    columns = {key: column_feature(key, kind) for key, kind in listing.columns.items()}
+    answers = {name: Scalar(key=column_key(name, listing.further), type="float") for name in listing.answers}
+    columns = {name: column_feature(column_key(name, listing.further), kind) for name, kind in listing.columns.items()}
     schema = Schema({**pictures, **answers}, "tfrec", answers=listing.answers).with_features(
         label=label, boxes=boxes, **columns, filename=LAYOUTS[layout].features["filename"]
     )

@@ -132,21 +132,29 @@ def manifest_schema(manifest: Manifest, split: str | None = None) -> Schema:
     return Schema(features, "tfrec", answers=tuple(name for name in manifest.answers or () if name in features))
 
 
-def column_key(layout: str, name: str, further: Collection[str] = ()) -> str:
-    """Returns the key of a table's column: its name, unless that is a key or a feature name of ours."""
-    name, taken = (
-        name.removeprefix(_COLUMN),
-        {*LAYOUTS[layout].features, *further, SOURCE_ID.key, TILE_Y.key, TILE_X.key},
-    )
-    taken.update(stored_boxes(layout, None).keys)
-    for feature in (*LAYOUTS[layout].features.values(), *(picture_keys(layout, own) for own in further)):
-        taken |= {value for attribute, value in vars(feature).items() if attribute.endswith("key")}
-    return _COLUMN + name if name in taken else name
+def column_name(heading: str, further: Collection[str] = ()) -> str:
+    """Returns the feature name of a table's column: its heading, unless that is a key or a feature name of ours."""
+    name = heading.removeprefix(_COLUMN)
+    return _COLUMN + name if name in {*LAYOUTS["default"].features, *further, *_own_keys(further)} else name
 
 
-def column_heading(key: str) -> str:
+def column_key(name: str, further: Collection[str] = ()) -> str:
+    """Returns the key of the column with this feature name: its heading, unless that is a key of ours."""
+    return name if name.removeprefix(_COLUMN) in _own_keys(further) else name.removeprefix(_COLUMN)
+
+
+def _own_keys(further: Collection[str]) -> set[str]:
+    features: list[Feature] = [picture_keys("default", name) for name in further]
+    keys = {TILE_Y.key, TILE_X.key, SOURCE_ID.key}
+    for layout in LAYOUTS.values():
+        keys.update(key for boxes in layout.of_type(Boxes).values() for key in boxes.keys)
+        features += layout.features.values()
+    return keys | {value for each in features for field, value in vars(each).items() if field.endswith("key")}
+
+
+def column_heading(name: str) -> str:
     """Returns a column's heading in a table that tfrec writes, where it must differ from that table's own."""
-    return _COLUMN + key if key.lower() in ("path", "split", "label_id") else key
+    return _COLUMN + name if name.lower() in ("path", "split", "label_id") else name
 
 
 def manifest_fields(schema: Schema) -> dict[str, Any]:

@@ -121,7 +121,8 @@ def _parts(schema: Schema, output: Output) -> tuple[Part, ...]:
             return schema.name_of(names) or names
         return {name: schema.name_of(name) or name for name in names}
 
-    inputs, predicted = schema.inputs, schema.predicted
+    predicted, answers = schema.predicted, set(map(schema.name_of, output.named))
+    inputs = tuple(name for name in schema.inputs if name == "image" or name not in answers)
     x = part((inputs if inputs[1:] else "image") if output.x is ... else output.x)
     y = (predicted[0] if len(predicted) == 1 else predicted) if output.y is ... else part(output.y)
     return tuple(filter(None, (x, y, "filename" if output.with_filenames else None)))
@@ -187,7 +188,7 @@ def _check_sizes(plan: ReadPlan, batch_size: int | None) -> None:
 
 def _check_annotations(plan: ReadPlan) -> None:
     mask, label, classes, output = plan.schema.mask, plan.schema.label, plan.schema.classes, plan.output
-    if mask and plan.geometry.has_fill and plan.mask_fill is None:
+    if plan.schema.of_type(Mask) and plan.geometry.has_fill and plan.mask_fill is None:
         raise OptionError(
             "padding and constant fill need a mask value for the empty area, and these masks have no ignore "
             "value. Pass mask_fill (--mask-fill): a class id, or a value that your loss ignores."

@@ -97,9 +97,10 @@ class Schema:
         return "multilabel" if task == "classification" and self.label and self.label.multi else task
 
     def name_of(self, name_or_key: str) -> str | None:
-        if name_or_key in self.features:
-            return name_or_key
-        return next((name for name, feature in self.features.items() if feature.key == name_or_key), None)
+        """Returns the feature that a user means. Their own column `height` comes before the picture's height."""
+        keys = {feature.key: name for name, feature in self.features.items()}
+        names = (name_or_key, f"column/{name_or_key}", keys.get(name_or_key))
+        return next((name for name in names if name in self.features), None)
 
     def unlabelled(self) -> "Schema":
         """Returns the schema of a split that has only the inputs."""

@@ -58,6 +58,7 @@ def _from_column(tables: Tables, heading: str) -> dict[str, str]:
 def add_further(listing: SourceListing, tree: Tree, further: Mapping[str, Further]) -> None:
     """A sample that lacks one of them is a bad file."""
     listing.further = tuple(further)
+    listing.column_uses |= {name: "image" for name in further if name in listing.column_uses}
     for name, own in further.items():
         samples = listing.samples
         of_image = own.of_image or _by_name({each.path: tree.split_of(each.path) for each in samples}, own.files, name)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from tfrec_cli import fs
 from tfrec_cli.errors import DataError
-from tfrec_cli.sources.command import choose_one
+from tfrec_cli.sources.command import stop
 from tfrec_cli.sources.options import Source
 from tfrec_cli.sources.pairing import File, Fit, as_files, find_fits, with_suffix
 from tfrec_cli.sources.tree import Tree, as_paths, list_tree
 from tfrec_cli.sources.words import Parts, Place, Role, is_role_word, places, role_of, words
-from tfrec_cli.text import printable
+from tfrec_cli.text import plural, printable
 
 
 @dataclass
@@ -182,7 +182,11 @@ class RoleFolders:
             self.tree.command(fs.display_path(match.images.folder), **{f"{self.role}s": folder}): match.pairs
             for match in matches
         }
-        return choose_one(f"Several folders of images fit the {self.role}s in {folder}.", commands)
+        ways = {command: plural(count, "image") for command, count in commands.items()}
+        further = {f"image_{n}": match.images.name for n, match in enumerate(matches[1:], 2)}
+        if all(further.values()) and not self.tree.command.options.get("with_"):
+            ways[self.tree.command(with_=further)] = "all as one sample"
+        return stop(f"Several folders of images fit the {self.role}s in {folder}.", ways)
 
 
 def _ends_in_mask_word(name: str) -> bool:

@@ -61,7 +61,7 @@ class SourceListing:
     samples: list[Sample] = field(default_factory=list)  # those of unlabelled splits come last
     pictures: tuple[str, ...] = ("image",)  # the image, and any picture that is predicted
     further: tuple[str, ...] = ()  # the names of the other input images
-    columns: dict[str, ColumnType] = field(default_factory=dict)  # those that are stored and not predicted, by key
+    columns: dict[str, ColumnType] = field(default_factory=dict)  # those that are stored and not predicted
     labelled: bool = False  # samples have a class label
     label_column: str = ""  # the table and column that the labels were typed into, in words
     classes: ClassTable | None = None  # of the label, once its names are numbered

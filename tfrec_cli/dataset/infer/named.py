@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable
 
-from tfrec_cli.dataset.infer.roles import picture_beside
+from tfrec_cli.dataset.infer.roles import looks_like_mask, picture_beside
 from tfrec_cli.dataset.infer.sample import RecordSample
 from tfrec_cli.errors import OptionError
 from tfrec_cli.schema.feature import Feature, Scalar, Text
+from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.text import format_list, printable
 
@@ -20,7 +21,8 @@ def with_named(schema: Schema, names: Iterable[str], take_sample: Callable[[], R
     if absent := [name for name in unknown if name not in keys]:
         raise OptionError(
             f"these records have no feature {printable(repr(absent[0]))}. "
-            f"They have: {format_list([*schema.features, *keys], 40)}"
+            f"They have: {format_list([*schema.features, *keys], 40)}."
+            + ("" if schema.predicted else " They are unlabelled, so pass y=None.")
         )
     return schema.with_features(**{key: _feature(sample, key, schema) for key in unknown})
 
@@ -28,7 +30,7 @@ def with_named(schema: Schema, names: Iterable[str], take_sample: Callable[[], R
 def _feature(sample: RecordSample, key: str, schema: Schema) -> Feature:
     kind, lengths = sample.types[key], sample.lengths(key)
     if picture := picture_beside(sample, key, schema.image):
-        return picture
+        return Mask.of(picture) if looks_like_mask(sample, picture, floats=True) else picture
     if len(lengths) > 1 or 0 in lengths or (kind == "bytes" and lengths != {1}):
         raise OptionError(
             f"{printable(key)} has from {min(lengths)} to {max(lengths)} values in a record, so it makes no tensor of "

@@ -12,6 +12,7 @@ from tfrec_cli.dataset.layouts import (
     LAYOUTS,
     are_default_keys,
     column_key,
+    column_name,
     picture_keys,
     stored_boxes,
     stored_label,
@@ -19,7 +20,7 @@ from tfrec_cli.dataset.layouts import (
 )
 from tfrec_cli.dataset.manifest import ImageSummary
 from tfrec_cli.images.header import BadImage
-from tfrec_cli.schema.feature import Scalar, Text
+from tfrec_cli.schema.feature import Feature, column_feature
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
@@ -41,14 +42,14 @@ def own_schema(sample: RecordSample, everything: RecordSet) -> Schema | None:
     boxes = stored_boxes("default", None) if layout.features["boxes"].key in sample.types else None
     mask = schema.mask and replace(schema.mask, ignore_value=_ignore_value(schema.mask, everything))
     # A regression's answers stand just before `label`, and other columns just after it.
-    keys = [
-        key for key in sample.examples[0].features if column_key("default", key, schema.inputs) == key or key == "label"
-    ]
-    columns = {
-        key: Text(key=key) if (kind := sample.types[key]) == "bytes" else Scalar(key=key, type=kind) for key in keys
-    }
-    del columns["label"]
-    schema = replace(schema, answers=tuple(keys[: keys.index("label")]))
+    columns, answers = dict[str, Feature](), tuple[str, ...]()
+    for key in sample.examples[0].features:
+        name, kind = column_name(key, schema.inputs), sample.types[key]
+        if key == "label":
+            answers = tuple(columns)
+        elif column_key(name, schema.inputs) == key:
+            columns[name] = column_feature(key, "text" if kind == "bytes" else kind)
+    schema = replace(schema, answers=answers)
     schema = schema.with_features(mask=mask, label=label, boxes=boxes, **columns, filename=layout.features["filename"])
     return schema if schema.image else None
 

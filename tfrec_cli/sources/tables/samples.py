@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable
 from tfrec_cli.csv_text import BLANKS, FLOAT32_MAX, Row, check_text, heading, parse_number
-from tfrec_cli.dataset.layouts import column_key
+from tfrec_cli.dataset.layouts import column_name
 from tfrec_cli.dataset.splits import split_name
 from tfrec_cli.errors import DataError
 from tfrec_cli.sources.options import Inputs
@@ -41,7 +41,7 @@ def table_samples(
     names = [first.name_of(column) for column in columns.labels]
     separator = SINGLE
     if inputs.task == "regression":
-        listing.answers = tuple(column_key("default", name, inputs.with_) for name in names)
+        listing.answers = tuple(column_name(name, inputs.with_) for name in names)
     elif names:
         listing.labelled, listing.label_column = True, f"{where}, column {format_list(names, 3)}"
         if len(names) > 1 and classes is None:
@@ -67,9 +67,20 @@ def table_samples(
     if listing.classes and ID_COLUMN in listing.column_uses:
         listing.column_uses[ID_COLUMN] = "label"
     listing.samples = [entries[path].sample for path in sorted(entries)]
+    if listing.answers:
+        _refuse_blank_answers(listing, entries)
     several = any(len(sample.values.get("label", ())) > 1 for sample in listing.samples)
     listing.multilabel = listing.labelled and (separator != SINGLE or several or bool(inputs.label_column[1:]))
     return listing
+
+
+def _refuse_blank_answers(listing: SourceListing, entries: dict[str, _Entry]) -> None:
+    """A split with no answer at all is unlabelled. In others, a blank makes a bad row."""
+    answered = {sample.split for sample in listing.samples if sample.values}
+    blank = {path: each for path, each in entries.items() if not each.sample.values and each.sample.split in answered}
+    listing.samples = [sample for sample in listing.samples if sample.path not in blank]
+    for path, (_, table, line) in blank.items():
+        listing.bad.append(BadFile(path, f"it has no answer: a cell is blank in {table.where(Row(line, []))}"))
 
 
 def row_files(table: Table, columns: Columns, index: FileIndex) -> tuple[list[str], list[list[str]]]:

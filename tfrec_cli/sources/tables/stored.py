@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tfrec_cli import fs
 from tfrec_cli.csv_text import AS_TEXT, BLANKS, FLOAT32_MAX, Row, check_text, parse_number
-from tfrec_cli.dataset.layouts import column_key
+from tfrec_cli.dataset.layouts import column_name
 from tfrec_cli.errors import DataError
 from tfrec_cli.schema.feature import ColumnType
 from tfrec_cli.sources.samples import SourceListing
@@ -52,7 +52,7 @@ def add_columns(listing: SourceListing, tables: Tables) -> None:
                     cells.setdefault(own[0], _Cell(row.cells[column], table, row))
         if not name:
             raise errors[0]
-        if (key := column_key("default", name, listing.further)) in listing.answers:
+        if (key := column_name(name, listing.further)) in listing.answers:
             continue
         if lacking := paths - cells.keys():
             example = fs.display_path(min(lacking))
