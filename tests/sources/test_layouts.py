@@ -8,8 +8,11 @@ import pytest
 
 from tests.folders import encoded, picture, put
 from tfrec_cli import DataError
+from tfrec_cli.options import flag_name
 from tfrec_cli.sources.find import find_samples
 from tfrec_cli.sources.options import Inputs
+
+KEYWORDS = {flag_name(each.name): each.name for each in Inputs.declared()}
 
 
 @pytest.fixture
@@ -195,7 +198,7 @@ def test_voc_lists_that_name_a_missing_image_or_one_twice(find, tmp_path):
         ("img/a.png gt/a.png gt/a_color.png", [1, 1]),
         ("cats/images/1.png cats/masks/1.png lungs/images/1.png lungs/masks/1.png", [1, 1, 2]),
         ("lungs/images/1.png lungs/masks/1.png pets/a/1.png pets/b/1.png", [1, 2]),
-        ("images/1.png raw/1.png masks/1.png", [1, 1]),
+        ("images/1.png raw/1.png masks/1.png", [1, 1, 1]),
         ("1.jpg 2.jpg 3.jpg thumbs/1.jpg", [3, 1]),
     ],
 )
@@ -210,7 +213,7 @@ def test_two_readings_stop_with_a_command_that_works_for_each(find, names, count
         found = find(
             "",
             source,
-            **{name[2:].replace("-", "_"): value for name, value in zip(words[::2], words[1::2], strict=True)},
+            **{KEYWORDS[name]: value for name, value in zip(words[::2], words[1::2], strict=True)},
         )
         assert found.bad == []
         results.append(tuple(found.samples))
