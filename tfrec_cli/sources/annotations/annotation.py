@@ -104,7 +104,8 @@ class Annotation:
         raise self._bad(first[5] if first else 0, reason)
 
     def _objects(self, size: Size, dropped: Counter[str]) -> Iterator[_Object]:
-        """Yields those that are not empty, with boxes as shares of `size`."""
+        """Yields those that are not empty, with boxes as shares of `size`. Raises one BadImage for all bad ones."""
+        bad: list[tuple[int, str]] = []
         height, width = (1, 1) if self.relative else size
         for number, (xmin, ymin, xmax, ymax, label, at, z, crowd) in enumerate(_OBJECT.iter_unpack(self.objects)):
             outline = self.outlines[number] if self.outlines else None
@@ -112,14 +113,18 @@ class Annotation:
                 try:
                     xmin, ymin, xmax, ymax = outline.extent(size)
                 except Invalid as error:
-                    raise self._bad(at, str(error)) from error
+                    bad.append((at, str(error)))
+                    continue
             if xmin >= xmax or ymin >= ymax:
                 dropped["empty_box_dropped"] += 1
             elif xmin >= width or ymin >= height or xmax <= 0 or ymax <= 0:
                 where = f"x {xmin:g} to {xmax:g}, y {ymin:g} to {ymax:g}"
-                raise self._bad(at, f"its box ({where}) lies wholly outside the image, which is {size[0]}×{size[1]}")
+                bad.append((at, f"its box ({where}) lies wholly outside the image, which is {size[0]}×{size[1]}"))
             else:
                 yield _Object((xmin / width, ymin / height, xmax / width, ymax / height), label, at, z, crowd, outline)
+        if bad:
+            (at, reason), *others = bad
+            raise self._bad(at, "; ".join([reason, *(f"{self.unit} {at}: {reason}" for at, reason in others)]))
 
     def _bad(self, at: int, reason: str) -> BadImage:
         return BadImage(f"{fs.display_path(self.file)}{f', {self.unit} {at}' if at else ''}: {reason}")

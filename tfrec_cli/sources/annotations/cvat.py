@@ -1,6 +1,7 @@
 """Reads CVAT XML, of images or of a video's frames."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,10 +25,12 @@ if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
 _WITHOUT_AREA = {"polyline": "line", "points": "point", "skeleton": "skeleton", "cuboid": "cuboid"}
+_FRAME = re.compile(r"frame_\d{6,}")
 _SHAPES = ("box", "polygon", "ellipse", "mask", *_WITHOUT_AREA)
 
 
-def read_cvat(path: str) -> Document:
+def read_cvat(path: str, stems: Collection[str]) -> Document:
+    """`stems` are those of the images. A video's frames that no track crosses are background."""
     root, document = read_xml(path), Document(path)
     document.classes = [
         class_name(label.findtext("name"))
@@ -41,6 +44,12 @@ def read_cvat(path: str) -> Document:
         shapes += ((entry, each, each.get("label")) for each in image if each.tag in _SHAPES)
     size = stated_size(*(root.findtext(f"meta//original_size/{side}") for side in ("height", "width")))
     frames: dict[int, Entry] = {}
+    if not document.entries and (last := root.findtext("meta//stop_frame")):
+        start, stop = number(root.findtext("meta//start_frame") or 0), number(last)
+        step = max(number((root.findtext("meta//frame_filter") or "1").removeprefix("step=")), 1)
+        for name in sorted(filter(_FRAME.fullmatch, stems)):
+            if start <= (frame := int(name.removeprefix("frame_"))) <= stop and (frame - start) % step == 0:
+                frames[frame] = document.entry(name, size=size)
     for track in root.iterfind("track"):
         for each in (each for each in track if each.tag in _SHAPES):
             if (frame := round(number(each.get("frame")))) not in frames:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 MAX_JSON_BYTES, MAX_XML_BYTES, MAX_TEXT_BYTES = 4_000_000_000, 500_000_000, 100_000_000
 MAX_POINTS = 1_000_000  # of one polygon
+_DEEPEST_XML = 100  # levels of elements
+_XML_PIECE = 1_000_000  # bytes
 _LARGEST_NUMBER = 1e9
 _QUOTED = 40  # characters of a wrong value
 _NO_BOX = (math.nan,) * 4
@@ -149,11 +151,29 @@ def read_xml(path: str) -> "Element":
     from xml.etree import ElementTree
 
     class Builder(ElementTree.TreeBuilder):
+        depth = 0
+
+        def start(self, tag: str, attributes: dict[str, str], /) -> "Element":
+            self.depth += 1
+            if self.depth > _DEEPEST_XML:
+                raise Invalid("it is nested too deeply")
+            return super().start(tag, attributes)
+
+        def end(self, tag: str, /) -> "Element":
+            self.depth -= 1
+            return super().end(tag)
+
         def doctype(self, *_: object) -> None:
             raise Invalid("it has a DOCTYPE, whose entities could fill the memory; remove that")
 
     data = read_limited(path, MAX_XML_BYTES)
     try:
-        return ElementTree.fromstring(data, ElementTree.XMLParser(target=Builder()))
+        # The parser goes on to the end of what it was fed, even after a refusal.
+        pieces = (data[at : at + _XML_PIECE] for at in range(0, len(data), _XML_PIECE))
+        parser = ElementTree.XMLParser(target=Builder())
+        for piece in pieces:
+            parser.feed(piece)
+        root: Element = parser.close()
+        return root
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise Invalid(f"its XML cannot be read ({error})") from error

@@ -20,7 +20,7 @@ from tfrec_cli.sources.annotations.outlines import Invalid
 from tfrec_cli.sources.annotations.run_table import read_run_table
 from tfrec_cli.sources.annotations.sheet import last_name
 from tfrec_cli.sources.annotations.voc import read_voc
-from tfrec_cli.sources.annotations.yolo import YAML, Project, find_project, read_yolo
+from tfrec_cli.sources.annotations.yolo import YAML, Project, find_projects, read_yolo
 from tfrec_cli.sources.command import choose_one
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.tables.find import NOT_LABELS
@@ -39,7 +39,7 @@ class Found:
 
     kind: str
     documents: list[Document] = field(default_factory=list)
-    project: Project = field(default_factory=Project)
+    projects: list[Project] = field(default_factory=list)  # YOLO's, with that of train first
     strays: list[str] = field(default_factory=list)  # files or folders that name none of the images
     passed_over: set[str] = field(default_factory=set)
 
@@ -66,6 +66,8 @@ def find_annotations(index: FileIndex, inputs: Inputs, only_tables: bool = False
             raise DataError(_why_none(by_kind, readings, format_list(inputs.annotations) or tree.shown(), tree))
         return None
     found = max(usable, key=lambda each: (len({e.image for e in each.entries}), any(e.split for e in each.entries)))
+    if kinds := [each.kind for each in usable if each is not found and any(d.path in given for d in each.documents)]:
+        raise DataError(f"--annotations names both {found.kind} and {kinds[0]}. Give files of one format.")
     found.passed_over = passed_over | {d.path for each in usable if each is not found for d in each.documents}
     _drop_repeats(found, tree, bool(given))
     return found
@@ -101,8 +103,12 @@ def _given_files(given: list[str], tree: Tree) -> list[str]:
         if fs.is_dir(path):
             below = (fs.join(fs.join(path, folder), name) for folder, names in fs.walk(path) for name in names)
             paths += sorted(each for each in below if extension(each) in formats.EXTENSIONS)
+        elif extension(path) in YAML:
+            labels = fs.join(fs.parent(path), "labels")
+            near = _files(tree) + (_given_files([labels], tree) if fs.exists(labels) else [])
+            paths += [each for each in near if extension(each) == "txt"]
         else:
-            paths += [each for each in _files(tree) if extension(each) == "txt"] if extension(path) in YAML else [path]
+            paths.append(path)
     return list(dict.fromkeys(paths))
 
 
@@ -134,14 +140,15 @@ def _by_format(paths: Iterable[str], tree: Tree) -> dict[str, list[str]]:
 
 def _read(kind: str, paths: list[str], given: list[str], index: FileIndex, inputs: Inputs) -> Found:
     found = Found(kind)
+    projects = {}
     if kind == formats.YOLO:
-        found.project = find_project(paths[0], given, index.tree)
+        projects = find_projects(sorted(paths, key=lambda p: folder_split(p, index.tree) != "train"), given, index.tree)
     readers: dict[str, Callable[[str], Document | None]] = {
         formats.COCO: partial(read_coco, paints=inputs.task == "segmentation"),
-        formats.CVAT: read_cvat,
+        formats.CVAT: partial(read_cvat, stems=index.tree.stems),
         formats.LABELME: read_labelme,
         formats.VOC: read_voc,
-        formats.YOLO: partial(read_yolo, project=found.project),
+        formats.YOLO: lambda path: read_yolo(path, projects[fs.parent(path)]),
         formats.RUNS: partial(read_run_table, index=index, inputs=inputs),
         formats.BOXES: partial(read_box_table, index=index, inputs=inputs),
     }
@@ -161,6 +168,7 @@ def _read(kind: str, paths: list[str], given: list[str], index: FileIndex, input
             found.documents += documents
         else:
             found.strays.append(place)
+    found.projects = list({own.path: own for folder, own in projects.items() if folder not in found.strays}.values())
     return found
 
 

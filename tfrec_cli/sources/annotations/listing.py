@@ -36,13 +36,15 @@ def annotated_samples(found: Found, index: FileIndex, inputs: Inputs, classes: C
     paints = _paints(found, tree, inputs)
     layout = f"images with {'outlines' if paints else 'boxes'} in {found.kind}"
     listing = SourceListing(root=tree.root, layout=layout, has_boxes=not paints, from_annotations=True)
-    listing.inputs.update(filter(None, [found.project.path, *found.passed_over, *(each.path for each in documents)]))
+    listing.inputs.update(
+        found.passed_over, filter(None, (each.path for each in found.projects)), (each.path for each in documents)
+    )
     listing.bad = [BadFile(each.path, problem) for each in documents for problem in each.problems]
     listing.column_uses = {name: use for each in documents for name, use in each.column_uses.items()}
     if found.kind == formats.RUNS:
         listing.notes.append(f"Run lengths are read in {settle_order(entries, inputs.rle_order, tree)} order.")
     _report(found, listing)
-    listed = project_splits(found.project, index, listing.inputs) or _image_sets(tree, listing)
+    listed = project_splits(found.projects, index, listing.inputs) or _image_sets(tree, listing)
     for entry in entries:
         entry.split = listed.get(entry.image, entry.split)
     named = {entry.image for entry in entries}
@@ -72,13 +74,13 @@ def annotated_samples(found: Found, index: FileIndex, inputs: Inputs, classes: C
 def _paints(found: Found, tree: Tree, inputs: Inputs) -> bool:
     """Returns whether the task is segmentation, and not detection."""
     outlined = next((fs.display_path(each.path) for each in found.documents if each.has_outlines), None)
-    if inputs.task == "segmentation" and not outlined and found.entries:
+    if inputs.task == "segmentation" and not outlined and any(entry.shapes for entry in found.entries):
         cause = f"The annotations ({found.kind}) hold only boxes, and masks need outlines."
         raise stop(cause, {tree.command(task="detection"): "the boxes"})
     if outlined and inputs.task is None and found.kind == formats.COCO:
         commands = {tree.command(task="detection"): "boxes", tree.command(task="segmentation"): "class masks"}
         raise stop(f"{outlined} holds both boxes and outlines.", commands)
-    return inputs.task != "detection" and bool(outlined)
+    return inputs.task == "segmentation" if inputs.task else bool(outlined)
 
 
 def _report(found: Found, listing: SourceListing) -> None:
@@ -159,12 +161,14 @@ def _number_classes(
                 return numbered
             listing.warnings.append(f"{fs.display_path(path)} is not used, as it does not list every class.")
     documents = sorted(found.documents, key=lambda each: not any(entry.split == "train" for entry in each.entries[:1]))
-    names = dict.fromkeys([*found.project.names, *(name for each in documents for name in each.classes)])
+    lists = [*(each.names for each in found.projects), *(each.classes for each in documents)]
+    names = dict.fromkeys(name for each in lists for name in each)
     if found.kind == formats.YOLO and not names:
         names = dict.fromkeys(number_classes(used, None, numbers_are_ids=True)[0].names)
     are_numbers = all(whole_number(name) is not None for name in used)
     names |= dict.fromkeys(sorted(used, key=lambda name: (whole_number(name) if are_numbers else 0, name)))
-    origin = fs.display_path(found.project.path or (fs.parent(first) if found.kind in formats.PER_IMAGE else first))
+    described = found.projects[0].path if found.projects else ""
+    origin = fs.display_path(described or (fs.parent(first) if found.kind in formats.PER_IMAGE else first))
     return ClassTable(names=tuple(names), origin=origin), {name: id_ for id_, name in enumerate(names)}
 
 

@@ -26,19 +26,21 @@ _RETINANET = ["path", "xmin", "ymin", "xmax", "ymax", "class"]  # its tables hav
 
 def find_header(text: str, fits: Callable[[Sequence[str]], object]) -> tuple[str, Row] | None:
     """Returns the separator and the first row whose headings fit. Line 0 stands for a header that is implied."""
+    only_images = True  # no line so far is a header; a background's row has only its image
     for line, content in enumerate(text.splitlines()[:_HEADER_WITHIN], 1):
         for delimiter in DELIMITERS:
             cells = [cell.strip(' "') for cell in content.split(delimiter)]
             if len(cells) > 1 and fits(list(map(heading, cells))):
                 return delimiter, Row(line, cells)
-            is_row = line == 1 and len(cells) == len(_RETINANET) and has_picture_ending(cells[0])
+            is_row = only_images and len(cells) == len(_RETINANET) and has_picture_ending(cells[0])
             if is_row and fits(_RETINANET) and _ends_corners(cells):
                 return delimiter, Row(0, _RETINANET)
+        only_images &= has_picture_ending(content.rstrip(' "' + "".join(DELIMITERS)))
     return None
 
 
 def _ends_corners(cells: list[str]) -> bool:
-    if not all(map(str.isdecimal, cells[1:5])) or not any(map(str.isalpha, cells[5])):
+    if not all(re.fullmatch(r"\d+(\.\d*)?", cell) for cell in cells[1:5]) or not any(map(str.isalpha, cells[5])):
         return False
     return float(cells[1]) < float(cells[3]) and float(cells[2]) < float(cells[4])
 

@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain
 from typing import Any
 
 from tfrec_cli import fs
@@ -14,6 +16,7 @@ from tfrec_cli.dataset.splits import SPLITS
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.formats import extension, stem
 from tfrec_cli.sources.annotations.document import (
+    MAX_POINTS,
     MAX_TEXT_BYTES,
     Document,
     Shape,
@@ -63,7 +66,7 @@ def read_yolo(path: str, project: Project) -> Document:
     entry = document.entry(stem(fs.base_name(path)), unit="line", relative=True)
     for at, line in enumerate(data.decode(json.detect_encoding(data), "replace").splitlines(), 1):
         try:
-            if words := line.split():
+            if words := line.split(maxsplit=2 * (MAX_POINTS + 1)):  # enough to pass the limit
                 entry.shapes.append(shape := _shape(words, at, project))
                 document.has_outlines |= shape.outline is not None
         except Invalid as error:
@@ -92,26 +95,43 @@ def _shape(words: list[str], at: int, project: Project) -> Shape:
     return shape
 
 
-def find_project(label: str, given: Sequence[str], tree: Tree) -> Project:
-    """Reads the given YAML file, or else the nearest above a label file, or else the nearest class file."""
-    folders = [fs.parent(label)]
-    while len(folders) < _LEVELS_UP or folders[-1].startswith(tree.root.rstrip("/") + "/"):
-        folders.append(fs.parent(folders[-1]))
-    within = [folder for folder in folders if folder.count("/") >= (2 if fs.is_url(folder) else 0)]
-    listed = [
-        sorted(fs.join(folder, each.name) for each in fs.list_dir(folder) if not each.is_dir) for folder in within
-    ]
-    for paths in (given, *listed):
-        projects = list(filter(None, (_read_yaml(path) for path in paths if extension(path) in YAML)))
-        if len({(tuple(each.names), str(each.sources)) for each in projects}) > 1:
-            commands = {
-                tree.command(annotations=fs.display_path(p.path)): plural(len(p.names), "class") for p in projects
-            }
-            raise stop("Several YAML files describe the dataset, and they differ.", commands)
-        if projects:
-            return projects[0]
-    path = next((path for paths in listed for path in paths if _CLASS_FILE.fullmatch(fs.base_name(path))), "")
-    return Project(path, read_classes(path).names if path else ())
+def find_projects(labels: Sequence[str], given: Sequence[str], tree: Tree) -> dict[str, Project]:
+    """Returns for each folder of label files the given YAML file, or the nearest above it, or the nearest class file.
+
+    labelImg writes a class file into every folder, each in its own order. A folder without one takes another's.
+    """
+
+    @cache
+    def files(folder: str) -> tuple[str, ...]:
+        return tuple(sorted(fs.join(folder, each.name) for each in fs.list_dir(folder) if not each.is_dir))
+
+    @cache
+    def described(folder: str | None) -> Project | None:
+        return _one_yaml(given if folder is None else files(folder), tree)
+
+    @cache
+    def named(folder: str) -> Project | None:
+        path = next((path for path in files(folder) if _CLASS_FILE.fullmatch(fs.base_name(path))), "")
+        return Project(path, read_classes(path).names) if path else None
+
+    def nearest(folder: str) -> Project | None:
+        folders = [folder]
+        while len(folders) < _LEVELS_UP or folders[-1].startswith(tree.root.rstrip("/") + "/"):
+            folders.append(fs.parent(folders[-1]))
+        within = [each for each in folders if each.count("/") >= (2 if fs.is_url(each) else 0)]
+        return next(filter(None, chain(map(described, (None, *within)), map(named, within))), None)
+
+    found = {folder: nearest(folder) for folder in dict.fromkeys(map(fs.parent, labels))}
+    usual = next(filter(None, found.values()), Project())
+    return {folder: project or usual for folder, project in found.items()}
+
+
+def _one_yaml(paths: Sequence[str], tree: Tree) -> Project | None:
+    projects = list(filter(None, (_read_yaml(path) for path in paths if extension(path) in YAML)))
+    if len({(tuple(each.names), str(each.sources)) for each in projects}) > 1:
+        commands = {tree.command(annotations=fs.display_path(p.path)): plural(len(p.names), "class") for p in projects}
+        raise stop("Several YAML files describe the dataset, and they differ.", commands)
+    return projects[0] if projects else None
 
 
 def _read_yaml(path: str) -> Project | None:
@@ -137,11 +157,11 @@ def _read_yaml(path: str) -> Project | None:
         raise DataError(f"{fs.display_path(path)} cannot be read ({' '.join(str(error).split())}). Mend it.") from error
 
 
-def project_splits(project: Project, index: FileIndex, inputs: set[str]) -> dict[str, str]:
+def project_splits(projects: Sequence[Project], index: FileIndex, inputs: set[str]) -> dict[str, str]:
     """Returns each image's split. An image that several splits name is in the first: train, val, test."""
     splits: dict[str, str] = {}
-    for word, sources in project.sources.items():
-        for source in sources:
+    for project in projects:
+        for word, source in ((word, each) for word, sources in project.sources.items() for each in sources):
             for image in _images_of(source, fs.parent(project.path), index, inputs):
                 splits.setdefault(image, SPLITS[word])
     return splits
