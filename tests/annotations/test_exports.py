@@ -132,6 +132,12 @@ EXPORTS = {
         | {f"ImageSets/Main/{c}_test.txt": "000002 -1" for c in ("cat", "train")},
         "test/000002:dog train/000001:cat",
     ),
+    "VOC's two downloads": (
+        "VOCtrainval_06-Nov/JPEGImages/a VOCtest_06-Nov/JPEGImages/b",
+        {"VOCtrainval_06-Nov/Annotations/a.xml": voc("cat"), "VOCtrainval_06-Nov/ImageSets/Main/trainval.txt": "a"}
+        | {"VOCtest_06-Nov/Annotations/b.xml": voc("dog"), "VOCtest_06-Nov/ImageSets/Main/test.txt": "b"},
+        "test/b:dog train/a:cat",
+    ),
     "Roboflow VOC": (
         "train/a valid/b test/c",
         {"train/a.xml": voc("cat"), "valid/b.xml": voc("dog"), "test/c.xml": voc("cat")} | ROBOFLOW,
@@ -159,6 +165,11 @@ EXPORTS = {
         "images/default/a images/default/b",
         {"annotations/instances_default.json": coco_of("a.jpg", "b.jpg")},
         ONE,
+    ),
+    "CVAT's COCO, subsets": (
+        "images/Train/a images/Validation/a images/default/a",
+        {f"annotations/instances_{each}.json": coco_of("a.jpg") for each in ("Train", "Validation", "default")},
+        "default/a:cat train/a:cat val/a:cat",
     ),
     "batches": (
         "batch_1/a batch_2/a",
@@ -196,6 +207,13 @@ def test_an_export_builds_with_no_options(cli, export):
     output = cli("build", "data").output
     assert stored() == expected
     assert "To read it" not in output
+
+
+def test_the_masks_of_voc_are_no_images_for_detection(cli):
+    files = {"Annotations/a.xml": voc("cat"), "ImageSets/Main/trainval.txt": "a"}
+    write("JPEGImages/a", files | {f"Segmentation{kind}/a.png": stripes(0, 1) for kind in ("Class", "Object")})
+    assert "No annotation names" not in cli("build", "data", "--task", "detection").output
+    assert stored() == "train/a:cat"
 
 
 GAPS = "198 6" + " 18 6" * 15

@@ -7,7 +7,7 @@ from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable
 from tfrec_cli.csv_text import whole_number
 from tfrec_cli.errors import DataError, OptionError, suppress_bad_data
-from tfrec_cli.sources.annotations.find import find_annotations
+from tfrec_cli.sources.annotations.find import VOC_IMAGES, find_annotations
 from tfrec_cli.sources.annotations.formats import BOXES, RUNS
 from tfrec_cli.sources.annotations.listing import annotated_samples
 from tfrec_cli.sources.class_folders import UNLABELLED, find_class_folders, only_numbered
@@ -52,9 +52,9 @@ def propose(tree: Tree, tables: Tables, classes: ClassTable | None) -> SourceLis
     folders = {"/".join(part for part in place.parts if not is_role_word(part)) for place in tree.places.values()}
     has_folders = len(folders) > 1
     may_be_annotated = inputs.task in (None, "segmentation") and not (named or inputs.names_labels)
-    if may_be_annotated and (
-        listing := _annotations(tree, tables, classes, has_folders and not only_numbered(folders))
-    ):
+    is_voc = all(fs.base_name(folder) == VOC_IMAGES for folder in tree.images)  # several downloads, side by side
+    has_classes = has_folders and not only_numbered(folders) and not is_voc
+    if may_be_annotated and (listing := _annotations(tree, tables, classes, has_classes)):
         return listing
     if chosen := tables.labelling(has_folders):
         listing = table_samples(chosen, tables.index, inputs, classes or label_class_file(tree, inputs))

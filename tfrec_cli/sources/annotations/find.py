@@ -29,6 +29,7 @@ from tfrec_cli.sources.tree import Tree
 from tfrec_cli.sources.words import split_in
 from tfrec_cli.text import format_list
 
+VOC_IMAGES = "JPEGImages"
 _STRAY_SHARE = 0.1  # of a split's images; fewer in another split's folder are namesakes of missing ones
 _SAMPLED = 30  # of a folder's files with one extension, so many are opened to detect their format
 
@@ -187,7 +188,7 @@ def _find_images(document: Document, index: FileIndex, per_image: bool) -> None:
     tree, folder = index.tree, fs.parent(document.path)
     home, named = folder_split(document.path, tree), "" if per_image else named_split(document.path)
     is_in_split = home and not named and _has_split(tree, home)
-    near = {*folder.split("/"), stem(fs.base_name(document.path))}
+    near = {*folder.split("/"), stem(fs.base_name(document.path)).removeprefix("instances_"), VOC_IMAGES}
     for entry in document.entries:
         split = entry.split or named or home
         for name in filter(None, entry.names):

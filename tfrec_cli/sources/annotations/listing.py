@@ -17,7 +17,7 @@ from tfrec_cli.masks.values import WHITE
 from tfrec_cli.sources.annotations import formats
 from tfrec_cli.sources.annotations.annotation import Annotation, PaintedMask
 from tfrec_cli.sources.annotations.document import Entry
-from tfrec_cli.sources.annotations.find import Found, folder_split, named_split
+from tfrec_cli.sources.annotations.find import VOC_IMAGES, Found, folder_split, named_split
 from tfrec_cli.sources.annotations.run_table import settle_order
 from tfrec_cli.sources.annotations.yolo import project_splits
 from tfrec_cli.sources.command import stop
@@ -105,7 +105,7 @@ def _image_sets(tree: Tree, listing: SourceListing) -> dict[str, str]:
     for parent in sorted({folder.partition("ImageSets")[0] for folder in tree.others if "ImageSets" in folder}):
         below = (path for folder in tree.images if f"{folder}/".startswith(parent) for path in tree.paths(folder))
         # A list names an image by its stem, or by its path below JPEGImages.
-        names = {p: (stem(fs.base_name(p)), stem(p.rpartition("JPEGImages/")[2])) for p in below}
+        names = {p: (stem(fs.base_name(p)), stem(p.rpartition(f"{VOC_IMAGES}/")[2])) for p in below}
         known = {name for own in names.values() for name in own}
         if listed := listed_splits(tree, tuple(parent.split("/")[:-1]), known, listing, "Main"):
             splits |= {path: listed.get(long) or listed.get(short, "") for path, (short, long) in names.items()}
@@ -129,12 +129,18 @@ def _backgrounds(entries: Sequence[Entry], others: dict[str, str], listing: Sour
 
 def _add_others(listing: SourceListing, found: Found, entries: list[Entry], others: dict[str, str], tree: Tree) -> None:
     """Adds the splits that have no annotation files, and warns of other images that no annotation names."""
+
+    def is_rendering(path: str) -> bool:
+        """VOC's masks have the names of their images, in folders beside them."""
+        return fs.parent(path) not in folders and fs.join(fs.parent(fs.parent(path)), VOC_IMAGES) in folders
+
     annotated = {entry.split for entry in entries}
     for document in (each for each in found.documents if each.problems and not each.entries):
         annotated.add(named_split(document.path) or folder_split(document.path, tree))
     folders = {fs.parent(entry.image) for entry in entries}
     annotated |= {tree.split_of(entry.image) for entry in entries if entry.split != "test"} - {"test"}
     left = [path for path, split in others.items() if split in annotated and (split or fs.parent(path) in folders)]
+    left = [path for path in left if not is_rendering(path)]
     if listing.samples:
         listing.samples += (Sample(path, split) for path, split in others.items() if split and split not in annotated)
     if left:
