@@ -25,7 +25,6 @@ def commands(count: int, args: argparse.Namespace) -> dict[str, list[object]]:
         "`--help`": ["--help"],
         "`build`": ["build", photos, "-o", shards, "--overwrite"],
         "`build --labels`": ["build", photos, "--labels", table, *out],
-        "`build --split-ratio`": ["build", photos, "--split-ratio", "train=0.8,val=0.2", *out],
         "`build --encoding raw --compression gzip`": [
             "build",
             photos,

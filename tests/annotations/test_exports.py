@@ -176,6 +176,11 @@ EXPORTS = {
         {"annotations.json": coco_of("batch_1/a.jpg", "batch_2/a.jpg")},
         "train/a:cat train/a:dog",
     ),
+    "YOLO in subfolders": (
+        "images/day/a images/night/b",
+        {"data.yaml": "names: [cat, dog]", "labels/day/a.txt": CAT, "labels/night/b.txt": DOG},
+        "train/a:cat train/b:dog",
+    ),
     "COCO 2017": (
         "train2017/a val2017/b test2017/c",
         {"annotations/instances_train2017.json": coco_of("a.jpg")}

@@ -53,7 +53,8 @@ def propose(tree: Tree, tables: Tables, classes: ClassTable | None) -> SourceLis
     has_folders = len(folders) > 1
     may_be_annotated = inputs.task in (None, "segmentation") and not (named or inputs.names_labels)
     is_voc = all(fs.base_name(folder) == VOC_IMAGES for folder in tree.images)  # several downloads, side by side
-    has_classes = has_folders and not only_numbered(folders) and not is_voc
+    is_yolo = any(name == "data.yaml" or name.endswith(".names") for name in tree.others.get("", ()))
+    has_classes = has_folders and not (only_numbered(folders) or is_voc or is_yolo)
     if may_be_annotated and (listing := _annotations(tree, tables, classes, has_classes)):
         return listing
     if chosen := tables.labelling(has_folders):
