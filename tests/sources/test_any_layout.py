@@ -100,6 +100,15 @@ def a_folder_for_each_sample(source, masks=True):
     source.pairs(f"{{split}}/{{name}}/{image}.{source.ending}", f"{{split}}/{{name}}/{other}.png", masks)
 
 
+def a_mask_for_each_object(source):
+    for split, name in source.samples():
+        mask = source.mask()
+        source.add(f"{split}/{name}/images/{name}.png".lstrip("/"), split, source.photo(), mask)
+        for parity in (0, 1):
+            rows = np.arange(SIZE[0])[:, None] % 2 == parity
+            put(Path("data", split, name, "masks", f"{source.word()}.png"), mask * rows * np.uint8(255))
+
+
 def targets_in_sibling_folders(source):
     sibling_folders(source, masks=False)
 
@@ -166,6 +175,7 @@ LAYOUTS = [
     sibling_folders_and_suffixes,
     extensions,
     a_folder_for_each_sample,
+    a_mask_for_each_object,
     targets_in_sibling_folders,
     targets_by_suffix,
     targets_in_a_folder_for_each_sample,

@@ -63,7 +63,13 @@ class BadFiles(DataError):
         lines = [f"  {fs.display_path(path)}: {printable(reason)}" for path, reason in sorted(bad, key=lambda b: b[0])]
         advice = "Mend or remove them" + (", or pass --skip-bad to leave them out" if can_skip else "")
         super().__init__(
-            "\n".join([f"{plural(len(bad), 'file')} cannot be used", *lines, f"{advice}. Nothing was written."])
+            "\n".join(
+                [
+                    f"{plural(len({path for path, _ in bad}), 'file')} cannot be used",
+                    *lines,
+                    f"{advice}. Nothing was written.",
+                ]
+            )
         )
 
 

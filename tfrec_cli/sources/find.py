@@ -49,18 +49,8 @@ def find_samples(source: Source, inputs: Inputs, options: Mapping[str, Any] | No
         listing = list_samples(source, inputs)
         _settle(listing, None, inputs)
     else:
-        tree = _list_images(
-            as_paths(source), {name: value for name, value in (options or {}).items() if value not in (None, ())}
-        )
-        further = {name: find_further(tree, Tables(tree, inputs), name, own) for name, own in inputs.with_.items()}
-        taken = {path for own in further.values() for path in own.files}
-        tables = Tables(tree.only(set(tree.all_paths()) - taken) if taken else tree, inputs)
-        if not tables.tree.images:
-            raise DataError(f"--with takes every image in {tree.shown()}. Give the first images as the source.")
-        listing = _read_tree(tables, classes)
-        add_further(listing, tree, further)
-        if inputs.columns:
-            add_columns(listing, tables)
+        tree = _list_images(as_paths(source), options or {})
+        listing = _read_with_extras(tree, inputs, classes)
     if not listing.samples and not listing.bad:
         raise DataError(" ".join([f"{fs.display_path(listing.root)} has no usable samples.", *listing.warnings]))
     add_classes(listing, tree, inputs, classes)
@@ -88,19 +78,32 @@ def _list_images(sources: list[str], options: Mapping[str, Any]) -> Tree:
         examples = {extension(name): fs.join(tree.folder(f), name) for f, own in tree.others.items() for name in own}
         advice = next(filter(None, map(_describe_unread, examples.values())), "Check the path.")
         raise DataError(f"{format_list(sources)} has no images.{others} {advice}")
-    if is_list(options.get("classes")):
-        options = {**options, "classes": None}  # a command line has no form for it
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    if is_list(given.get("classes")):
+        del given["classes"]  # a command line has no form for it
     shown = sources if len(sources) <= _MOST_SOURCES_SHOWN else [tree.shown()]
-    return replace(tree, sources=tuple(sources), command=Command(shown, options))
+    return replace(tree, sources=tuple(sources), command=Command(shown, given))
 
 
 def _describe_unread(path: str) -> str | None:
-    text = (
-        describe_unread_file(fs.read_start(path, SNIFF_BYTES), path)
-        if fs.is_url(path) or os.path.isfile(path)
-        else None
-    )
+    if not (fs.is_url(path) or os.path.isfile(path)):  # a pipe would block
+        return None
+    text = describe_unread_file(fs.read_start(path, SNIFF_BYTES), path)
     return text and f"{fs.display_path(path)}: {text}."
+
+
+def _read_with_extras(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> SourceListing:
+    """Reads the tree without the further images, and then joins those and the stored columns to its samples."""
+    further = {name: find_further(tree, Tables(tree, inputs), name, own) for name, own in inputs.with_.items()}
+    taken = {path for own in further.values() for path in own.files}
+    tables = Tables(tree.only(set(tree.all_paths()) - taken) if taken else tree, inputs)
+    if not tables.tree.images:
+        raise DataError(f"--with takes every image in {tree.shown()}. Give the first images as the source.")
+    listing = _read_tree(tables, classes)
+    add_further(listing, tree, further)
+    if inputs.columns:
+        add_columns(listing, tables)
+    return listing
 
 
 def _read_tree(tables: Tables, classes: ClassTable | None) -> SourceListing:

@@ -57,6 +57,13 @@ def _refuse_unpaired(folders: RoleFolders, required: bool) -> None:
     if not (required or (named and image_folders)):
         return
     theirs = [file.path for group in named for files in group.files.values() for file in files[:3]]
+    sole = {fs.parent(tree.folder(f)): tree.paths(f)[0] for f in image_folders if len(tree.images[f]) == 1}
+    pairs = [(sole.get(fs.parent(fs.parent(path)), ""), path) for path in theirs]
+    if len(sole) > 1 and pairs and all(image for image, _ in pairs):
+        images, others = (re.sub(r"(?:/\*)?(/[^/]+)$", r"/{id}\1/*", each) for each in folder_patterns(tree, pairs))
+        gives = "merged masks" if role == "mask" else "pairs"
+        cause = f"Each sample in {tree.shown()} has a folder of its own, and its files' names differ."
+        raise stop(cause, {tree.command(images, **{f"{role}s": others}): gives})
     taken = {fs.parent(path) for path in theirs}
     ours = [name for f in image_folders or tree.images if tree.folder(f) not in taken for name in tree.images[f][:3]]
     raise DataError(
