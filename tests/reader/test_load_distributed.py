@@ -121,8 +121,10 @@ def test_two_real_workers_see_every_record_between_them(tmp_path):
 
 
 @pytest.fixture
-def as_process():
+def as_process(monkeypatch):
     """Makes Keras take this for one of two processes, as it would under JAX."""
+    for name in ("num_processes", "process_id"):  # older releases lack them under TensorFlow
+        monkeypatch.setattr(keras.src.backend.distribution_lib, name, int, raising=False)
 
     def become(index, **options):
         distribution = keras.distribution.DataParallel(devices=["cpu:0", "cpu:1"], **options)

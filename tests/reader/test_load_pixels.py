@@ -185,7 +185,8 @@ def test_labels_one_hot_multi_label_and_file_names(tmp_path):
 @pytest.mark.parametrize("layout", foreign.LAYOUTS, ids=lambda layout: layout.__name__)
 def test_other_peoples_layouts(tmp_path, layout):
     written = foreign.write_layout(tmp_path, layout)
-    for sample, expected in zip(arrays(tfrec.load(tmp_path, normalize="none")), written, strict=True):
+    options = {"y": None} if written[0].answer is None else {}
+    for sample, expected in zip(arrays(tfrec.load(tmp_path, normalize="none", **options)), written, strict=True):
         image, answer = (sample, None) if expected.answer is None else sample
         assert np.array_equal(image, expected.image) and np.array_equal(answer, expected.answer)
 

@@ -35,4 +35,6 @@ def has_peers() -> bool:
 
 def keras_divides() -> bool:
     distribution = keras.distribution.distribution()
-    return getattr(distribution, "_is_multi_process", False) and getattr(distribution, "auto_shard_dataset", True)
+    # Older releases of Keras have only the private name.
+    shards = getattr(distribution, "auto_shard_dataset", getattr(distribution, "_auto_shard_dataset", True))
+    return bool(getattr(distribution, "_is_multi_process", False) and shards)
