@@ -7,6 +7,7 @@ from functools import lru_cache
 from isal import isal_zlib
 from isal.igzip_lib import IsalError
 
+from tfrec_cli.deflate import deflate
 from tfrec_cli.images.formats import tensorflow_decodes
 from tfrec_cli.images.header import Array, BadImage, Header, exif_orientation
 
@@ -166,7 +167,7 @@ def _repacked(data: bytes, header: Header) -> bytes:
     elif _suits_libpng(data, chunks):
         return data
     else:
-        idat = isal_zlib.compress(rows, 1)
+        idat = deflate(rows)
     needed = [data[start - 8 : end + 4] for kind, start, end in chunks if kind in _NEEDED]
     return b"".join((SIGNATURE, *needed, *_chunk(b"IDAT", idat), _END))
 
@@ -201,7 +202,7 @@ def encode(pixels: Array) -> bytes:
     rows[0, 1:] = plain[0]
     np.subtract(plain[1:], plain[:-1], out=rows[1:, 1:])
     ihdr = _IHDR.pack(width, height, 8 * pixels.itemsize, (0, 4, 2, 6)[channels - 1], 0, 0, 0)
-    idat = isal_zlib.compress(rows.data, 1)
+    idat = deflate(rows.data)
     return b"".join((SIGNATURE, *_chunk(b"IHDR", ihdr), *_chunk(b"IDAT", idat), _END))
 
 

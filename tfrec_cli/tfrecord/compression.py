@@ -10,6 +10,7 @@ from typing import IO, Any, Literal
 from isal import isal_zlib
 
 from tfrec_cli import fs
+from tfrec_cli.deflate import deflate
 from tfrec_cli.tfrecord.framing import HEADER, masked_crc
 
 Compression = Literal["none", "gzip", "zlib"]
@@ -29,8 +30,7 @@ _TENSORFLOW_BUFFER = 256 << 10  # for input and for output; TFRecordDataset's bu
 
 def deflate_block(data: bytes) -> bytes:
     """Returns deflate data that refers to nothing before it, so blocks can be joined and each inflated alone."""
-    deflater = isal_zlib.compressobj(1, wbits=_RAW_DEFLATE)
-    return b"".join((deflater.compress(data), deflater.flush(isal_zlib.Z_FULL_FLUSH), _EMPTY_BLOCK))
+    return deflate(data, _RAW_DEFLATE, isal_zlib.Z_FULL_FLUSH) + _EMPTY_BLOCK
 
 
 def inflate_block(block: bytes) -> bytes:
