@@ -52,7 +52,7 @@ class _Cluster(Executor):
     """Each job checks its worker's version, since workers may join at any time."""
 
     def __init__(self, client: Any) -> None:
-        self._client, self._executor = client, client.get_executor(pure=False)
+        self._client = client
 
     def submit(self, function: Callable[..., Result], /, *arguments: Any, **options: Any) -> Future[Result]:
         if self._client.status != "running":  # it would hold the job back while it tries to reconnect
@@ -68,7 +68,8 @@ class _Cluster(Executor):
             return job()
 
         job = partial(_run_job, _version(), partial(function, *arguments, **options))
-        future: Future[Result] = self._executor.submit(run, pickle.dumps(job))
+        # Dask's own executor waits for ever when a result is lost with its worker and the second attempt fails.
+        future: Future[Result] = self._client.submit(run, pickle.dumps(job), pure=False)
         return future
 
 
