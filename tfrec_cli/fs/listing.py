@@ -1,0 +1,98 @@
+"""Lists folders, walks them and expands globs."""
+
+import glob as local_glob
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from operator import attrgetter
+from typing import NamedTuple
+
+from tfrec_cli.errors import DataError
+from tfrec_cli.fs.failures import NotFound, io_errors
+from tfrec_cli.fs.files import exists, filesystem
+from tfrec_cli.fs.paths import as_path, base_name, display_path, is_url, join, parent, resolved
+from tfrec_cli.text import printable
+
+MAX_DEPTH = 100  # levels of folders
+MAX_LINKS = 100  # paths to one folder. Folders that link to each other have exponentially many
+
+
+class DirEntry(NamedTuple):
+    name: str
+    is_dir: bool
+
+
+def list_dir(path: str) -> list[DirEntry]:
+    """Returns a folder's entries in code-point order. Links are followed."""
+    if is_url(path):
+        store = filesystem(path)
+        own_name = store._strip_protocol(path)
+        rows = [(row["name"].rstrip("/"), row["type"]) for row in store.ls(path, detail=True)]
+        return sorted({DirEntry(base_name(name), kind == "directory") for name, kind in rows if name != own_name})
+    with io_errors(path), os.scandir(path) as entries:
+        return sorted(
+            (DirEntry(entry.name, os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()) for entry in entries),
+            key=attrgetter("name"),
+        )
+
+
+def is_hidden(name: str) -> bool:
+    """Returns whether a file or folder is an operating system's or a tool's leftover."""
+    return name[0] == "." or name.lower() in ("__macosx", "thumbs.db", "desktop.ini", "@eadir")
+
+
+def walk(root: str) -> Iterator[tuple[str, list[str]]]:
+    """Yields each visible folder below `root`, relative to it ("" for the root), with its visible files' names."""
+
+    waiting, visits = [("", frozenset[str]())], Counter[str]()
+    while waiting:
+        folder, above = waiting.pop()
+        path = join(root, folder)
+        if (real := resolved(path)) in above:  # a link back to a folder that we are inside
+            continue
+        visits[real] += 1
+        if len(above) > MAX_DEPTH:
+            raise DataError(f"{display_path(root)} has folders over {MAX_DEPTH} levels deep. Name the ones to read.")
+        if visits[real] > MAX_LINKS:
+            raise DataError(
+                f"Links lead to {display_path(real)} in over {MAX_LINKS} ways. Remove those between folders."
+            )
+        entries = [entry for entry in list_dir(path) if not is_hidden(entry.name)]
+        yield folder, [entry.name for entry in entries if not entry.is_dir]
+        waiting += ((join(folder, entry.name), above | {real}) for entry in reversed(entries) if entry.is_dir)
+
+
+def is_glob(path: str) -> bool:
+    """Returns whether `path` is a pattern. A name such as `photos [2024]` that exists is not."""
+    return _has_wildcard(path) and not exists(path)
+
+
+def _has_wildcard(path: str) -> bool:
+    return any(char in path for char in "*?[")
+
+
+def escape_glob(path: str) -> str:
+    return local_glob.escape(path)
+
+
+def glob(pattern: str) -> list[str]:
+    if not is_url(pattern):
+        return sorted(as_path(name) for name in local_glob.glob(pattern, recursive=True))
+    if _has_wildcard(pattern.split("/")[2]):
+        raise DataError(f"{printable(pattern)} has a wildcard in the bucket's name. Name each bucket in full.")
+    if "**" in pattern:  # one flat listing, which fails as a whole
+        protocol = pattern.partition("://")[0]
+        return sorted(f"{protocol}://{name}" for name in filesystem(pattern).glob(pattern))
+    return sorted(_matches(pattern, only_folders=False))
+
+
+def _matches(pattern: str, only_folders: bool) -> Iterator[str]:
+    """Expands a URL level by level. fsspec's own glob leaves out the folders that it fails to list."""
+    above = parent(pattern)
+    for folder in _matches(above, only_folders=True) if _has_wildcard(above) else [above]:
+        with suppress(NotFound):
+            for entry in list_dir(folder):
+                if fnmatchcase(entry.name, base_name(pattern)) and (entry.is_dir or not only_folders):
+                    yield join(folder, entry.name)
