@@ -76,6 +76,10 @@ def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return out.getvalue()
 
 
+def is_blank(cell: str) -> bool:
+    return not cell or cell.casefold() in BLANKS
+
+
 def heading(cell: str) -> str:
     """Returns a column's name without case, spaces or punctuation."""
     return re.sub(r"[\W_]+", "", cell).casefold()

@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 
+from tfrec_cli.builder.describe import COLOUR_TABLE_NAME
 from tfrec_cli.builder.findings import MOST_LINES
 from tfrec_cli.builder.report import BuildReport
 from tfrec_cli.dataset.manifest import MANIFEST_NAME, ImageSummary, Manifest
@@ -87,8 +88,9 @@ def _remarks(report: BuildReport) -> Iterator[str]:
     if report.unused:
         yield f"{plural(sum(report.unused.values()), 'image')} not used:"
         yield from first_lines([f"{count:,} in {folder}" for folder, count in report.unused.items()], MOST_LINES)
-    if "classes.csv" in manifest.side_files:
-        yield f"To name the colours, edit a copy of {report.out}/classes.csv and build again with it as --classes."
+    if COLOUR_TABLE_NAME in manifest.side_files:
+        path = f"{report.out}/{COLOUR_TABLE_NAME}"
+        yield f"To name the colours, edit a copy of {path} and build again with it as --classes."
     for kind, sets in (("identical", report.duplicates), ("near-identical", report.near_duplicates)):
         if lines := [str(same) for same in sets if not same.faults]:  # the others are warnings
             yield f"Duplicates: {plural(len(lines), 'set')} of {kind} images, all kept, each within one split:"

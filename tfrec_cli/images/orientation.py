@@ -3,7 +3,7 @@
 from tfrec_cli.images.header import Array
 
 # Tag: whether to swap the axes, then the steps along rows and columns.
-_TURNS = {
+TURNS = {
     1: (False, 1, 1),
     2: (False, 1, -1),
     3: (False, -1, -1),
@@ -17,7 +17,7 @@ _TURNS = {
 
 def orient(pixels: Array, orientation: int) -> Array:
     """Returns stored pixels as the upright picture, as a view."""
-    swap, down, across = _TURNS[orientation]
+    swap, down, across = TURNS[orientation]
     return (pixels.swapaxes(0, 1) if swap else pixels)[::down, ::across]
 
 

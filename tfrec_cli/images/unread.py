@@ -2,6 +2,7 @@
 
 import re
 
+from tfrec_cli import fs
 from tfrec_cli.images.formats import IMAGE_EXTENSIONS, extension
 
 DICOM_SIGNATURE = rb".{128}DICM"
@@ -14,7 +15,7 @@ def describe_unread_file(head: bytes, name: str = "") -> str | None:
 
     `head` is the file's first `SNIFF_BYTES` bytes, or more. The text reads on from the file's name and a colon.
     """
-    ending = extension(name.replace("\\", "/").rpartition("/")[2])
+    ending = extension(fs.last_name(name))
     if re.match(DICOM_SIGNATURE, head, re.DOTALL) or ending in ("dcm", "dicom"):
         return (
             "it is a DICOM file, which tfrec does not read; save its pixels as 16-bit PNG, TIFF or .npy, "

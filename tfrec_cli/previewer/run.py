@@ -104,7 +104,7 @@ def _pick(
     name = None if settings.only_class is None else str(settings.only_class)
     if names_images(source, options):
         images = SourceRecords(source, options, check=False)
-        feeds, read = images.feeds(settings.split), images.inputs()
+        feeds, read = {split: images.feed([split]) for split in images.splits(settings.split)}, images.inputs()
         schema = replace(next(iter(feeds.values())).schema, exact=len(feeds) == 1)  # each split has its own sizes
         picks = pick_images(feeds, settings.count, ClassFilter(schema, name), draw)
     else:

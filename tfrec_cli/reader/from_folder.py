@@ -73,11 +73,11 @@ class SourceRecords:
         # The tiles of one picture share its decoding.
         self._load = lru_cache(maxsize=4 if settings.pixels.tile else 0)(self._load_sample)
 
-    def feeds(self, split: Splits) -> dict[str, Feed]:
-        """Returns the feed of each split that is named, or else of each labelled one."""
+    def splits(self, split: Splits) -> list[str]:
+        """Returns the splits that are named, or else the labelled ones."""
         plan = self._plan
         labelled = [name for name in plan.splits if name not in plan.listing.unlabelled]
-        return {name: self.feed([name]) for name in (labelled if split is None else choose_splits(split, plan.splits))}
+        return labelled if split is None else choose_splits(split, plan.splits)
 
     def feed(self, splits: Sequence[str]) -> Feed:
         """Returns these splits as one, with the features that all of them have."""

@@ -46,7 +46,7 @@ def open_feed(source: Source, options: dict[str, Any]) -> tuple[Feed, ReadPlan, 
         options |= {"channels": output.channels} if output.channels in (2, 4) else {}
         options |= {"mask_fill": output.mask_fill} if options.get("tile") or options.get("resize") else {}
         images = SourceRecords(source, options)
-        splits = list(images.feeds(order.split))
+        splits = images.splits(order.split)
         _check_splits(splits, images.unlabelled, order, output)
         feed = images.feed(splits)
         feed = replace(feed, schema=with_named(feed.schema, output.named, feed.sample))

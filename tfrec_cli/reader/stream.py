@@ -25,7 +25,7 @@ _RECORD_OVERHEAD = 200  # bytes that a buffer needs for each record, beyond the 
 
 
 def seed_for(order: Order, purpose: str) -> int | None:
-    """Returns each purpose and each worker draws its own numbers."""
+    """Returns a seed that differs for each purpose and for each worker."""
     if order.seed is None:
         return None
     words = f"{order.seed} {purpose} {order.shard[0] if order.shard else 0}"

@@ -28,9 +28,6 @@ class Half(DerivedFile):
         half.right = right
         return half
 
-    def parts(self) -> Sequence[str]:
-        return [str(self)]
-
     def combine(self, contents: Sequence[bytes]) -> bytes:
         header = probe(contents[0])
         pixels, (middle, odd) = decode(contents[0], header), divmod(header.size[1], 2)

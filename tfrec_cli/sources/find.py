@@ -94,9 +94,10 @@ def _describe_unread(path: str) -> str | None:
 
 def _read_with_extras(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> SourceListing:
     """Reads the tree without the further images, and then joins those and the stored columns to its samples."""
-    further = {name: find_further(tree, Tables(tree, inputs), name, own) for name, own in inputs.with_.items()}
-    taken = {path for own in further.values() for path in own.files}
-    tables = Tables(tree.only(set(tree.all_paths()) - taken) if taken else tree, inputs)
+    tables = Tables(tree, inputs)
+    further = {name: find_further(tree, tables, name, own) for name, own in inputs.with_.items()}
+    if taken := {path for own in further.values() for path in own.files}:
+        tables = Tables(tree.only(set(tree.all_paths()) - taken), inputs)
     if not tables.tree.images:
         raise DataError(f"--with takes every image in {tree.shown()}. Give the first images as the source.")
     listing = _read_tree(tables, classes)

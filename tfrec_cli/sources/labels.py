@@ -2,8 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from typing import Any, cast
+from collections.abc import Collection
 
 from tfrec_cli.classes.table import ClassTable, number_classes
 from tfrec_cli.csv_text import BLANKS, parse_number, whole_number
@@ -25,8 +24,8 @@ def are_plain_ids(names: Collection[str]) -> bool:
 
 def number_labels(listing: SourceListing, classes: ClassTable | None, task: str | None, tree: Tree | None) -> None:
     """Sets the listing's classes, and gives each sample its ids. Typed integers are kept as ids."""
-    distinct = {id(sample.values): sample.values for sample in listing.samples}
-    names = {name for values in distinct.values() for name in values.get("label", ())}
+    distinct = listing.distinct_values()
+    names = {name for values in distinct for name in values.get("label", ())}
     table = classes or listing.classes
     if table is None and listing.label_column and names:
         table = _numeric_table(names, listing, task, tree)
@@ -35,7 +34,7 @@ def number_labels(listing: SourceListing, classes: ClassTable | None, task: str 
     listing.multilabel |= task == "multilabel"
     if listing.multilabel and task == "classification":
         raise DataError(f"{listing.label_column} gives some images several labels. Pass --task multilabel.")
-    for values in cast(Iterable[dict[str, Any]], distinct.values()):  # samples share these
+    for values in distinct:
         if "label" in values:
             own = tuple(sorted({ids[name] for name in values["label"]}))
             values["label"] = own if listing.multilabel else own[0]
@@ -68,8 +67,9 @@ def _numeric_table(names: set[str], listing: SourceListing, task: str | None, tr
         return None
     # `-1` and `-1.0` are one class, named as it is first spelled.
     spelled = {numbers[name]: name for name in reversed(ordered)}
-    for values in {id(sample.values): sample.values for sample in listing.samples if "label" in sample.values}.values():
-        cast(dict[str, Any], values)["label"] = tuple(spelled[numbers.get(name)] for name in values["label"])
+    for values in listing.distinct_values():
+        if "label" in values:
+            values["label"] = tuple(spelled[numbers.get(name)] for name in values["label"])
     names.intersection_update(spelled.values())
     return ClassTable(names=tuple(name for name in ordered if name in names))
 

@@ -1,7 +1,6 @@
 """Proposes a reading of a source that no pattern describes."""
 
 from dataclasses import replace
-from typing import Any, cast
 
 from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable
@@ -158,8 +157,8 @@ def _add_class_folders(listing: SourceListing, tree: Tree, inputs: Inputs, class
                 {tree.command(*sources, labels=None, label_column=None): "the class folders alone"},
             )
         return
-    for values in {id(each.values): each.values for each in listing.samples if each.values}.values():
-        cast(dict[str, Any], values)["label"] = tuple(spelling[name] for name in values["label"])
+    for values in filter(None, listing.distinct_values()):
+        values["label"] = tuple(spelling[name] for name in values["label"])
     listing.samples += folders.samples
     listing.layout = f"class folders, and {listing.layout}"
     if DEFAULT_SPLIT not in covered:  # ids are then those that the folders alone would give

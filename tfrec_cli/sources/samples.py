@@ -18,8 +18,8 @@ class DerivedFile(str):
     """The path of a picture that is made from files, such as several masks or half of an image."""
 
     def parts(self) -> Sequence[str]:
-        """Returns the files that it is made from."""
-        raise NotImplementedError
+        """Returns the files that it is made from: by default, the one at its own path."""
+        return [str(self)]
 
     def combine(self, contents: Sequence[bytes]) -> bytes:
         """Returns an image file. Raises BadImage."""
@@ -83,6 +83,10 @@ class SourceListing:
     @property
     def all_pictures(self) -> tuple[str, ...]:
         return "image", *self.further, *self.pictures[1:]
+
+    def distinct_values(self) -> list[dict[str, Any]]:
+        """Returns each mapping of values once. Changing one changes all the samples that share it."""
+        return cast(list[dict[str, Any]], list({id(each.values): each.values for each in self.samples}.values()))
 
     @property
     def task(self) -> Task:

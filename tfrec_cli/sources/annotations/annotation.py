@@ -12,7 +12,7 @@ import numpy as np
 from tfrec_cli import fs
 from tfrec_cli.images import png
 from tfrec_cli.images.header import Array, BadImage, Header, Size
-from tfrec_cli.images.orientation import orient
+from tfrec_cli.images.orientation import TURNS, orient
 from tfrec_cli.images.probe import probe
 from tfrec_cli.sources.annotations.document import Entry
 from tfrec_cli.sources.annotations.outlines import Box, Invalid, Outline, Runs, corners, pack, polygon_runs
@@ -132,12 +132,13 @@ class Annotation:
 
 def _upright(box: Box, orientation: int) -> tuple[float, float, float, float]:
     """Returns ymin, xmin, ymax, xmax of a box on the stored pixels, once EXIF has turned them."""
+    swap, down, across = TURNS[orientation]
     xmin, ymin, xmax, ymax = box
-    if orientation > 4:
+    if swap:
         ymin, xmin, ymax, xmax = box
-    if orientation in (2, 3, 6, 7):
+    if across < 0:
         xmin, xmax = 1 - xmax, 1 - xmin
-    if orientation in (3, 4, 7, 8):
+    if down < 0:
         ymin, ymax = 1 - ymax, 1 - ymin
     return ymin, xmin, ymax, xmax
 
@@ -153,9 +154,6 @@ class PaintedMask(DerivedFile):
         mask = cls(image)
         mask.annotation, mask.dtype = annotation, dtype
         return mask
-
-    def parts(self) -> Sequence[str]:
-        return [str(self)]
 
     def combine(self, contents: Sequence[bytes]) -> bytes:
         return png.encode(self.annotation.paint(probe(contents[0]), self.dtype))

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from tfrec_cli.csv_text import is_blank
 from tfrec_cli.sources.annotations.document import Document, box_shape, class_name, number
 from tfrec_cli.sources.annotations.outlines import Box, Invalid
-from tfrec_cli.sources.annotations.sheet import Sheet, is_blank
+from tfrec_cli.sources.annotations.sheet import Sheet
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.tables.index import FileIndex
 

@@ -18,7 +18,6 @@ from tfrec_cli.sources.annotations.document import Document, Entry
 from tfrec_cli.sources.annotations.labelme import read_labelme
 from tfrec_cli.sources.annotations.outlines import Invalid
 from tfrec_cli.sources.annotations.run_table import read_run_table
-from tfrec_cli.sources.annotations.sheet import last_name
 from tfrec_cli.sources.annotations.voc import read_voc
 from tfrec_cli.sources.annotations.yolo import YAML, Project, find_projects, read_yolo
 from tfrec_cli.sources.command import choose_one
@@ -192,11 +191,11 @@ def _find_images(document: Document, index: FileIndex, per_image: bool) -> None:
     for entry in document.entries:
         split = entry.split or named or home
         for name in filter(None, entry.names):
-            paths = index.candidates(name, folder) or index.candidates(last_name(name), folder)
+            paths = index.candidates(name, folder) or index.candidates(fs.last_name(name), folder)
             if is_in_split:
                 paths = [path for path in paths if tree.split_of(path) in ("", home)]
             if len(paths) > 1:
-                exact = last_name(entry.names[-1])
+                exact = fs.last_name(entry.names[-1])
                 scores = [(tree.split_of(p) == split, len(near.intersection(p.split("/")))) for p in paths]
                 paths = list(compress(paths, map(max(scores).__eq__, scores)))
                 paths = index.choose(paths, exact, split)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from tfrec_cli import fs
 from tfrec_cli.classes.find import LABEL_CLASS_FILE, class_files
@@ -187,5 +186,5 @@ def _mask_classes(table: ClassTable, ids: dict[str, int]) -> tuple[ClassTable, d
     moved = {old: new for new, old in enumerate(objects, 1)}
     colours = table.colours and ((0, 0, 0), *(table.colours[id_] for id_ in objects))
     coding = MaskCoding(ids={id_: id_ for id_ in range(len(names))})
-    masks = replace(ClassTable(names=names, colours=colours), origin=table.origin, mask_coding=coding)
+    masks = ClassTable(names=names, colours=colours, origin=table.origin, mask_coding=coding)
     return masks, {name: moved.get(id_, 0) for name, id_ in ids.items()}

@@ -7,11 +7,12 @@ from contextlib import suppress
 import numpy as np
 
 from tfrec_cli import fs
+from tfrec_cli.csv_text import is_blank
 from tfrec_cli.images.header import Array, BadImage, Size
 from tfrec_cli.images.probe import probe
 from tfrec_cli.sources.annotations.document import Document, Entry, class_name, runs_shape
 from tfrec_cli.sources.annotations.outlines import Invalid, Runs
-from tfrec_cli.sources.annotations.sheet import Sheet, is_blank
+from tfrec_cli.sources.annotations.sheet import Sheet
 from tfrec_cli.sources.command import stop
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.tables.index import FileIndex

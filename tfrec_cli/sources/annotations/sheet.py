@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from tfrec_cli import fs
-from tfrec_cli.csv_text import BLANKS, DELIMITERS, Row, heading, read_text, split_rows
+from tfrec_cli.csv_text import DELIMITERS, Row, heading, is_blank, read_text, split_rows
 from tfrec_cli.dataset.splits import SPLITS, split_name
 from tfrec_cli.sources.annotations.document import Document, Entry, class_name, stated_size
 from tfrec_cli.sources.annotations.outlines import Invalid
 from tfrec_cli.sources.options import Inputs
+from tfrec_cli.sources.tables.columns import SPLIT_HEADINGS
 from tfrec_cli.sources.tables.index import FileIndex, has_picture_ending
 
 ONLY_CLASS = "object"  # of a table without a column of classes
@@ -115,7 +116,7 @@ class Sheet:
         scores = {}
         for column, name in enumerate(self.headings):
             cells = {row.cells[column] for row in rows} if column not in self._uses else set()
-            if named := sum(any(index.candidates(n, folder) for n in (c, last_name(c))) for c in cells):
+            if named := sum(any(index.candidates(n, folder) for n in (c, fs.last_name(c))) for c in cells):
                 says_so = bool(re.fullmatch(r"(image|img|file|frame)+(id|name|path)?|path", name))
                 scores[column] = (any(map(has_picture_ending, cells)), says_so, name == "id", named)
         if not scores:
@@ -125,15 +126,7 @@ class Sheet:
 
     def _split_column(self) -> int | None:
         for column, name in enumerate(self.headings):
-            may_be = name in ("set", "subset", "dataset", "partition", "usage", "phase")
+            may_be = name in SPLIT_HEADINGS
             if name == "split" or (may_be and all(row.cells[column].lower() in SPLITS for row in self.rows())):
                 return self.take("split", name)
         return None
-
-
-def last_name(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2]
-
-
-def is_blank(cell: str) -> bool:
-    return not cell or cell.casefold() in BLANKS

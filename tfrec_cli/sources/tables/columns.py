@@ -18,7 +18,7 @@ _LABEL_NAMES = (
     re.compile(r"(label|class|category)(es|s|id|ids|idx|index|name|names)?|categories|targets?|tags?|y"),
     re.compile(r"breed|species|diagnosis|dx|level|grade|findinglabels|attributeids|landmarkid"),
 )
-_SPLIT_NAMES = ("set", "subset", "dataset", "partition", "usage", "phase")
+SPLIT_HEADINGS = ("set", "subset", "dataset", "partition", "usage", "phase")  # these may also mean something else
 _GROUP_NAMES = re.compile(
     r"(patient|subject|case|study|video|scene|group|lesion)(id|no|nr|num|number|name|code|key|uid|instanceuid)?"
 )
@@ -96,7 +96,7 @@ def find_columns(
 
     def holds_splits(column: int) -> bool:
         splits = {SPLITS.get(cell.lower()) for cell in left[column]} if len(left[column]) <= _MOST_SPLITS else {None}
-        if headings[column] in _SPLIT_NAMES or (not headings[column] and len(left) > 1):
+        if headings[column] in SPLIT_HEADINGS or (not headings[column] and len(left) > 1):
             return None not in splits or {"train"} < splits - {None}
         return {"train"} < splits - {None} and not any(names.fullmatch(headings[column]) for names in _LABEL_NAMES)
 

@@ -73,7 +73,7 @@ class FileIndex:
 
     def choose(self, found: list[str], cell: str, split: str | None, annotation: bool = False) -> list[str]:
         """Returns those of a cell's candidates that it may mean: one, if all is well."""
-        name = nfc(cell.replace("\\", "/").rpartition("/")[2])
+        name = nfc(fs.last_name(cell))
         is_bare = name == nfc(cell)
         if is_bare and not annotation and name not in map(fs.base_name, found):
             found = [path for path in found if fs.parent(path) not in self._of_annotations]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable
-from tfrec_cli.csv_text import BLANKS, FLOAT32_MAX, Row, check_text, heading, parse_number
+from tfrec_cli.csv_text import FLOAT32_MAX, Row, check_text, heading, is_blank, parse_number
 from tfrec_cli.dataset.layouts import column_name
 from tfrec_cli.dataset.splits import split_name
 from tfrec_cli.errors import DataError
@@ -156,7 +156,7 @@ class _TableReader:
         cells = {column: row.cells[column] for column in self.columns.labels}
         numbers = [parse_number(cell) for cell in cells.values()]
         for (column, cell), number in zip(cells.items(), numbers, strict=True):
-            if abs(number or 0) > FLOAT32_MAX or (number is None and cell and cell.casefold() not in BLANKS):
+            if abs(number or 0) > FLOAT32_MAX or (number is None and not is_blank(cell)):
                 raise DataError(
                     f"{self.table.where(row)}: {printable(cell)!r} in the column "
                     f"{printable(self.table.name_of(column))} is not a number that tfrec can store. "

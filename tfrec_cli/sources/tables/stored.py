@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfrec_cli import fs
-from tfrec_cli.csv_text import AS_TEXT, BLANKS, FLOAT32_MAX, Row, check_text, parse_number
+from tfrec_cli.csv_text import AS_TEXT, FLOAT32_MAX, Row, check_text, is_blank, parse_number
 from tfrec_cli.dataset.layouts import column_name
 from tfrec_cli.errors import DataError
 from tfrec_cli.schema.feature import ColumnType
@@ -69,7 +69,7 @@ def add_columns(listing: SourceListing, tables: Tables) -> None:
 
 
 def _column_type(name: str, cells: Sequence[_Cell], has_blanks: bool) -> ColumnType:
-    filled = [cell for cell in cells if cell.text and cell.text.casefold() not in BLANKS]
+    filled = [cell for cell in cells if not is_blank(cell.text)]
     words = [cell for cell in filled if abs(_number(cell.text, math.inf)) > FLOAT32_MAX]
     if any(_CODE.fullmatch(cell.text) for cell in filled) or (words and 2 * len(words) >= len(filled)):
         return "text"
