@@ -8,7 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -18,6 +18,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _DOWNLOADS = 16  # threads that mostly wait for an object store
+_KEPT_BLOCK_BYTES = 8_000_000
 MEMORY_BUDGET = 1_000_000_000  # for all jobs in flight on one machine; a larger job runs alone
 
 
@@ -30,6 +31,10 @@ class Workers:
     @property
     def share_memory(self) -> bool:
         return isinstance(self.executor, ThreadPoolExecutor)
+
+    def as_processes(self, jobs: int) -> AbstractContextManager["Workers"]:
+        """Returns processes in place of threads, but no more than there are jobs. Other workers stay as they are."""
+        return processes(min(self.count, jobs)) if jobs and self.share_memory else nullcontext(self)
 
     def map(
         self,
@@ -70,16 +75,14 @@ def local_workers(
     import loky
 
     count = count or max(loky.cpu_count(), _DOWNLOADS * downloads)
+    _reuse_freed_memory()
     # The codecs release the GIL, so threads scale until Python's share of the work fills one core.
     # That share is large for tiny files, and adds up over many workers. Processes cost 0.2 s to start.
     if count == 1:
         yield Workers()
     elif files >= 2000 * min(count, 4) and file_bytes < 10_000 * count and not downloads:
-        processes = loky.ProcessPoolExecutor(count, initializer=_start_process, initargs=(os.getpid(),))
-        try:
-            yield Workers(processes, count)
-        finally:
-            processes.shutdown(kill_workers=True)
+        with processes(count) as workers:
+            yield workers
     else:
         threads = ThreadPoolExecutor(count)
         try:
@@ -88,12 +91,32 @@ def local_workers(
             threads.shutdown(cancel_futures=True)
 
 
+@contextmanager
+def processes(count: int) -> Iterator[Workers]:
+    import loky
+
+    executor = loky.ProcessPoolExecutor(count, initializer=_start_process, initargs=(os.getpid(),))
+    try:
+        yield Workers(executor, count)
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+def _reuse_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, which must then clear them again for every picture.
+
+    Once it has seen one of this size freed, it keeps smaller ones. The block is never touched, so it costs nothing.
+    """
+    bytes(_KEPT_BLOCK_BYTES)
+
+
 def _start_process(parent: int) -> None:
     def leave_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
         os._exit(1)
 
+    _reuse_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     logging.disable()  # codecs log flaws that they ignore
     logging.captureWarnings(True)

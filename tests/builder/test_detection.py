@@ -141,7 +141,8 @@ def test_extract_and_repack_keep_the_dataset(cli, layout):
         assert manifest_of(Path("again"))["classes"] == CLASSES
     tfrec.repack(list(OUT.glob("train-*")), "repacked", salvage=True)
     ours, theirs = (manifest_of(Path(name)) for name in ("repacked", OUT))
-    assert (ours["splits"], ours["side_files"]) == (theirs["splits"], theirs["side_files"])
+    assert ours["splits"] == theirs["splits"]
+    assert {*ours["side_files"]} ^ {*theirs["side_files"]} == {"tfrec.checked"}
 
 
 def test_skip_empty_leaves_out_tiles_without_a_box():

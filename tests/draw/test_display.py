@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tfrec_cli.draw.display import IGNORED, class_colour, overlay, to_rgb
+from tfrec_cli.draw.display import IGNORED_COLOUR, class_colour, overlay, to_rgb
 
 RAMP = np.linspace(0, 1, 1000).reshape(20, 50, 1)
 
@@ -26,7 +26,7 @@ def test_outliers_and_missing_values_do_not_flatten_the_rest():
 
 def test_class_colours_differ_unless_the_dataset_has_its_own():
     assert len({class_colour(value) for value in range(256)}) == 256
-    assert class_colour(1, [(1, 2, 3), (4, 5, 6)]) == (4, 5, 6) and class_colour(255, None, 255) == IGNORED
+    assert class_colour(1, [(1, 2, 3), (4, 5, 6)]) == (4, 5, 6) and class_colour(255, None, 255) == IGNORED_COLOUR
 
 
 def test_an_overlay_tints_regions_and_outlines_them():

@@ -22,6 +22,6 @@ def place_boxes(
             bad[index].append(BadFile(sample.path, str(error)))
             continue
         objects = Objects(corners.astype("<f4").tobytes(), tuple(labels.tolist()), tuple(crowds.tolist()))
-        placed[index] = sample._replace(values={**sample.values, "boxes": objects})
+        placed[index] = sample.replace(values={**sample.values, "boxes": objects})
         changes.update(dropped)
     return placed, changes

@@ -1,4 +1,4 @@
-"""Creates a dataset's manifest before its shards are written."""
+"""Creates a dataset's manifest and its side files."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -7,10 +7,12 @@ from dataclasses import asdict
 import numpy as np
 
 from tfrec_cli import fs
+from tfrec_cli.builder.checked import checked_file
 from tfrec_cli.builder.plan import BuildPlan
 from tfrec_cli.csv_text import table_text
 from tfrec_cli.dataset.layouts import manifest_fields, split_of
 from tfrec_cli.dataset.manifest import Manifest, Skipped, Split, check_class_counts_fit
+from tfrec_cli.dataset.names import CHECKED_NAME
 from tfrec_cli.text import printable
 
 COLOUR_TABLE_NAME = "classes.csv"
@@ -44,7 +46,7 @@ def describe_split(plan: BuildPlan, split: str, written: Mapping[str, Mapping[in
     records = plan.records_each[indices]
     schema, labelled = plan.split_schema(split), split not in plan.listing.unlabelled
     if label := schema.label:
-        values = (plan.survey.samples[index].values["label"] for index in np.repeat(indices, records).tolist())
+        values = (plan.survey.samples[index].values["label"] for index in np.repeat(indices, records).data)
         for value, times in Counter(values).items():
             labels.update({id_: count * times for id_, count in label.count(value).items()})
     return split_of(
@@ -52,7 +54,15 @@ def describe_split(plan: BuildPlan, split: str, written: Mapping[str, Mapping[in
     )
 
 
-def colour_table(plan: BuildPlan) -> dict[str, bytes]:
+def side_files(plan: BuildPlan) -> dict[str, bytes]:
+    """Returns the files that go beside the shards once those are written, by which time every picture is checked."""
+    survey, written = plan.survey, np.sort(np.concatenate(list(plan.splits.values())))
+    digests = (own.digests[written[written < len(own.kinds)]] for name, own in survey.files.items() if name != "mask")
+    checked = checked_file(digests, None if survey.fingerprints is None else survey.fingerprints[written])
+    return {**_colour_table(plan), **plan.side_files, CHECKED_NAME: checked}
+
+
+def _colour_table(plan: BuildPlan) -> dict[str, bytes]:
     """Returns a class file for the user to fill in, if the classes were derived from mask colours."""
     masks = plan.masks
     if not masks or not masks.colours or plan.listing.mask_classes or masks.coding.by_index:

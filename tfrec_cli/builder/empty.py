@@ -23,7 +23,7 @@ def without_empty(plan: BuildPlan, workers: Workers) -> BuildPlan:
     train, samples = plan.splits[DEFAULT_SPLIT], list(plan.survey.samples)
     found = workers.map(partial(_empty_tiles, plan.encoder), plan.batches(train), lambda batch: batch.memory)
     for index, places in zip(train.tolist(), chain.from_iterable(found), strict=True):
-        samples[index] = samples[index]._replace(values={**samples[index].values, SKIPPED: places})
+        samples[index] = samples[index].replace(values={**samples[index].values, SKIPPED: places})
     marked = replace(plan, survey=replace(plan.survey, samples=samples))
     if not len(kept := train[marked.records_each[train] > 0]):
         raise DataError("--skip-empty would leave train empty: no sample has an object. Check the annotations.")

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, NamedTuple, cast
 
+import msgspec
+
 from tfrec_cli import fs
 from tfrec_cli.builder.encoding import ImageEncoding
 from tfrec_cli.builder.files import SourceFile
@@ -21,7 +23,7 @@ from tfrec_cli.writer.shards import EncodedBatch
 SKIPPED = "skipped tiles"  # a sample's value: the places of the tiles that give no record
 
 
-class Item(NamedTuple):
+class Item(msgspec.Struct, frozen=True):
     """A sample's values, and what the survey found of its files: one for each picture, the image first."""
 
     values: Mapping[str, Any]

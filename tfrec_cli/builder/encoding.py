@@ -78,7 +78,7 @@ class ImageEncoding:
         """Returns the upright pixels with the dataset's channels, or the file itself if it is kept."""
         data, header = file.read(), file.header
         if self.keeps(header):
-            if not file.checked:  # the digest shows that these are the bytes that the survey checked
+            if not file.checked:  # the digest shows that these are the bytes that were checked
                 check(data, header)
             return Pixels(data, header.format, (header.height, header.width, header.channels))
         transform = self.resizing(header)

@@ -7,7 +7,6 @@ import numpy as np
 
 from tfrec_cli.builder.encoder import BadSource, ExampleEncoder, WorkBatch
 from tfrec_cli.builder.plan import BuildPlan
-from tfrec_cli.builder.survey import padded
 from tfrec_cli.images.header import Array
 from tfrec_cli.schema.feature import Counts, Text
 from tfrec_cli.tfrecord.framing import frame
@@ -59,9 +58,10 @@ def _stored_bytes(job: tuple[ExampleEncoder, str, WorkBatch]) -> int:
 
 def _known_and_compressible(plan: BuildPlan) -> tuple[Array, Array]:
     survey, root, label = plan.survey, len(plan.listing.root), plan.schema.label
-    encodings = plan.encoder.encodings
-    parts = (encodings[name].stored_bytes(*survey.with_images(name)) for name in survey.files)
-    known, pixels = np.sum([[padded(own, len(survey.samples)) for own in part] for part in parts], 0)
+    known, pixels = (np.zeros(len(survey.samples), np.int64) for _ in range(2))
+    for name, encoding in plan.encoder.encodings.items():
+        for total, part in zip((known, pixels), encoding.stored_bytes(*survey.with_images(name)), strict=True):
+            total[: len(part)] += part
     known += sum(len(name.encode()) + 24 for name in plan.schema.columns)
     for name in plan.schema.columns.keys() & plan.schema.of_type(Text):
         known += [len(sample.values[name].encode()) for sample in survey.samples]

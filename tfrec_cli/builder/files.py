@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from fastcrc.crc64 import xz as crc64
 
 from tfrec_cli import fs
+from tfrec_cli.builder.checked import CheckedFiles
 from tfrec_cli.duplicates.fingerprint import FINGERPRINT, fingerprint_file
 from tfrec_cli.images.header import MAX_DECODED_BYTES, Array, BadImage, Header
 from tfrec_cli.images.probe import probe
@@ -30,8 +32,8 @@ class Files:
     digests: Array
     kinds: Array  # each file's index in `headers`
     headers: list[Header]  # the distinct ones
+    checked: Array  # whether each file's pixels are known to be sound
     mask_counts: Sequence[bytes] = ()  # of masks: the keys of each, then their pixel counts, as int64
-    checked: bool = False  # whether the survey has checked the pixels
 
     def header(self, index: int) -> Header:
         return self.headers[int(self.kinds[index])]
@@ -40,7 +42,7 @@ class Files:
         """Returns the fields of these files' SourceFiles, after the path."""
         headers = [self.headers[kind] for kind in self.kinds[indices].tolist()]
         counts = [[self.mask_counts[index] for index in indices.tolist()]] if self.mask_counts else []
-        return [self.digests[indices].tolist(), headers, [self.checked] * len(indices), *counts]
+        return [self.digests[indices].tolist(), headers, self.checked[indices].tolist(), *counts]
 
     def each(self, function: Callable[[Header], object]) -> Array:
         """Returns `function` of each file's header, computed once for each distinct header."""
@@ -51,10 +53,11 @@ class Files:
 
     def only(self, keep: Array | slice) -> "Files":
         used, kinds = np.unique(self.kinds[keep], return_inverse=True)
-        return Files(self.sizes[keep], self.digests[keep], kinds, [self.headers[kind] for kind in used.tolist()])
+        headers = [self.headers[kind] for kind in used.tolist()]
+        return Files(self.sizes[keep], self.digests[keep], kinds, headers, self.checked[keep])
 
 
-class SourceFile(NamedTuple):
+class SourceFile(msgspec.Struct, frozen=True):
     path: str
     digest: int
     header: Header
@@ -95,7 +98,9 @@ def typical_size(paths: Sequence[str]) -> int:
     return sum(map(fs.file_size, some)) // max(len(some), 1)
 
 
-def read_headers(paths: Sequence[str], workers: Workers, advance: Advance) -> tuple[Files, dict[int, str]]:
+def read_headers(
+    paths: Sequence[str], earlier: CheckedFiles, workers: Workers, advance: Advance
+) -> tuple[Files, dict[int, str]]:
     """Returns the headers, and {index: error} for unreadable files."""
     typical = typical_size(paths)
     # Reading is far cheaper than decoding, so these batches are longer than the bytes would make them.
@@ -109,14 +114,14 @@ def read_headers(paths: Sequence[str], workers: Workers, advance: Advance) -> tu
         kinds[batch] = np.array([known.setdefault(header, len(known)) for header in read.headers])[read.kinds]
         failures.update({batch.start + index: reason for index, reason in read.failures.items()})
         advance(len(read.sizes))
-    return Files(sizes, digests, kinds, list(known)), failures
+    return Files(sizes, digests, kinds, list(known), earlier.holds(digests)), failures
 
 
 def read_fingerprints(
-    paths: Sequence[str], files: Files, indices: Array, workers: Workers, advance: Advance
-) -> tuple[Array, dict[int, str]]:
-    """Decodes these images, which also checks them. Returns a FINGERPRINT for each path, and {index: error}."""
-    fingerprints, failures = np.zeros(len(paths), FINGERPRINT), {}
+    paths: Sequence[str], files: Files, indices: Array, fingerprints: Array, workers: Workers, advance: Advance
+) -> dict[int, str]:
+    """Decodes these images, which also checks them, and sets their `fingerprints`. Returns {index: error}."""
+    failures = {}
     memory = files.each(lambda header: 4 * header.decoded_bytes)
     batches = [indices[cut] for cut in cut_batches(files.sizes[indices] + memory[indices] // 64)]
     jobs = (
@@ -126,7 +131,7 @@ def read_fingerprints(
         fingerprints[own] = np.frombuffer(data, FINGERPRINT)
         failures.update({int(own[position]): reason for position, reason in reasons.items()})
         advance(len(own))
-    return fingerprints, failures
+    return failures
 
 
 def _fingerprint_batch(job: tuple[list[list[Any]], int]) -> tuple[bytes, dict[int, str]]:

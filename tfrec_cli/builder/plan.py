@@ -24,7 +24,7 @@ from tfrec_cli.masks.rules import MaskMeaning, decide_masks
 from tfrec_cli.schema.feature import Counts, Feature, Record, Scalar, column_feature
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
-from tfrec_cli.sources.samples import SourceListing
+from tfrec_cli.sources.samples import SourceListing, paths_of
 from tfrec_cli.text import format_list, plural
 from tfrec_cli.writer.chunks import cut_batches
 
@@ -89,15 +89,16 @@ class BuildPlan:
     def batch(self, indices: Array) -> WorkBatch:
         samples = [self.survey.samples[index] for index in indices.tolist()]
         files = [
-            [[sample.path_of(name) for sample in samples], *own.columns(indices)]
+            [paths_of(samples, name), *own.columns(indices)]
             for name, own in self.survey.files.items()
             if indices[0] < len(own.kinds)
         ]
         # A picture is in memory about four times: decoded, converted, encoded and framed.
         return WorkBatch([sample.values for sample in samples], files, 4 * int(self.work[indices].sum()))
 
-    def batches(self, indices: Array) -> Iterator[WorkBatch]:
-        return (self.batch(indices[cut]) for cut in cut_batches(self.work[indices]))
+    def batches(self, indices: Array, times_longer: int = 1) -> Iterator[WorkBatch]:
+        for cut in cut_batches(self.work[indices] // times_longer):
+            yield self.batch(indices[cut])
 
 
 def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, earlier: EarlierSplits) -> BuildPlan:
@@ -111,7 +112,7 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
     boxes = stored_boxes(layout, classes) if listing.has_boxes else None
 
     def choose(name: str) -> ImageEncoding:
-        paths, pixels = [sample.path_of(name) for sample in samples[: len(survey.files[name].kinds)]], options.pixels
+        paths, pixels = paths_of(samples, name), options.pixels
         if name in listing.further:  # it may be a measurement, so it keeps its channels and is never made lossy
             pixels = replace(pixels, channels=None, encoding="auto" if pixels.encoding == "jpeg" else pixels.encoding)
         jpeg_only = layout == "tf-models" and label is not None
@@ -143,7 +144,7 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
     order = sorted(set(names), key=lambda name: (_SPLIT_ORDER.get(name, len(_SPLIT_ORDER)), name))
     warnings = [*listing.warnings, *(masks.warnings if masks else ()), *survey.alignment.warnings]
     warnings += (message for table in (listing.classes, listing.mask_classes) if table for message in table.warnings)
-    trained = {id_ for index in np.flatnonzero(names == "train").tolist() for id_ in samples[index].class_ids}
+    trained = {id_ for index in np.flatnonzero(names == "train").data for id_ in samples[index].class_ids}
     if trained and (absent := [name for id_, name in enumerate(classes) if id_ not in trained]):
         warnings.append(f"{plural(len(absent), 'class')} without any record in train: {format_list(absent)}.")
     warnings += (*file_warnings(listing, survey, identical, near_identical), *copies.warnings(), *assigned.warnings)

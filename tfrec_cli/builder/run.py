@@ -8,7 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from tfrec_cli import fs
-from tfrec_cli.builder.describe import colour_table, describe, describe_split
+from tfrec_cli.builder.checked import CheckedFiles
+from tfrec_cli.builder.describe import describe, describe_split, side_files
 from tfrec_cli.builder.earlier import EarlierSplits, read_earlier
 from tfrec_cli.builder.empty import without_empty
 from tfrec_cli.builder.estimate import estimate_sizes
@@ -50,7 +51,7 @@ def build(
     plan, manifest = _carry_out(listing, fs.absolute(out), settings, progress)
     if list_path:
         samples = plan.survey.samples
-        rows = [samples[index]._replace(split=name) for name, own in plan.splits.items() for index in own.tolist()]
+        rows = [samples[index].replace(split=name) for name, own in plan.splits.items() for index in own.tolist()]
         write_list(list_path, rows, listing)
     for message in plan.warnings:
         warn(message)
@@ -77,7 +78,7 @@ def planned(
 ) -> Iterator[tuple[BuildPlan, Workers]]:
     """Surveys the samples and makes every dataset-wide decision. The workers stay available for later steps.
 
-    The files of a dataset in `out` keep their splits.
+    The files of a dataset in `out` keep their splits, and are not checked again.
     """
     run, ordering = settings.run, settings.ordering
     listing = prepare_splits(listing, ordering)
@@ -96,6 +97,7 @@ def planned(
             thorough=thorough,
             fingerprint=bool(ordering.split_ratio),
             resizes=settings.pixels.resize is not None,
+            earlier=CheckedFiles.read(out) if out and run.overwrite else CheckedFiles(),
         )
         plan = plan_build(listing, survey, settings, earlier)
         yield without_empty(plan, workers) if settings.inputs.skip_empty else plan, workers
@@ -115,4 +117,4 @@ def _written(plan: BuildPlan, stage: Stage, workers: Workers, progress: Progress
         return finished
     written, counts = write_dataset(plan, stage.folder, workers, progress)
     splits = {name: describe_split(plan, name, own) if own else draft.splits[name] for name, own in counts.items()}
-    return stage.publish(replace(draft, splits=splits), written, colour_table(plan) | plan.side_files)
+    return stage.publish(replace(draft, splits=splits), written, side_files(plan))

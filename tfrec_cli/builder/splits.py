@@ -54,7 +54,7 @@ def prepare_splits(listing: SourceListing, ordering: Ordering) -> SourceListing:
         raise DataError(f"The name {in_use[0]} is needed for the source's unlabelled split. Rename the other split.")
     return replace(
         listing,
-        samples=[each._replace(split=names[each.split]) if each.split in names else each for each in listing.samples],
+        samples=[each.replace(split=names[each.split]) if each.split in names else each for each in listing.samples],
         unlabelled={names.get(name, name) for name in listing.unlabelled},
         notes=[*listing.notes, *(f"The source's unlabelled {old} is stored as {new}." for old, new in names.items())],
     )
@@ -64,7 +64,7 @@ def _grouped(listing: SourceListing, group_by: str | None) -> SourceListing:
     if not group_by or (group_by in listing.grouped_by and group_by != NO_GROUPS):
         return listing
     if group_by == NO_GROUPS:
-        return replace(listing, samples=[sample._replace(groups=()) for sample in listing.samples], grouped_by=[])
+        return replace(listing, samples=[sample.replace(groups=()) for sample in listing.samples], grouped_by=[])
     try:
         pattern = re.compile(group_by)
     except re.error as error:
@@ -73,7 +73,7 @@ def _grouped(listing: SourceListing, group_by: str | None) -> SourceListing:
     def with_match(sample: Sample) -> Sample:
         name = fs.relative(sample.path, listing.root)
         if found := pattern.search(name) or pattern.search(fs.base_name(name)):
-            return sample._replace(groups=(*sample.groups, (group_by, *(found.groups() or [found[0]]))))
+            return sample.replace(groups=(*sample.groups, (group_by, *(found.groups() or [found[0]]))))
         if sample.split == DEFAULT_SPLIT:
             raise DataError(
                 f"--group-by {group_by} does not match {name}. It must find a key in every path, or name a column."

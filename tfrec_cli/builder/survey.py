@@ -12,6 +12,7 @@ import numpy as np
 from tfrec_cli import fs
 from tfrec_cli.builder.alignment import Alignment, align_masks, check_sizes
 from tfrec_cli.builder.boxes import place_boxes
+from tfrec_cli.builder.checked import CheckedFiles
 from tfrec_cli.builder.files import Files, read_file, read_fingerprints, read_headers
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.decode import check
@@ -20,7 +21,7 @@ from tfrec_cli.images.probe import probe
 from tfrec_cli.masks.stats import MaskSummary, MaskSurvey, summarize_mask
 from tfrec_cli.masks.values import read_mask_file
 from tfrec_cli.progress import Progress
-from tfrec_cli.sources.samples import BadFile, Sample, SourceListing
+from tfrec_cli.sources.samples import BadFile, Sample, SourceListing, paths_of
 from tfrec_cli.text import plural, printable
 from tfrec_cli.workers import Workers
 from tfrec_cli.writer.chunks import cut_batches
@@ -54,10 +55,6 @@ def padded(values: Array, length: int) -> Array:
     return np.pad(values, (0, length - len(values)))
 
 
-def _has(sample: Sample, picture: str) -> bool:
-    return picture == "image" or picture in sample.values
-
-
 class BadFiles(DataError):
     def __init__(self, bad: Sequence[BadFile], can_skip: bool = True) -> None:
         lines = [f"  {fs.display_path(path)}: {printable(reason)}" for path, reason in sorted(bad, key=lambda b: b[0])]
@@ -82,32 +79,34 @@ def survey_samples(
     thorough: bool,
     fingerprint: bool,
     resizes: bool,
+    earlier: CheckedFiles,
 ) -> Survey:
     """Reads all headers, and masks whole.
 
     Other pixels are checked when they are written, which spares a second decoding. They are checked here too
     if `thorough`, with `skip_bad` so that plans count only good files, and to list all if any file is bad.
     `resizes` says that all pictures get one size, so that a mask needs only the shape of its image.
-    Taking an image's `fingerprint` checks it as well.
+    Taking an image's `fingerprint` checks it as well. Files that an `earlier` build checked are not checked again.
     """
     samples, files = listing.samples, {}
     bad: dict[int, list[BadFile]] = defaultdict(list)  # by sample
-    paths = {name: [each.path_of(name) for each in samples if _has(each, name)] for name in listing.all_pictures}
+    paths = {name: paths_of(samples, name) for name in listing.all_pictures}
     with progress("Reading headers", sum(map(len, paths.values())), "file") as advance:
         for name in listing.all_pictures:
-            files[name], failures = read_headers(paths[name], workers, advance)
+            files[name], failures = read_headers(paths[name], earlier, workers, advance)
             for index, reason in failures.items():
                 bad[index].append(BadFile(paths[name][index], reason))
     scales = {name: check_sizes(listing, name, files, bad) for name in listing.all_pictures}
     alignment = align_masks(listing, files, bad, resizes) if "mask" in files else Alignment()
     samples, box_changes = place_boxes(samples, files["image"], bad) if listing.has_boxes else (samples, Counter[str]())
     read = partial(_read_pixels, samples, files, bad, workers, progress)
-    fingerprints = _fingerprints(paths["image"], files["image"], bad, workers, progress) if fingerprint else None
-    unread = [name for name in files if name != "image" or not fingerprint]
-    checked = thorough or skip_bad or bool(bad or listing.bad)
-    masks, counts = read([name for name in unread if checked or name == "mask"])
-    if bad and not checked:
-        read([name for name in unread if name != "mask"])
+    fingerprints = None
+    if fingerprint:
+        fingerprints = _fingerprints(paths["image"], files["image"], earlier, bad, workers, progress)
+    checks_all = thorough or skip_bad or bool(bad or listing.bad)
+    masks, counts = read([name for name in files if checks_all or name == "mask"])
+    if bad and not checks_all:
+        read([name for name in files if name != "mask"])
     all_bad = [*listing.bad, *(file for index in sorted(bad) for file in bad[index])]
     usable = any(index not in bad and sample.split not in listing.unlabelled for index, sample in enumerate(samples))
     if all_bad and (not skip_bad or not usable):
@@ -118,7 +117,6 @@ def survey_samples(
         samples = list(compress(samples, keep))
         files = {name: own.only(keep[: len(own.kinds)]) for name, own in files.items()}
         fingerprints = None if fingerprints is None else fingerprints[keep]
-    files["image"] = replace(files["image"], checked=checked or fingerprint)
     if counts:
         files["mask"] = replace(files["mask"], mask_counts=counts)
     return Survey(
@@ -134,12 +132,20 @@ def survey_samples(
 
 
 def _fingerprints(
-    paths: list[str], files: Files, bad: dict[int, list[BadFile]], workers: Workers, progress: Progress
+    paths: list[str],
+    files: Files,
+    earlier: CheckedFiles,
+    bad: dict[int, list[BadFile]],
+    workers: Workers,
+    progress: Progress,
 ) -> Array:
     """Fingerprints the image of each good sample, and adds failures to `bad`."""
-    indices = np.delete(np.arange(len(paths)), list(bad))
+    fingerprints, done = earlier.fingerprints_of(files.digests)
+    done[list(bad)] = True
+    indices = np.flatnonzero(~done)
     with progress("Comparing", len(indices), "image") as advance:
-        fingerprints, failures = read_fingerprints(paths, files, indices, workers, advance)
+        failures = read_fingerprints(paths, files, indices, fingerprints, workers, advance)
+    files.checked[:] = True
     for index, reason in failures.items():
         bad[index].append(BadFile(paths[index], reason))
     return fingerprints
@@ -155,7 +161,8 @@ def _read_pixels(
 ) -> tuple[MaskSurvey, list[bytes]]:
     """Checks these pictures of each good sample, and adds failures to `bad`. Returns the masks' values."""
     masks, counts = MaskSurvey(), list[bytes]()
-    indices = [index for index in range(len(samples)) if index not in bad] if names else []
+    unread = {name: padded(~files[name].checked | (name == "mask"), len(samples)) for name in names}
+    indices = [index for index in np.flatnonzero(np.any(list(unread.values()), 0)).tolist() if index not in bad]
     if not indices:
         return masks, counts
     work = np.sum(
@@ -164,10 +171,7 @@ def _read_pixels(
     )
     jobs = (
         (
-            [
-                {name: samples[index].path_of(name) for name in names if _has(samples[index], name)}
-                for index in indices[cut]
-            ],
+            [{name: samples[index].path_of(name) for name in names if unread[name][index]} for index in indices[cut]],
             2 * int(work[cut].max()),
         )
         for cut in cut_batches(work // 4)
@@ -181,6 +185,8 @@ def _read_pixels(
                 masks.add(result, samples[index].path_of("mask"))
                 counts.append(array("q", result.keys + result.counted.pixels).tobytes())
             advance(1)
+    for name in names:
+        files[name].checked[:] = True
     return masks, counts
 
 

@@ -20,6 +20,8 @@ from tfrec_cli.writer.chunks import cut_batches
 from tfrec_cli.writer.markers import Failure, StagedFile, once, scratch_name
 from tfrec_cli.writer.shards import EncodedBatch
 
+_SPILL_BATCHES = 8  # each job has a file and a marker of its own, so it takes this many batches at once
+
 
 class _Spilled(msgspec.Struct):
     piece: StagedFile
@@ -47,13 +49,21 @@ class Tiles(NamedTuple):
             yield [(self.files[file], offset, length) for file, offset, length in zip(*columns, strict=True)]
 
 
-def spill_tiles(plan: BuildPlan, split: str, folder: str, workers: Workers, advance: Advance) -> Tiles:
-    jobs = ((f"tiles.{split}.{number}.json", batch) for number, batch in enumerate(plan.batches(plan.splits[split])))
-    spilled, counts = [], Counts()
+def spill_tiles(
+    plan: BuildPlan, folder: str, workers: Workers, advance: Advance, in_processes: bool
+) -> dict[str, Tiles]:
+    """Returns the tiles of each split."""
     # If pictures are too few or too large to process in parallel, their tiles are divided among workers.
-    work = plan.work[plan.splits[split]]
-    alone = workers.share_memory and (len(work) < workers.count or work.mean() > MEMORY_BUDGET / 4)
-    outer, inner = (Workers(), workers) if alone else (workers, Workers())
+    alone = workers.share_memory and (len(plan.work) < workers.count or plan.work.mean() > MEMORY_BUDGET / 4)
+    with workers.as_processes(len(plan.work) if in_processes and not alone else 0) as pool:
+        outer, inner = (Workers(), pool) if alone else (pool, Workers())
+        return {split: _spill_split(plan, split, folder, outer, inner, advance) for split in plan.splits}
+
+
+def _spill_split(plan: BuildPlan, split: str, folder: str, outer: Workers, inner: Workers, advance: Advance) -> Tiles:
+    batches = plan.batches(plan.splits[split], _SPILL_BATCHES)
+    jobs = ((f"tiles.{split}.{number}.json", batch) for number, batch in enumerate(batches))
+    spilled, counts = [], Counts()
     for done in outer.map(partial(_spill, plan.encoder, folder, inner), jobs, lambda job: job[1].memory // 2):
         spilled.append(done)
         counts.add(done.counts)

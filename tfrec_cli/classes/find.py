@@ -20,8 +20,11 @@ _LOOKED_AT = 2000  # bytes
 
 def class_files(folder: str, pattern: re.Pattern[str]) -> list[str]:
     """Returns the files in `folder` with such a name, but for those that are empty or list images."""
-    entries = (entry for entry in fs.list_dir(folder) if not (entry.is_dir or fs.is_hidden(entry.name)))
-    paths = [fs.join(folder, entry.name) for entry in entries if pattern.fullmatch(entry.name)]
+    paths = [
+        fs.join(folder, name)
+        for name in fs.list_dir(folder).files
+        if pattern.fullmatch(name) and not fs.is_hidden(name)
+    ]
     starts = {path: fs.read_start(path, _LOOKED_AT).lower() for path in paths}
     endings = [f".{ending}".encode() for ending in IMAGE_EXTENSIONS]
     return [path for path, start in starts.items() if start and not any(ending in start for ending in endings)]

@@ -295,7 +295,7 @@ def missing_shards(records: RecordSet) -> Iterator[str]:
             series[fs.parent(file.path)].add((name[1], name[3]))
     for folder, patterns in series.items():
         # This checks the folder, not the set: shards that the user chose not to name are not missing.
-        names = [name for entry in fs.list_dir(folder) if (name := SERIES_NAME.fullmatch(entry.name))]
+        names = list(filter(None, map(SERIES_NAME.fullmatch, fs.list_dir(folder).names)))
         for start, end in sorted(patterns):
             own = [name for name in names if (name[1], name[3]) == (start, end)]
             present, total = {int(name[2]) for name in own}, int(own[0][4])

@@ -4,6 +4,7 @@ import re
 
 STAGING_NAME = ".tfrec-staging"  # inside the output folder while a build or repack is unfinished
 DIGESTS_NAME = "tfrec.digests.json"  # the source files of each split, where --split-ratio dealt them
+CHECKED_NAME = "tfrec.checked"  # the source files whose pixels were checked
 SHARD_NAME = re.compile(r"(.+)-\d{5,}-of-\d{5,}\.tfrecord(\.gz)?")  # the first group is the split
 # Matches any numbered shard. The groups are the prefix, the number, the rest, and the N of its -of-N.
 SERIES_NAME = re.compile(r"(.*?)([0-9]{1,7})(-of-([0-9]{1,7})(?![0-9]).*)")
@@ -22,7 +23,8 @@ def is_dataset_file(name: str) -> bool:
     """Returns whether a build may write `name`, a path relative to its output folder."""
     side = r"(tfrec|dataset_info|features)\.json|classes\.csv|(objects-)?labels?\.labels\.txt|label_map\.pbtxt"
     side += rf"|(index|{STAGING_NAME})(/.*)?"
-    return bool(name.lower() == DIGESTS_NAME or SHARD_NAME.fullmatch(name) or re.fullmatch(side, name, re.IGNORECASE))
+    is_side = name.lower() in (DIGESTS_NAME, CHECKED_NAME) or re.fullmatch(side, name, re.IGNORECASE)
+    return bool(is_side or SHARD_NAME.fullmatch(name))
 
 
 def check_split_name(name: str) -> str | None:

@@ -11,7 +11,7 @@ from tfrec_cli.images.header import Colour
 
 Rgb = NDArray[np.uint8]  # [height, width, 3]
 
-IGNORED: Colour = (255, 255, 255)
+IGNORED_COLOUR: Colour = (255, 255, 255)
 _GOLDEN_TURN = 0.6180339887
 _OVERLAY_STRENGTH, _OUTLINE_STRENGTH = 0.45, 0.9
 _MOST_SAMPLED = 250_000  # pixels that a display range is taken from
@@ -52,7 +52,7 @@ def to_rgb(pixels: NDArray[Any], limits: tuple[float, float] | None = None) -> R
 def class_colour(value: int, colours: Sequence[Colour] | None = None, ignore_value: int | None = None) -> Colour:
     """Returns the dataset's own colour for a class id, or else one that stands apart from its neighbours'."""
     if value == ignore_value:
-        return IGNORED
+        return IGNORED_COLOUR
     if colours and 0 <= value < len(colours):
         return colours[value]
     if value == 0:

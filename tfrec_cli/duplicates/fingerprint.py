@@ -1,7 +1,6 @@
 """A picture's fingerprint is a tiny grey thumbnail, which resizing and recompression barely change."""
 
 import numpy as np
-from PIL import Image
 
 from tfrec_cli.images.channels import to_channels
 from tfrec_cli.images.decode import decode
@@ -35,6 +34,8 @@ def fingerprint_pixels(pixels: Array, alpha: bool = False) -> bytes:
 
 
 def _thumbnail(grey: Array, height: float, width: float) -> Array:
+    from PIL import Image
+
     box = 0, 0, min(width, grey.shape[1]), min(height, grey.shape[0])
     return np.asarray(Image.fromarray(grey).resize((SIDE, SIDE), Image.Resampling.BILINEAR, box))
 

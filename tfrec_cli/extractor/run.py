@@ -96,7 +96,7 @@ def extract(
 @contextmanager
 def _output(out: str) -> Iterator[str]:
     """Yields the folder to write into. On a local disk it is hidden until everything is written."""
-    if fs.exists(out) and (not fs.is_dir(out) or any(not fs.is_hidden(entry.name) for entry in fs.list_dir(out))):
+    if fs.exists(out) and (not fs.is_dir(out) or not all(map(fs.is_hidden, fs.list_dir(out).names))):
         raise DataError(f"{printable(out)} exists and is not an empty folder. Choose another output with -o.")
     if fs.is_url(out):
         yield out

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from operator import attrgetter
+from itertools import filterfalse
 from typing import NamedTuple
 
 from tfrec_cli.errors import DataError
@@ -19,23 +19,32 @@ MAX_DEPTH = 100  # levels of folders
 MAX_LINKS = 100  # paths to one folder. Folders that link to each other have exponentially many
 
 
-class DirEntry(NamedTuple):
-    name: str
-    is_dir: bool
+class FolderContents(NamedTuple):
+    """Names in code-point order."""
+
+    folders: list[str]
+    files: list[str]
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self.folders + self.files)
 
 
-def list_dir(path: str) -> list[DirEntry]:
-    """Returns a folder's entries in code-point order. Links are followed."""
+def list_dir(path: str) -> FolderContents:
+    """Lists a folder. Links are followed."""
+    folders, files = list[str](), list[str]()
     if is_url(path):
         store = filesystem(path)
+        rows = {(row["name"].rstrip("/"), row["type"] == "directory") for row in store.ls(path, detail=True)}
         own_name = store._strip_protocol(path)
-        rows = [(row["name"].rstrip("/"), row["type"]) for row in store.ls(path, detail=True)]
-        return sorted({DirEntry(base_name(name), kind == "directory") for name, kind in rows if name != own_name})
-    with io_errors(path), os.scandir(path) as entries:
-        return sorted(
-            (DirEntry(entry.name, os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()) for entry in entries),
-            key=attrgetter("name"),
-        )
+        for name, is_dir in rows - {(own_name, True), (own_name, False)}:
+            (folders if is_dir else files).append(base_name(name))
+    else:
+        with io_errors(path), os.scandir(path) as entries:
+            for entry in entries:
+                is_dir = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+                (folders if is_dir else files).append(entry.name)
+    return FolderContents(sorted(folders), sorted(files))
 
 
 def is_hidden(name: str) -> bool:
@@ -59,9 +68,9 @@ def walk(root: str) -> Iterator[tuple[str, list[str]]]:
             raise DataError(
                 f"Links lead to {display_path(real)} in over {MAX_LINKS} ways. Remove those between folders."
             )
-        entries = [entry for entry in list_dir(path) if not is_hidden(entry.name)]
-        yield folder, [entry.name for entry in entries if not entry.is_dir]
-        waiting += ((join(folder, entry.name), above | {real}) for entry in reversed(entries) if entry.is_dir)
+        folders, files = (list(filterfalse(is_hidden, names)) for names in list_dir(path))
+        yield folder, files
+        waiting += ((join(folder, name), above | {real}) for name in reversed(folders))
 
 
 def is_glob(path: str) -> bool:
@@ -93,6 +102,7 @@ def _matches(pattern: str, only_folders: bool) -> Iterator[str]:
     above = parent(pattern)
     for folder in _matches(above, only_folders=True) if _has_wildcard(above) else [above]:
         with suppress(NotFound):
-            for entry in list_dir(folder):
-                if fnmatchcase(entry.name, base_name(pattern)) and (entry.is_dir or not only_folders):
-                    yield join(folder, entry.name)
+            contents = list_dir(folder)
+            for name in contents.folders if only_folders else contents.names:
+                if fnmatchcase(name, base_name(pattern)):
+                    yield join(folder, name)

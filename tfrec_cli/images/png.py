@@ -160,10 +160,12 @@ def check(data: bytes, header: Header) -> bytes:
 
 def _repacked(data: bytes, header: Header) -> bytes:
     """Checks the file, and returns one with the same pixels and none of the flaws that decoders stop at."""
+    import imagecodecs
+
     rows, chunks = check(data, header), _chunks(data)
     if len(rows) < _REPACK_BELOW:
         # libpng inflates at half isal's speed, so it is handed the rows that the check has inflated.
-        idat = zlib.compress(rows, 0)
+        idat = bytes(imagecodecs.zlibng_encode(rows, 0))
     elif _suits_libpng(data, chunks):
         return data
     else:

@@ -81,7 +81,8 @@ def _is_grey(pixels: Array, lossy: bool) -> bool:
     middle, others = pixels[..., 1], [pixels[..., band] for band in range(pixels.shape[2]) if band != 1]
     if lossy:
         return all(np.abs(other.astype(np.int32) - middle).max() <= _LOSSY_TINT for other in others)
-    return all(np.array_equal(other, middle) for other in others)
+    # A few rows show most colour masks to be so.
+    return all(np.array_equal(other[::step], middle[::step]) for step in (32, 1) for other in others)
 
 
 def runs(values: Array) -> tuple[Array, Array, Array]:

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple, Self, cast
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Self, cast
+
+import msgspec
 
 from tfrec_cli.images.decode import decode
 from tfrec_cli.images.header import Array, BadImage, Header, Size
@@ -27,7 +30,7 @@ if TYPE_CHECKING:
     from tfrec_cli.images.geometry import Transform
 
 
-class Pixels(NamedTuple):
+class Pixels(msgspec.Struct, frozen=True):
     """A picture that is ready to be encoded."""
 
     content: Array | bytes  # bytes: a file that is stored as it is
@@ -37,6 +40,14 @@ class Pixels(NamedTuple):
 
     def with_content(self, content: Array) -> "Pixels":
         return Pixels(content, self.format, content.shape)
+
+
+@lru_cache(maxsize=4096)
+def _description(keys: tuple[str | None, ...], format_name: str, dtype: str, shape: tuple[int, ...]) -> bytes:
+    """Returns the entries that precede a picture. `keys` are those of the format, the dtype and each side."""
+    sides = (int_feature(key, side) for key, side in zip(keys[2:], shape, strict=False) if key)
+    texts = (text_feature(key, text) for key, text in zip(keys, (format_name, dtype), strict=False) if key)
+    return b"".join((*sides, *texts))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,12 +102,12 @@ class Image(Feature):
             from tfrec_cli.images.encode import encode
 
             content = encode(content, value.format, self.quality)  # type: ignore[assignment]
-        texts = zip((self.format_key, self.dtype_key), (value.format, self.dtype), strict=True)
-        return (
-            *[int_feature(key, side) for key, side in zip(self._shape_keys, value.shape, strict=False) if key],
-            *[text_feature(key, text) for key, text in texts if key],
-            *bytes_feature(self.key, cast(bytes, content)),
-        )
+        description = _description(self._description_keys, value.format, self.dtype, value.shape)
+        return description, *bytes_feature(self.key, content)  # type: ignore[arg-type]
+
+    @cached_property
+    def _description_keys(self) -> tuple[str | None, ...]:
+        return self.format_key, self.dtype_key, *self._shape_keys
 
     @property
     def _shape_keys(self) -> tuple[str | None, ...]:

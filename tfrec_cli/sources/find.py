@@ -137,13 +137,13 @@ def _settle(listing: SourceListing, tree: Tree | None, inputs: Inputs) -> None:
     if inputs.task == "unlabelled" or inputs.side_by_side:
         listing.pictures, listing.labelled = ("image",), False
         listing.samples = [
-            each._replace(values={name: each.values[name] for name in listing.further}) for each in listing.samples
+            each.replace(values={name: each.values[name] for name in listing.further}) for each in listing.samples
         ]
     if inputs.side_by_side:
         listing.pictures, listing.layout = ("image", "target"), "images with their targets side by side"
         right = inputs.side_by_side == "AB"
         halves = ((each, Half.of(each.path, not right), Half.of(each.path, right)) for each in listing.samples)
-        listing.samples = [each._replace(path=image, values={"target": target}) for each, image, target in halves]
+        listing.samples = [each.replace(path=image, values={"target": target}) for each, image, target in halves]
     labelled = {"classification", "multilabel"}
     if inputs.task not in (None, listing.task) and not labelled >= {inputs.task, listing.task}:
         raise DataError(

@@ -64,9 +64,7 @@ def add_further(listing: SourceListing, tree: Tree, further: Mapping[str, Furthe
         of_image = own.of_image or _by_name({each.path: tree.split_of(each.path) for each in samples}, own.files, name)
         listing.bad += [BadFile(each.path, f"it has no {name} image") for each in samples if each.path not in of_image]
         listing.samples = [
-            each._replace(values={**each.values, name: of_image[each.path]})
-            for each in samples
-            if each.path in of_image
+            each.replace(values={**each.values, name: of_image[each.path]}) for each in samples if each.path in of_image
         ]
 
 

@@ -102,7 +102,7 @@ def _pairs(tree: Tree, inputs: Inputs) -> SourceListing | None:
             listing.layout.replace(" with masks in ", " with targets in "),
         )
         listing.samples = [
-            each._replace(values={"target": each.values["mask"]} if each.values else {}) for each in listing.samples
+            each.replace(values={"target": each.values["mask"]} if each.values else {}) for each in listing.samples
         ]
         return listing
     return None

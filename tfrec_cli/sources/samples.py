@@ -1,9 +1,11 @@
 """The samples of a source, with their classes and everything that was left aside."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
+
+import msgspec
 
 from tfrec_cli.classes.table import ClassTable
 from tfrec_cli.schema.feature import ColumnType
@@ -26,13 +28,16 @@ class DerivedFile(str):
         raise NotImplementedError
 
 
-class Sample(NamedTuple):
+class Sample(msgspec.Struct, gc=False):
     """A finder leaves `split` empty where it sees none, and gives a label as a tuple of names."""
 
     path: str  # absolute
     split: str = ""
     values: Mapping[str, Any] = {}  # by feature name; a picture's is its path. Samples share equal ones, for memory
     groups: tuple[Hashable, ...] = ()  # samples that share any of these stay in one split
+
+    def replace(self, **changes: Any) -> "Sample":
+        return msgspec.structs.replace(self, **changes)
 
     @property
     def class_ids(self) -> tuple[int, ...]:
@@ -47,6 +52,13 @@ class Sample(NamedTuple):
     def files(self, further: Sequence[str] = ()) -> Iterator[str]:
         for path in (self.path, *(self.values[name] for name in (*further, "mask", "target") if name in self.values)):
             yield from path.parts() if isinstance(path, DerivedFile) else [path]
+
+
+def paths_of(samples: Iterable[Sample], picture: str) -> list[str]:
+    """Returns the picture's path in each sample that has it."""
+    if picture == "image":
+        return [sample.path for sample in samples]
+    return [sample.values[picture] for sample in samples if picture in sample.values]
 
 
 class BadFile(NamedTuple):

@@ -48,13 +48,13 @@ def apply_side_tables(listing: SourceListing, tables: Tables) -> None:
     if splits:
         known, named = {path for sample in listing.samples for path in sample.files()}, set(splits.values())
         kept = (sample for sample in listing.samples if sample.path in splits or sample.split not in ("", *named))
-        listing.samples = [sample._replace(split=splits.get(sample.path, sample.split)) for sample in kept]
+        listing.samples = [sample.replace(split=splits.get(sample.path, sample.split)) for sample in kept]
         empty = named - {sample.split for sample in listing.samples}
         listing.samples += [
             Sample(path, split) for path, split in splits.items() if split in empty and path not in known
         ]
     if groups:
-        listing.samples = [each._replace(groups=each.groups + groups.get(each.path, ())) for each in listing.samples]
+        listing.samples = [each.replace(groups=each.groups + groups.get(each.path, ())) for each in listing.samples]
 
 
 def _from_lists(listing: SourceListing, tables: Tables) -> dict[str, str]:
@@ -97,10 +97,10 @@ def settle_splits(listing: SourceListing, tree: Tree | None) -> None:
             {split_of_folder(fs.base_name(fs.absolute(fixed_folder(each)))) for each in tree.sources} if tree else set()
         )
         default = split_name(own.pop() or DEFAULT_SPLIT) if len(own) == 1 and named == {""} else DEFAULT_SPLIT
-        samples = listing.samples
-        listing.samples = [
-            Sample(each[0], each[1] or default, *each[2:]) for each in samples if each.split or default not in named
-        ]
+        if default in named:
+            listing.samples = [each for each in listing.samples if each.split]
+        for each in listing.samples:
+            each.split = each.split or default
     if tree and (
         odd := sorted({place.split or "train" for place in tree.places.values()} & named - set(SPLITS.values()))
     ):
@@ -133,9 +133,9 @@ def set_unlabelled_apart(listing: SourceListing, tree: Tree | None) -> None:
     for sample in listing.samples if needed else ():
         lacking = [name for name in needed if name not in sample.values]
         if sample.split not in annotated:
-            apart[sample.split].append(sample._replace(values={}))
+            apart[sample.split].append(sample.replace(values={}))
         elif lacking == ["label"] and listing.multilabel:
-            kept.append(sample._replace(values={**sample.values, **no_labels} if sample.values else no_labels))
+            kept.append(sample.replace(values={**sample.values, **no_labels} if sample.values else no_labels))
         elif lacking:
             what = "answer" if listing.answers else lacking[0]
             reason = "it is in no class folder" if what == "label" and not listing.label_column else f"it has no {what}"
@@ -160,5 +160,5 @@ def group_roboflow_copies(listing: SourceListing) -> None:
         names = (fs.base_name(sample.path).rpartition(_ROBOFLOW)[0] for sample in listing.samples)
         pairs = zip(listing.samples, names, strict=True)
         listing.samples = [
-            each._replace(groups=(*each.groups, (_ROBOFLOW, name))) if name else each for each, name in pairs
+            each.replace(groups=(*each.groups, (_ROBOFLOW, name))) if name else each for each, name in pairs
         ]

@@ -117,8 +117,8 @@ def _relations(tree: Tree, anchors: list[tuple[str, str]]) -> list[tuple[tuple[_
     }
     for folder, names in tree.images.items():
         split = tree.places[folder].split
-        for name in names:
-            if (group := namesakes.get((split, parse(name)[2]))) is not None:
+        for name, key in zip(names, (parse(name)[2] for name in names) if cuts else map(stem, names), strict=True):
+            if (group := namesakes.get((split, key))) is not None:
                 group.append((folder, name))
     relations: dict[tuple[_Side, ...], set[_Pair]] = defaultdict(set)
     for anchor in anchors:

@@ -18,7 +18,7 @@ def _tables() -> Any:
     return np.array(rows, np.uint32) ^ np.array([[0], *[[crc32c(bytes(8))]] * 3], np.uint32)
 
 
-def find_header(data: bytes) -> int | None:
+def find_frame(data: bytes) -> int | None:
     """Returns the first offset with a length under 2³² and its checksum. Time is in proportion to that offset."""
     start, window = 0, _FIRST_WINDOW
     while (count := min(window, len(data) - start - HEADER.size + 1)) > 0:

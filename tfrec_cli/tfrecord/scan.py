@@ -318,7 +318,7 @@ class _Frames:
             self.stream.unread(after)
             self.ended = not after
             return len(frame)
-        from tfrec_cli.tfrecord.resync import find_header
+        from tfrec_cli.tfrecord.resync import find_frame
 
         # If bytes were lost, the next record starts inside this one. Looking there means reading it
         # again, which a file of nested frames could make quadratic.
@@ -326,7 +326,7 @@ class _Frames:
         self.reread += len(frame)
         data = frame[passed:] + after
         while self.offset + passed <= self.limit:
-            if (start := find_header(data)) is not None:
+            if (start := find_frame(data)) is not None:
                 self.stream.unread(data[start:])
                 return passed + start
             more = self.stream.read(min(max(passed, 1024), _BUFFER))

@@ -14,6 +14,7 @@ _BYTES_LIST, _FLOAT_LIST, _INT64_LIST = b"\x0a", b"\x12", b"\x1a"
 _FIRST_FIELD, _SECOND_FIELD = b"\x0a", b"\x12"
 
 
+@lru_cache(maxsize=4096)
 def _varint(number: int) -> bytes:
     number &= 2**64 - 1
     out = bytearray()

@@ -148,7 +148,7 @@ class Stage:
     def clear(self) -> None:
         if not fs.is_dir(self.folder):
             return
-        names = [entry.name for entry in fs.list_dir(self.folder) if entry.name != LOCK_NAME]
+        names = [name for name in fs.list_dir(self.folder).names if name != LOCK_NAME]
         for name in sorted(names, key=lambda name: (name != _JOB, name == _COMMIT)):
             fs.remove(self.path(name))
 
@@ -177,8 +177,8 @@ class Stage:
         return manifest
 
     def _refuse_taken_output(self) -> None:
-        entries = fs.list_dir(self.out) if fs.is_dir(self.out) else []
-        names = [entry.name for entry in entries if not fs.is_hidden(entry.name)]
+        entries = fs.list_dir(self.out).names if fs.is_dir(self.out) else []
+        names = [name for name in entries if not fs.is_hidden(name)]
         if names and not self._overwrite:
             what = "a dataset" if MANIFEST_NAME in names else format_list(names, 3)
             advice = "Choose another output" if fs.is_url(self.out) else "Pass --overwrite, or choose another output"
@@ -210,11 +210,11 @@ class Stage:
     def _present(self) -> set[str]:
         paths = {folder: fs.join(self.out, folder) for folder in ("", "index")}
         listed = {folder: fs.list_dir(path) for folder, path in paths.items() if fs.is_dir(path)}
-        return {fs.join(folder, entry.name) for folder in listed for entry in listed[folder] if not entry.is_dir}
+        return {fs.join(folder, name) for folder in listed for name in listed[folder].files}
 
     def _apply(self, commit: _Commit) -> None:
         """Each step may be repeated. While it runs there is no manifest, so nothing looks finished."""
-        staged = {entry.name for entry in fs.list_dir(self.folder)}
+        staged = set(fs.list_dir(self.folder).names)
         if commit.moves[-1][0] in staged:
             moves = [(name, final) for name, final in commit.moves if name in staged]
             present = self._present()

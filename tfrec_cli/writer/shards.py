@@ -21,7 +21,7 @@ from tfrec_cli.schema.feature import Counts
 from tfrec_cli.text import human_bytes
 from tfrec_cli.tfrecord.compression import GZIP_HEADER, deflate_block, gzip_trailer, inflate_block
 from tfrec_cli.tfrecord.framing import FRAME_BYTES, MAX_RECORD_BYTES, Buffer, crc32c, frame
-from tfrec_cli.workers import Workers
+from tfrec_cli.workers import Workers, local_workers
 from tfrec_cli.writer.markers import Failure, StagedFile, once, scratch_name
 from tfrec_cli.writer.options import Sharding
 
@@ -43,6 +43,7 @@ class Chunk(Generic[Job]):
     split: str
     number: int
     batches: Iterable[Job]  # a batch's `memory` attribute, if it has one, counts against the workers' budget
+    threads: int = 1  # of the worker that takes it whole
 
 
 class StagedShard(StagedFile, frozen=True):
@@ -88,16 +89,41 @@ def write_chunks(
     sharding: Sharding,
     workers: Workers,
     advance: Advance,
+    whole: bool = False,
 ) -> list[StagedChunk]:
-    """Writes chunks into a staging folder, except those that an earlier run finished. `advance` gets record counts."""
+    """Writes chunks into a staging folder, except those that an earlier run finished. `advance` gets record counts.
+
+    With `whole`, and on a cluster, each worker takes whole chunks and writes them itself.
+    """
     write = partial(write_chunk, make=make, folder=folder, sharding=sharding)
-    if not workers.remote:
+    if not (whole or workers.remote):
         return [write(chunk, workers=workers, advance=advance) for chunk in chunks]
     written = []
-    for done in workers.map(write, (replace(chunk, batches=list(chunk.batches)) for chunk in chunks)):
+    listed = (replace(chunk, batches=list(chunk.batches)) for chunk in chunks)
+    for done in workers.map(partial(_with_own_threads, write), listed, _chunk_memory):
         advance(sum(piece.records for piece in done.pieces))
         written.append(done)
     return written
+
+
+def share_cores(chunks: Sequence[Chunk[Job]], cores: int) -> list[Chunk[Job]]:
+    """Gives each chunk its threads: one while there is a chunk for every core, and more for those that are left."""
+    left = len(chunks) % cores
+    full = len(chunks) - left
+    return [*chunks[:full], *(replace(chunk, threads=-(-cores // left)) for chunk in chunks[full:])]
+
+
+def _with_own_threads(write: Callable[..., StagedChunk], chunk: Chunk[Job]) -> StagedChunk:
+    with local_workers(chunk.threads) as workers:
+        return write(chunk, workers=workers)
+
+
+def _batch_memory(batch: object) -> int:
+    return getattr(batch, "memory", 0)
+
+
+def _chunk_memory(chunk: Chunk[Job]) -> int:
+    return max(map(_batch_memory, chunk.batches)) * (2 * chunk.threads - 1)
 
 
 def write_chunk(
@@ -111,7 +137,7 @@ def write_chunk(
     def write() -> StagedChunk:
         counts, failures, pack = Counts(), list[Failure](), partial(_make_block, make, sharding.compression)
         with _ShardWriter(folder, sharding) as writer:
-            for block, own_counts, own_failures in workers.map(pack, chunk.batches, lambda b: getattr(b, "memory", 0)):
+            for block, own_counts, own_failures in workers.map(pack, chunk.batches, _batch_memory):
                 writer.add(block)
                 counts.add(own_counts)
                 failures += own_failures

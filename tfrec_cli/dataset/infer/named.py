@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from tfrec_cli.dataset.infer.roles import looks_like_mask, picture_beside
+from tfrec_cli.dataset.infer.roles import holds_masks, picture_beside
 from tfrec_cli.dataset.infer.sample import RecordSample
 from tfrec_cli.errors import OptionError
 from tfrec_cli.schema.feature import Feature, Scalar, Text
@@ -30,7 +30,7 @@ def with_named(schema: Schema, names: Iterable[str], take_sample: Callable[[], R
 def _feature(sample: RecordSample, key: str, schema: Schema) -> Feature:
     kind, lengths = sample.types[key], sample.lengths(key)
     if picture := picture_beside(sample, key, schema.image):
-        return Mask.of(picture) if looks_like_mask(sample, picture, floats=True) else picture
+        return Mask.of(picture) if holds_masks(sample, picture, floats=True) else picture
     if len(lengths) > 1 or 0 in lengths or (kind == "bytes" and lengths != {1}):
         raise OptionError(
             f"{printable(key)} has from {min(lengths)} to {max(lengths)} values in a record, so it makes no tensor of "

@@ -198,7 +198,7 @@ def _find_mask(sample: RecordSample, keys: list[str], image: Image | None, named
         return picture_beside(sample, named, image) or pictures.guessed(sample, pictures.bare_feature(sample, named))
     for key in sorted(keys, key=lambda key: not mentions(key, key_names.MASK)):
         feature = picture_beside(sample, key, image)
-        if feature and (mentions(key, key_names.MASK) or looks_like_mask(sample, feature)):
+        if feature and (mentions(key, key_names.MASK) or holds_masks(sample, feature)):
             return feature
     for key in keys:  # of raw pixels whose image has no known shape either
         if image and not image.has_shape and mentions(key, ("mask", "msk")) and _may_be_pixels(sample, key):
@@ -206,7 +206,7 @@ def _find_mask(sample: RecordSample, keys: list[str], image: Image | None, named
     return None
 
 
-def looks_like_mask(sample: RecordSample, feature: Image, floats: bool = False) -> bool:
+def holds_masks(sample: RecordSample, feature: Image, floats: bool = False) -> bool:
     """Returns whether the feature has one channel, and few values in every picture."""
     if feature.depths != (1,) or "jpeg" in feature.formats or ("float" in feature.dtype and not floats):
         return False

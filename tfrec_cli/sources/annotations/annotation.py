@@ -15,7 +15,7 @@ from tfrec_cli.images.header import Array, BadImage, Header, Size
 from tfrec_cli.images.orientation import TURNS, orient
 from tfrec_cli.images.probe import probe
 from tfrec_cli.sources.annotations.document import Entry
-from tfrec_cli.sources.annotations.outlines import Box, Invalid, Outline, Runs, corners, pack, polygon_runs
+from tfrec_cli.sources.annotations.outlines import Invalid, Outline, Runs, Xyxy, corners, pack, polygon_runs
 from tfrec_cli.sources.samples import DerivedFile
 
 _OBJECT = struct.Struct("<4diii?")  # box, class id, line or number in the file, z-order, crowd
@@ -30,7 +30,7 @@ class Placed(NamedTuple):
 
 
 class _Object(NamedTuple):
-    box: Box
+    box: Xyxy
     label: int
     at: int
     z_order: int
@@ -63,7 +63,7 @@ class Annotation:
         """Returns the boxes on the image with this header. Raises BadImage."""
         size, orientation = self._drawn_on(header)
         dropped = Counter[str]()
-        kept: dict[tuple[Box, int, bool], None] = {}
+        kept: dict[tuple[Xyxy, int, bool], None] = {}
         for box, label, _, _, crowd, _ in self._objects(size, dropped):
             if (box, label, crowd) in kept:
                 dropped["repeated_box_dropped"] += 1
@@ -130,7 +130,7 @@ class Annotation:
         return BadImage(f"{fs.display_path(self.file)}{f', {self.unit} {at}' if at else ''}: {reason}")
 
 
-def _upright(box: Box, orientation: int) -> tuple[float, float, float, float]:
+def _upright(box: Xyxy, orientation: int) -> tuple[float, float, float, float]:
     """Returns ymin, xmin, ymax, xmax of a box on the stored pixels, once EXIF has turned them."""
     swap, down, across = TURNS[orientation]
     xmin, ymin, xmax, ymax = box

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from tfrec_cli.csv_text import is_blank
-from tfrec_cli.sources.annotations.document import Document, box_shape, class_name, number
-from tfrec_cli.sources.annotations.outlines import Box, Invalid
+from tfrec_cli.sources.annotations.document import Document, box_shape, number, object_class
+from tfrec_cli.sources.annotations.outlines import Invalid, Xyxy
 from tfrec_cli.sources.annotations.sheet import Sheet
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.tables.index import FileIndex
@@ -51,7 +51,7 @@ def read_box_table(path: str, index: FileIndex, inputs: Inputs) -> Document:
         try:
             if not all(map(is_blank, cells)):
                 is_crowd = crowd is not None and _is_set(row.cells[crowd])
-                entry.shapes.append(box_shape(class_name(name), row.line, _box(form, cells), is_crowd))
+                entry.shapes.append(box_shape(object_class(name), row.line, _box(form, cells), is_crowd))
         except Invalid as error:
             document.refuse(entry, row.line, error)
     relative = all(max(shape.box) <= _LARGEST_SHARE for entry in document.entries for shape in entry.shapes)
@@ -65,7 +65,7 @@ def _is_set(cell: str) -> bool:
     return word in ("true", "yes") or not (is_blank(cell) or word in ("false", "no") or number(cell) <= 0)
 
 
-def _box(form: str, cells: list[str]) -> Box:
+def _box(form: str, cells: list[str]) -> Xyxy:
     if len(cells) != 4:
         raise Invalid("its box is not four numbers")
     x, y, third, fourth = map(number, cells)

@@ -10,8 +10,8 @@ from tfrec_cli.sources.annotations.document import (
     Entry,
     Shape,
     box_shape,
-    class_name,
     number,
+    object_class,
     polygon_shape,
     quoted,
     read_json,
@@ -57,7 +57,7 @@ def read_coco(path: str, paints: bool) -> Document | None:
     file, document = read_json(path, _File), Document(path)
     if file.images is None or file.categories is None or file.annotations is None:
         return None
-    names = {_key(category.id): class_name(category.name) for category in file.categories}
+    names = {_key(category.id): object_class(category.name) for category in file.categories}
     if len(names) < len(file.categories):
         raise Invalid("several categories have the same id")
     entries, used, located = _entries(document, file.images), set(), not file.annotations

@@ -12,8 +12,8 @@ from tfrec_cli.sources.annotations.document import (
     Entry,
     Shape,
     box_shape,
-    class_name,
     number,
+    object_class,
     polygon_shape,
     read_xml,
     runs_shape,
@@ -33,7 +33,7 @@ def read_cvat(path: str, stems: Collection[str]) -> Document:
     """`stems` are those of the images. A video's frames that no track crosses are background."""
     root, document = read_xml(path), Document(path)
     document.classes = [
-        class_name(label.findtext("name"))
+        object_class(label.findtext("name"))
         for label in root.iterfind("meta/*/labels/label")
         if label.findtext("type") != "tag" and not label.findtext("parent")
     ]
@@ -72,7 +72,7 @@ def _shape(tag: str, attributes: Mapping[str, str], label: str | None, at: int) 
     def numbers(keys: str) -> list[float]:
         return [number(attributes.get(key)) for key in keys.split()]
 
-    name, degrees = class_name(label), number(attributes.get("rotation", 0))
+    name, degrees = object_class(label), number(attributes.get("rotation", 0))
     if tag == "polygon":
         return polygon_shape(name, at, [attributes.get("points", "").replace(";", ",").split(",")])
     if tag == "ellipse":

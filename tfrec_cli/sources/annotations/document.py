@@ -13,7 +13,7 @@ import msgspec
 from tfrec_cli import fs
 from tfrec_cli.csv_text import parse_number
 from tfrec_cli.images.header import Size
-from tfrec_cli.sources.annotations.outlines import Box, Invalid, Outline, Runs, pack
+from tfrec_cli.sources.annotations.outlines import Invalid, Outline, Runs, Xyxy, pack
 from tfrec_cli.text import human_bytes, nfc
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ Decoded = TypeVar("Decoded")
 
 class Shape(NamedTuple):
     name: str
-    box: Box  # NaN for run lengths
+    box: Xyxy  # NaN for run lengths
     at: int
     crowd: bool = False
     z_order: int = 0
@@ -95,7 +95,7 @@ def stated_size(height: object, width: object) -> Size:
     return round(number(height or 0)), round(number(width or 0))
 
 
-def class_name(value: object) -> str:
+def object_class(value: object) -> str:
     name = nfc(" ".join(str(value).split())) if isinstance(value, str | int) else ""
     if not name:
         raise Invalid("its class has no name")
@@ -104,7 +104,7 @@ def class_name(value: object) -> str:
     return sys.intern(name)
 
 
-def box_shape(name: str, at: int, box: Box, crowd: bool = False) -> Shape:
+def box_shape(name: str, at: int, box: Xyxy, crowd: bool = False) -> Shape:
     if box[2] < box[0] or box[3] < box[1]:
         raise Invalid(f"its box ends before it starts (x {box[0]:g} to {box[2]:g}, y {box[1]:g} to {box[3]:g})")
     return Shape(name, box, at, crowd)

@@ -15,8 +15,8 @@ from tfrec_cli.images.probe import probe
 from tfrec_cli.sources.annotations.document import (
     Document,
     Shape,
-    class_name,
     number,
+    object_class,
     polygon_shape,
     quoted,
     read_json,
@@ -72,7 +72,7 @@ def _joined(parts: list[Shape]) -> Shape:
 
 
 def _shape(each: _Shape, kind: str, at: int) -> Shape | None:
-    name, points = class_name(each.label), [number(side) for point in each.points for side in point]
+    name, points = object_class(each.label), [number(side) for point in each.points for side in point]
     if kind in _POLYGONS:
         return polygon_shape(name, at, [points])
     if kind not in ("rectangle", "circle", "mask"):

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfrec_cli.images.header import MAX_PIXELS, Array, Size
 
-Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
+Xyxy = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
 Polygons = tuple[bytes, ...]  # the parts of one object, each as float64 x, y, x, y, …
 
 _LONGEST_OUTLINE = 5_000_000  # pixels; pycocotools takes about 50 bytes for each
@@ -63,7 +63,7 @@ class Runs(NamedTuple):
             return Patch(self.top + first, self.left, lines)
         return Patch(self.top, self.left + first, lines.T)
 
-    def extent(self, picture: Size) -> Box:
+    def extent(self, picture: Size) -> Xyxy:
         top, left, covered = self.patch(picture)
         rows, columns = (np.flatnonzero(covered.any(axis)).tolist() for axis in (1, 0))
         return (left + columns[0], top + rows[0], left + columns[-1] + 1, top + rows[-1] + 1) if rows else (0, 0, 0, 0)
@@ -101,7 +101,7 @@ def pack(points: Sequence[float]) -> bytes:
     return array("d", points).tobytes()
 
 
-def corners(box: Box) -> list[float]:
+def corners(box: Xyxy) -> list[float]:
     xmin, ymin, xmax, ymax = box
     return [xmin, ymin, xmax, ymin, xmax, ymax, xmin, ymax]
 

@@ -10,7 +10,7 @@ from tfrec_cli import fs
 from tfrec_cli.csv_text import is_blank
 from tfrec_cli.images.header import Array, BadImage, Size
 from tfrec_cli.images.probe import probe
-from tfrec_cli.sources.annotations.document import Document, Entry, class_name, runs_shape
+from tfrec_cli.sources.annotations.document import Document, Entry, object_class, runs_shape
 from tfrec_cli.sources.annotations.outlines import Invalid, Runs
 from tfrec_cli.sources.annotations.sheet import Sheet
 from tfrec_cli.sources.command import stop
@@ -37,7 +37,7 @@ def read_run_table(path: str, index: FileIndex, inputs: Inputs) -> Document:
     for entry, row, name in sheet.objects(index, inputs):
         try:
             if not (is_blank(cell := row.cells[column]) or cell in ("-1", "[]")):
-                found.append((entry, row.line, class_name(name), _pairs(cell)))
+                found.append((entry, row.line, object_class(name), _pairs(cell)))
         except Invalid as error:
             document.refuse(entry, row.line, error)
     # Some tables count each start from the end of the run before, so that their starts do not rise.

@@ -7,7 +7,7 @@ from itertools import islice
 from tfrec_cli import fs
 from tfrec_cli.csv_text import DELIMITERS, Row, heading, is_blank, read_text, split_rows
 from tfrec_cli.dataset.splits import SPLITS, split_name
-from tfrec_cli.sources.annotations.document import Document, Entry, class_name, stated_size
+from tfrec_cli.sources.annotations.document import Document, Entry, object_class, stated_size
 from tfrec_cli.sources.annotations.outlines import Invalid
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.tables.columns import SPLIT_HEADINGS
@@ -101,7 +101,7 @@ class Sheet:
                 if any(size) and any(entry.size) and size != entry.size:
                     raise Invalid("an earlier row gives its image another size")
                 entry.size = size if any(size) else entry.size
-                yield entry, row, name and class_name(re.sub(r"^(\d+)\.0$", r"\1", name))  # pandas writes 1 as 1.0
+                yield entry, row, name and object_class(re.sub(r"^(\d+)\.0$", r"\1", name))  # pandas writes 1 as 1.0
             except Invalid as error:
                 self.document.refuse(entry, row.line, error)
 

@@ -2,7 +2,7 @@
 
 from tfrec_cli import fs
 from tfrec_cli.images.formats import stem
-from tfrec_cli.sources.annotations.document import Document, box_shape, class_name, number, read_xml, stated_size
+from tfrec_cli.sources.annotations.document import Document, box_shape, number, object_class, read_xml, stated_size
 from tfrec_cli.sources.annotations.outlines import Invalid
 
 
@@ -16,7 +16,7 @@ def read_voc(path: str) -> Document:
     for at, element in enumerate(root.findall("object"), 1):  # the boxes of its <part>s are no objects
         try:
             x0, y0, x1, y1 = (number(element.findtext(f"bndbox/{side}")) for side in ("xmin", "ymin", "xmax", "ymax"))
-            entry.shapes.append(box_shape(class_name(element.findtext("name")), at, (x0, y0, x1, y1)))
+            entry.shapes.append(box_shape(object_class(element.findtext("name")), at, (x0, y0, x1, y1)))
         except Invalid as error:
             document.refuse(entry, at, error)
     return document

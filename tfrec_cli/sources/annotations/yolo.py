@@ -21,8 +21,8 @@ from tfrec_cli.sources.annotations.document import (
     Document,
     Shape,
     box_shape,
-    class_name,
     number,
+    object_class,
     polygon_shape,
     quoted,
     read_limited,
@@ -103,7 +103,7 @@ def find_projects(labels: Sequence[str], given: Sequence[str], tree: Tree) -> di
 
     @cache
     def files(folder: str) -> tuple[str, ...]:
-        return tuple(sorted(fs.join(folder, each.name) for each in fs.list_dir(folder) if not each.is_dir))
+        return tuple(fs.join(folder, name) for name in fs.list_dir(folder).files)
 
     @cache
     def described(folder: str | None) -> Project | None:
@@ -146,13 +146,13 @@ def _read_yaml(path: str) -> Project | None:
             return None
         names = content["names"]
         if isinstance(names, dict):
-            names = names_in_order({round(number(id_)): class_name(name) for id_, name in names.items()})
+            names = names_in_order({round(number(id_)): object_class(name) for id_, name in names.items()})
         if not names or isinstance(names, str):
             raise Invalid("names must list the classes")
         sources = {word: content[word] for word in SPLITS if content.get(word)}
         for word, own in sources.items():
             sources[word] = [each for each in (own if isinstance(own, list) else [own]) if isinstance(each, str)]
-        return Project(path, list(map(class_name, names)), "kpt_shape" in content, sources)
+        return Project(path, list(map(object_class, names)), "kpt_shape" in content, sources)
     except (yaml.YAMLError, Invalid, RecursionError) as error:
         raise DataError(f"{fs.display_path(path)} cannot be read ({' '.join(str(error).split())}). Mend it.") from error
 

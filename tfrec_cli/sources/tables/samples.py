@@ -204,4 +204,4 @@ def _merged(first: _Entry, second: _Entry, separator: str) -> _Entry:
         raise DataError(f"{lines} say different things of {fs.display_path(ours.path)}. Remove one{advice}.")
     names = {*ours.values.get("label", ()), *theirs.values.get("label", ())}
     values = {**ours.values, "label": tuple(sorted(names))} if names else ours.values
-    return first._replace(sample=ours._replace(values=values, groups=(*ours.groups, *theirs.groups)))
+    return first._replace(sample=ours.replace(values=values, groups=(*ours.groups, *theirs.groups)))

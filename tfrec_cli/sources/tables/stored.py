@@ -63,7 +63,7 @@ def add_columns(listing: SourceListing, tables: Tables) -> None:
         listing.column_uses[name] = f"stored as {kind}" if use == "unused" else f"{use}, and stored as {kind}"
     blanks = {key: "" if kind == "text" else math.nan for key, kind in listing.columns.items()}
     listing.samples = [
-        each._replace(values={**each.values, **{key: own.get(each.path, blanks[key]) for key, own in added.items()}})
+        each.replace(values={**each.values, **{key: own.get(each.path, blanks[key]) for key, own in added.items()}})
         for each in listing.samples
     ]
 
