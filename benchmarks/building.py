@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import shutil
 import sys
 import zlib
@@ -15,7 +16,7 @@ from PIL import Image
 from tfrecord.reader import tfrecord_loader
 
 from benchmarks import inputs
-from benchmarks.timing import TFREC, in_turn, print_header, print_row
+from benchmarks.timing import TFREC, in_turn, print_header, print_row, run
 
 PEERS = Path(__file__).with_name("build_peers.py")
 OUT = inputs.WORK / "out"
@@ -28,16 +29,22 @@ class Case(NamedTuple):
     source: Callable[[int], Path]
     work: str
     peers: tuple[str, ...]
+    rebuilds: bool = False
 
 
 def cases(args: argparse.Namespace) -> dict[str, Case]:
     def photos(count: int) -> Path:
         return inputs.photos(count, args.photos)
 
+    def heavy(count: int) -> Path:
+        return inputs.heavy_photos(count, args.photos)
+
     return {
-        "kept": Case("JPEGs, kept", 10_000, photos, "keep", ("loop", "tfdata", "tfds", "tuned", "floor")),
-        "png": Case("JPEGs to PNG", 3000, photos, "png", ("loop", "tfdata", "tuned")),
-        "raw": Case("JPEGs to raw", 5000, photos, "raw", ("loop", "tfdata", "tuned")),
+        "heavy": Case("110 kB JPEGs, kept", 10_000, heavy, "keep", ("tfdata", "tuned", "floor")),
+        "rebuild": Case("110 kB JPEGs, rebuilt with 5 more", 10_000, heavy, "keep", ("tuned",), rebuilds=True),
+        "kept": Case("small JPEGs, kept", 10_000, photos, "keep", ("loop", "tfdata", "tfds", "tuned", "floor")),
+        "png": Case("small JPEGs to PNG", 1500, photos, "png", ("tfdata", "tuned")),
+        "raw": Case("small JPEGs to raw", 5000, photos, "raw", ("tfdata", "tuned")),
         "pairs": Case("PNG pairs, kept", 5000, lambda n: inputs.pairs(n, args.images, args.masks), "pairs", ("tuned",)),
         "large": Case(
             "12-megapixel JPEGs to 512",
@@ -86,20 +93,37 @@ def against_pillow() -> float:
     )
 
 
+def add_files(folder: Path, count: int) -> None:
+    for path in inputs.files_in(folder, ".jpg")[:count]:
+        mark = os.urandom(8)
+        (folder / f"new_{mark.hex()}.jpg").write_bytes(path.read_bytes() + mark)
+
+
 def measure(case: Case, args: argparse.Namespace) -> None:
     count = max(10, round(case.count * args.scale))
     source = case.source(count)
-    commands = {"tfrec": [*TFREC, "build", source, "-o", OUT / "tfrec", "-q", *OPTIONS.get(case.work, ())]}
+    if case.rebuilds:
+        source = shutil.copytree(source, OUT / "source", copy_function=os.link)
+    ours = [*TFREC, "build", source, "-o", OUT / "tfrec", "-q", "--overwrite", *OPTIONS.get(case.work, ())]
+    commands = {"tfrec": ours}
     peers = [peer for peer in case.peers if not args.peers or peer in args.peers]
     commands |= {peer: [sys.executable, PEERS, peer, case.work, source, OUT / peer] for peer in peers}
-    runs = in_turn(commands, args.rounds, lambda name: shutil.rmtree(OUT / name, ignore_errors=True))
-    for name, run in runs.items():
+
+    def prepare(name: str) -> None:
+        if name == "tfrec" and case.rebuilds:
+            add_files(source / "class_0", 5)
+        else:
+            shutil.rmtree(OUT / name, ignore_errors=True)
+
+    run(ours)  # it brings the sources into the page cache, and leaves a dataset to rebuild
+    runs = in_turn(commands, args.rounds, prepare)
+    for name, own in runs.items():
         if name not in ("tfrec", "floor"):
             check_same_data(name, case.work)
         size = sum(path.stat().st_size for path in shards(name))
-        ratio = f"{run.seconds / runs['tfrec'].seconds:.2f}×"
+        ratio = f"{own.seconds / runs['tfrec'].seconds:.2f}×"
         title = f"{count:,} {case.title}" if name == "tfrec" else ""
-        print_row(title, name, f"{run.seconds:.2f}", ratio, f"{size / 1e6:,.0f}", f"{run.largest_process / 1e6:,.0f}")
+        print_row(title, name, f"{own.seconds:.2f}", ratio, f"{size / 1e6:,.0f}", f"{own.largest_process / 1e6:,.0f}")
     if case.work == "png":
         print_row("", "bytes against Pillow's default", "", f"{against_pillow():.2f}×", "", "")
     shutil.rmtree(OUT)
@@ -110,7 +134,7 @@ def main() -> None:
     inputs.add_arguments(parser)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of files")
-    parser.add_argument("--only", nargs="*", help="kept, png, raw, pairs, large or tiny")
+    parser.add_argument("--only", nargs="*", help="heavy, rebuild, kept, png, raw, pairs, large or tiny")
     parser.add_argument("--peers", nargs="*", help="loop, tfdata, tfds, tuned, tuned_reduced or floor")
     args = parser.parse_args()
     print_header("Work", "Tool", "Seconds", "Against tfrec", "Output MB", "Peak MB, largest process")

@@ -39,9 +39,9 @@ def photo(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
     return pixels.clip(0, 255).astype(np.uint8)
 
 
-def encoded(pixels: np.ndarray, kind: str) -> bytes:
+def encoded(pixels: np.ndarray, kind: str, quality: int = 92, subsampling: str = "4:2:0") -> bytes:
     out = io.BytesIO()
-    Image.fromarray(pixels).save(out, kind, quality=92)
+    Image.fromarray(pixels).save(out, kind, quality=quality, subsampling=subsampling)
     return out.getvalue()
 
 
@@ -87,6 +87,21 @@ def _pixels(jpeg: bytes) -> np.ndarray:
 def photos(count: int, source: Path | None = None) -> Path:
     """Class folders of JPEGs of about 500×330."""
     return _class_folders("photos", count, ".jpg", source, lambda: _originals(source))
+
+
+def heavy_photos(count: int, source: Path | None = None) -> Path:
+    """Class folders of JPEGs like ImageNet's: 500×375 with full colour, at the quality that gives about 110 kB."""
+
+    def files() -> list[bytes]:
+        pictures = [cv2.resize(_pixels(jpeg), (500, 375), interpolation=cv2.INTER_CUBIC) for jpeg in _originals(source)]
+
+        def miss(quality: int) -> float:
+            return abs(np.mean([len(encoded(each, "JPEG", quality, "4:4:4")) for each in pictures[::4]]) - 110_000)
+
+        quality = min(range(80, 101), key=miss)
+        return [encoded(each, "JPEG", quality, "4:4:4") for each in pictures]
+
+    return _class_folders("heavy", count, ".jpg", source, files)
 
 
 def coco_boxes(folder: Path) -> Path:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import numpy as np
+import tensorflow as tf
 
 import tfrec_cli as tfrec
 from benchmarks import inputs, timing
@@ -50,6 +51,19 @@ def without_boxes(shards, side, paired):
     )
 
 
+def photo_works(data, kind):
+    full = {"augment": tfrec.Augment(**FULL), "size": 224}
+    cropped = {"augment": tfrec.Augment(resized_crop=(0.08, 1), flip_left_right=True), "size": 224}
+    others = {"Albumentations": peers.albumentations, "TensorFlow ops": peers.stock_ops, "DALI on the CPU": peers.dali}
+    cached = {"Albumentations": peers.albumentations_cached}
+    return (
+        Work(f"{kind}, full recipe", data, 224, full, others),
+        Work(f"{kind}, full recipe, cached", data, 224, full | {"cache": True}, cached),
+        Work(f"{kind}, resize only", data, 224, {"size": 224}, {"hand-written": peers.resize_only}),
+        Work(f"{kind}, resized crop and flip", data, 224, cropped, {"hand-written": peers.decode_and_crop}),
+    )
+
+
 WORKS = (
     Work(
         "raw pairs, full recipe, crop 256×256",
@@ -58,26 +72,14 @@ WORKS = (
         {"augment": tfrec.Augment(**FULL, crop=256)},
         {"Albumentations": peers.albumentations, "TensorFlow ops": peers.stock_ops, "Keras layers": peers.keras_layers},
     ),
+    *photo_works("heavy", "110 kB JPEGs"),
+    *photo_works("photos", "small JPEGs"),
     Work(
-        "JPEG photos, full recipe, size 224×224",
-        "photos",
-        224,
-        {"augment": tfrec.Augment(**FULL), "size": 224},
-        {"Albumentations": peers.albumentations, "TensorFlow ops": peers.stock_ops, "DALI on the CPU": peers.dali},
-    ),
-    Work(
-        "the same photos with 8 boxes each",
+        "small JPEGs with 8 boxes each, full recipe",
         "boxes",
         224,
         {"augment": tfrec.Augment(**FULL), "size": 224},
         {"tfrec without the boxes": without_boxes, "Albumentations": peers.albumentations_with_boxes},
-    ),
-    Work(
-        "JPEG photos, resized crop and flip",
-        "photos",
-        224,
-        {"augment": tfrec.Augment(resized_crop=(0.08, 1), flip_left_right=True), "size": 224},
-        {"decode_and_crop_jpeg and resize": peers.decode_and_crop},
     ),
     Work(
         "32×32 PNGs, shift and flip",
@@ -93,10 +95,10 @@ def build_shards(data, arguments, out):
     if data == "pairs":
         folder = inputs.pairs(400, arguments.images, arguments.masks)
         tfrec.build(folder / "images", out, masks=folder / "masks", encoding="raw")
-    elif data == "photos":
-        tfrec.build(inputs.photos(2000, arguments.photos), out)
+    elif data in ("photos", "heavy"):
+        tfrec.build((inputs.photos if data == "photos" else inputs.heavy_photos)(1000, arguments.photos), out)
     elif data == "boxes":
-        tfrec.build(inputs.coco_boxes(inputs.photos(2000, arguments.photos)), out, task="detection")
+        tfrec.build(inputs.coco_boxes(inputs.photos(1000, arguments.photos)), out, task="detection")
     else:
         tfrec.build(inputs.tiny_images(20_000, arguments.photos), out)
 
@@ -111,10 +113,10 @@ def rate(batches, seconds):
     return count * peers.BATCH / (time.perf_counter() - start)
 
 
-def measure(work, shards, rounds, seconds):
+def measure(work, shards, rounds, seconds, only_peers):
     """By reader: the median rate, and the seconds to the first batch, compiling included."""
     ours = partial(tfrec.load, shards, split="train", batch_size=peers.BATCH, repeat=True, **work.options)
-    others = work.peers | {DECODE_ONLY: peers.decode_only}
+    others = {name: peer for name, peer in work.peers.items() if only_peers in name} | {DECODE_ONLY: peers.decode_only}
     makers = {"tfrec": ours} | {
         name: partial(peer, shards, work.side, work.data == "pairs") for name, peer in others.items()
     }
@@ -144,14 +146,17 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=2, help="of warming up, and again of timing, in each turn")
     parser.add_argument("--only", default="", help="run the works whose titles hold this")
+    parser.add_argument("--peers", default="", help="run the peers whose names hold this")
+    parser.add_argument("--threads", type=int, default=0, help="intra-op threads, as a large machine has")
     arguments = parser.parse_args()
+    tf.config.threading.set_intra_op_parallelism_threads(arguments.threads)
     timing.print_header("Work", "Reader", "Samples/s", "tfrec's speed-up", "Share of decoding alone", "First batch")
     with tempfile.TemporaryDirectory() as folder:
         for work in (work for work in WORKS if arguments.only in work.title):
             shards = Path(folder) / work.data
             if not shards.exists():
                 build_shards(work.data, arguments, shards)
-            results = measure(work, shards, arguments.rounds, arguments.seconds)
+            results = measure(work, shards, arguments.rounds, arguments.seconds, arguments.peers)
             for name, (own, first) in results.items():
                 ratio = f"{results['tfrec'][0] / own:.2f}×" if name in work.peers else ""
                 share = f"{own / results[DECODE_ONLY][0]:.0%}"

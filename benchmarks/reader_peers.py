@@ -17,9 +17,10 @@ def shard_files(folder):
     return sorted(Path(folder).glob("train-*.tfrecord"))
 
 
-def pipeline(folder, per_sample, per_batch=None):
-    records = tf.data.TFRecordDataset([str(path) for path in shard_files(folder)]).shuffle(256).repeat()
-    batches = records.map(per_sample, AUTO, deterministic=False).batch(BATCH, drop_remainder=True)
+def pipeline(folder, per_sample, per_batch=None, cached=None):
+    records = tf.data.TFRecordDataset([str(path) for path in shard_files(folder)])
+    records = records.map(cached, AUTO).cache() if cached else records
+    batches = records.shuffle(256).repeat().map(per_sample, AUTO, deterministic=False).batch(BATCH, drop_remainder=True)
     return (batches.map(per_batch, AUTO, deterministic=False) if per_batch else batches).prefetch(AUTO)
 
 
@@ -113,6 +114,22 @@ def albumentations(folder, side, paired):
         return tf.numpy_function(lambda pixels: recipe(image=pixels)["image"], [image], tf.uint8), label
 
     return pipeline(folder, per_sample, as_floats)
+
+
+def albumentations_cached(folder, side, paired):
+    """The cache holds the photos already resized, which leaves the least to do in each epoch."""
+    import cv2
+
+    recipe = albumentations_recipe(side, paired)
+
+    def resized(record):
+        image, label = photo(record)
+        return tf.numpy_function(lambda pixels: cv2.resize(pixels, (side, side)), [image], tf.uint8), label
+
+    def per_sample(image, label):
+        return tf.numpy_function(lambda pixels: recipe(image=pixels)["image"], [image], tf.uint8), label
+
+    return pipeline(folder, per_sample, as_floats, resized)
 
 
 def random_transform(side):
@@ -218,6 +235,14 @@ def dali(folder, side, paired):
             yield tuple(np.asarray(output.as_array()) for output in built.run())
 
     return batches(graph())
+
+
+def resize_only(folder, side, paired):
+    def per_sample(record):
+        image, label = photo(record)
+        return tf.image.resize(image, [side, side]) / 255, label
+
+    return pipeline(folder, per_sample)
 
 
 def decode_and_crop(folder, side, paired):

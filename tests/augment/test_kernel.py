@@ -1,3 +1,8 @@
+import os
+import re
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -49,6 +54,33 @@ def test_three_taps_leave_samples_that_do_not_shrink_as_two_do():
         assert np.array_equal(kernel.bilinear(images, matrices, OUTPUT, tf.constant(softens)), two)
 
 
+@pytest.mark.parametrize("shape", [(24, 32, 3), (24, 32, 4), (1, 9, 1), (9, 1, 2)])
+@pytest.mark.parametrize("is_known", [True, False], ids=["static", "padded"])
+def test_the_separable_warp_is_the_general_one(shape, is_known):
+    images, matrices = images_of(shape), random_matrices() * np.float32([[2.7, 0, 1], [0, 2.7, 1]])
+    spec = tf.TensorSpec([len(images), *(shape[:2] if is_known else (None, None)), shape[2]], tf.uint8)
+    ours = tf.function(lambda pixels: kernel.separable(pixels, tf.constant(matrices), OUTPUT), input_signature=[spec])
+    theirs = kernel.bilinear(tf.constant(images), tf.constant(matrices), OUTPUT, tf.constant([True, True]))
+    assert difference(ours(images), theirs).max() <= 2
+    unshrunk = np.abs(matrices[..., :2]).max((1, 2)) <= kernel.SOFTEN_FROM
+    assert difference(ours(images), by_tensorflow(images, matrices, "BILINEAR"))[unshrunk].max() <= 2
+
+
+@pytest.mark.parametrize("theirs", [None, "--xla_cpu_prefer_vector_width=128"])
+def test_our_flags_reach_xla_and_leave_the_users_alone(tmp_path, theirs):
+    """XLA's dump of a program names the flags that it was compiled with."""
+    script = "import os, numpy, tfrec_cli; tfrec_cli.Augment(rotation=9)(numpy.zeros((4, 4, 3), 'uint8'));"
+    flags = f"--xla_dump_to={tmp_path} {theirs or ''}"
+    command = [sys.executable, "-c", script + "print(os.environ['XLA_FLAGS'], end='')"]
+    assert subprocess.check_output(command, env=os.environ | {"XLA_FLAGS": flags}, text=True) == flags
+    dumps = "".join(path.read_text() for path in tmp_path.iterdir() if path.suffix in (".ll", ".debug_options"))
+    assert set(re.findall(r"prefer.vector.width\W+(\d+)", dumps)) == {"128" if theirs else "512"}
+
+
+def test_flags_in_a_file_are_left_as_they_are():
+    assert xla.with_kernel_flags("/etc/xla.flags") == "/etc/xla.flags"
+
+
 def test_nearest_picks_the_pixels_that_tensorflow_does():
     images, matrices = images_of((24, 32, 3)), random_matrices()
     ours = kernel.nearest(tf.constant(images), tf.constant(matrices), OUTPUT)
@@ -71,9 +103,9 @@ def test_a_tensorflow_that_cannot_compile_is_noticed(monkeypatch):
     def refuse(*arguments):
         raise tf.errors.UnimplementedError(None, None, "Could not find compiler for platform Host")
 
-    assert xla.available.__wrapped__()
+    assert xla._can_compile.__wrapped__()
     monkeypatch.setattr(xla, "_trace", refuse)
-    assert not xla.available.__wrapped__()
+    assert not xla._can_compile.__wrapped__()
 
 
 def test_images_of_many_sizes_come_to_few_shapes():

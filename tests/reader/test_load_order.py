@@ -11,7 +11,7 @@ import tensorflow as tf
 import tfrec_cli as tfrec
 from tests import foreign
 from tests.folders import put
-from tests.reading import arrays, built, noise, numbered, numbers, save
+from tests.reading import arrays, built, difference, noise, numbered, numbers, save
 from tfrec_cli import Augment, DataError, OptionError
 
 EVERY = list(range(60))
@@ -71,6 +71,16 @@ def test_augmentation_repeats_on_any_threads_and_batches_and_differs_by_epoch(tm
         runs.append(np.concatenate(arrays(dataset) + arrays(dataset)))
     assert np.array_equal(*runs)
     assert len({image.tobytes() for image in runs[0]}) == 16
+
+
+@pytest.mark.parametrize("fit", ["stretch", "crop", "pad"])
+def test_a_cache_of_reduced_jpegs_gives_the_same_draws(tmp_path, fit):
+    y, x = np.indices((110, 150))
+    images = [np.uint8(np.dstack([128 + 100 * np.sin(y / 9), 128 + 100 * np.sin(x / 9), x]))[:, cut:] for cut in (0, 9)]
+    shards = built(tmp_path, images, "jpeg", masks=[np.uint8(image[..., :1] > 128) for image in images])
+    options = {"size": 64, "fit": fit, "augment": Augment(rotation=30, zoom=0.1), "seed": 1, "mask_fill": 0}
+    for whole, cached in zip(*(arrays(load(shards, cache=cache, **options)) for cache in (False, True)), strict=True):
+        assert difference(whole[0], cached[0]).mean() < 4 and (whole[1] != cached[1]).mean() < 0.01
 
 
 def test_a_cache_changes_no_pixel_and_spares_the_files(tmp_path):

@@ -107,7 +107,8 @@ class _Warper:
         size = [side * times for side, times in zip(self._output_size, multiple, strict=True)]
         matrices = self._matrices(picture, multiple)
         if interpolate:
-            pixels = warp(picture.pixels, matrices, size, self._most_shrink, not self.geometry.augment.needs_fill)
+            augment = self.geometry.augment
+            pixels = warp(picture.pixels, matrices, size, self._most_shrink, not (augment.rotation or augment.shear))
         else:
             pixels = kernel.nearest(picture.pixels, matrices, size)
         known = [picture.pixels.shape[0], *(side if isinstance(side, int) else None for side in size)]

@@ -55,6 +55,28 @@ def bilinear(pixels: Tensor, matrices: Tensor, size: Size, softens: Tensor | Non
     return _tiled(tile, size, tf.uint8, channels)
 
 
+def separable(pixels: Tensor, matrices: Tensor, size: tuple[int, int]) -> Tensor:
+    """Does what `bilinear` does for matrices that neither rotate nor shear, in half the time: rows, then columns."""
+    source, channels = xla.size_of(pixels), pixels.shape[3]
+    rows = _resample(xla.as_rows(pixels), matrices, source, axis=0, length=size[0], channels=channels)
+    return _resample(rows, matrices, source, axis=1, length=size[1], channels=channels)
+
+
+@xla.compiled
+def _resample(pixels: Tensor, matrices: Tensor, source: Tensor, *, axis: int, length: int, channels: int) -> Tensor:
+    """Resamples one axis of [B, H, W, C], whose last two axes may be joined and which may be padded."""
+    pixels = tf.reshape(pixels, [*xla.dimensions(pixels)[:2], -1, channels])
+    points = matrices[:, axis, axis, None] * (tf.range(length, dtype=tf.float32) + 0.5) + matrices[:, axis, 2, None]
+    anchors, weights = _axis_taps(points, source[axis], _spread(matrices)[:, axis, None], 3)
+    along = [-1, length, 1, 1] if axis == 0 else [-1, 1, length, 1]
+    terms = (
+        tf.cast(tf.gather(pixels, anchors + step, axis=1 + axis, batch_dims=1), tf.uint16)
+        * tf.reshape(tf.cast(weight, tf.uint16), along)
+        for step, weight in zip((0, 1, -1), (256 - sum(weights), *weights), strict=True)
+    )
+    return tf.cast(_down(sum(terms) + 128, 8), tf.uint8)
+
+
 def inside(matrices: Tensor, source: Tensor, size: Size) -> Tensor:
     """Returns which output pixels show the source itself: bool [B, *size, 1]."""
     return _tiled(lambda origin, shape: _inside(matrices, source, origin, shape=shape), size, tf.bool, 1)
@@ -149,18 +171,27 @@ def _taps(
 
     The weights are bytes: those of the rows after and (with three taps) before, then those of the columns.
     """
-    shrinks = shrink(matrices)[..., None, None]
-    # This is the neighbours' weight in a triangle filter as wide as the shrink, centred on a pixel.
+    spread = _spread(matrices)[..., None, None]
+    (rows, row_weights), (columns, column_weights) = (
+        _axis_taps(points, source[axis], spread[:, axis], taps[axis])
+        for axis, points in enumerate(_points(matrices, origin, shape))
+    )
+    return rows * source[1] + columns, _joined(row_weights + column_weights)
+
+
+def _spread(matrices: Tensor) -> Tensor:
+    """Returns the weight of both neighbours, [B, 2], in a triangle filter as wide as the shrink, centred on a pixel."""
+    shrinks = shrink(matrices)
     spread = tf.where(shrinks > SOFTEN_FROM, tf.minimum((shrinks - 1) / (3 * shrinks - 2), 0.25), 0.0)
-    spread = tf.cast(spread * 512, tf.int32)
-    anchors, weights = [], []
-    for axis, points in enumerate(_points(matrices, origin, shape)):
-        fixed = tf.cast(_mirrored(points, source[axis]) * 256 - 127.5, tf.int32)
-        anchor = _down(fixed if taps[axis] == 2 else fixed + 128, 8)
-        offset = fixed - _up(anchor, 8)
-        anchors.append(anchor)
-        weights += [offset] if taps[axis] == 2 else _three_taps(offset, spread[:, axis], anchor, source[axis])
-    return anchors[0] * source[1] + anchors[1], _joined(weights)
+    return tf.cast(spread * 512, tf.int32)
+
+
+def _axis_taps(points: Tensor, length: Tensor, spread: Tensor, taps: int) -> tuple[Tensor, list[Tensor]]:
+    """Returns the anchor of each coordinate along one axis, and the weights of its one or two neighbours."""
+    fixed = tf.cast(_mirrored(points, length) * 256 - 127.5, tf.int32)
+    anchor = _down(fixed if taps == 2 else fixed + 128, 8)
+    offset = fixed - _up(anchor, 8)
+    return anchor, [offset] if taps == 2 else _three_taps(offset, spread, anchor, length)
 
 
 def _three_taps(offset: Tensor, spread: Tensor, anchor: Tensor, length: Tensor) -> list[Tensor]:

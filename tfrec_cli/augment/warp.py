@@ -13,40 +13,20 @@ def warp(pixels: Tensor, matrices: Tensor, size: Size, most_shrink: float, uprig
     """Interpolates [B, H, W, C] to [B, *size, C], as uint8 or as float32 on the same scale.
 
     `most_shrink` is a bound on what the matrices do: antialiasing that cannot be needed is left out.
-    `upright` says that they are likely to do no more than resize and flip a window.
+    `upright` says that they neither rotate nor shear.
     """
     if pixels.dtype == tf.uint8 and pixels.shape[3] <= kernel.MOST_CHANNELS and xla.available():
-        if upright and pixels.shape[0] == 1:
-            fits, window, flips = _plain_window(matrices, xla.size_of(pixels), tf.stack(size))
-            return tf.cond(
-                fits, lambda: _resized(pixels, window, flips, size), lambda: warp(pixels, matrices, size, most_shrink)
-            )
         softens = tf.reduce_max(shrink(matrices), 0) > SOFTEN_FROM if most_shrink > SOFTEN_FROM else None
         if most_shrink >= BOX_FROM:
             pixels, matrices = _boxed(pixels, matrices)
+        if upright and all(isinstance(side, int) for side in size):
+            return kernel.separable(pixels, matrices, (size[0], size[1]))
         return kernel.bilinear(pixels, matrices, size, softens)
     return tf.map_fn(
         lambda one: _warp_floats(one[0][None], one[1][None], size)[0],
         (pixels, matrices),
         fn_output_signature=tf.float32,
     )
-
-
-@xla.compiled
-def _plain_window(matrices: Tensor, source: Tensor, size: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Returns whether an upright matrix shows whole pixels without antialiasing, their slice, and its flips."""
-    scales, starts = tf.linalg.diag_part(matrices[0, :, :2]), matrices[0, :, 2]
-    stops = starts + scales * tf.cast(size, tf.float32)
-    edges = tf.stack([tf.minimum(starts, stops), tf.maximum(starts, stops)])
-    first, last = tf.unstack(tf.cast(tf.round(edges), tf.int32))
-    fits = (tf.abs(edges - tf.round(edges)) < 0.01) & (tf.abs(scales) <= SOFTEN_FROM) & (first >= 0) & (last <= source)
-    return tf.reduce_all(fits), tf.concat([[0], first, [0, -1], last - first, [-1]], 0), scales < 0
-
-
-def _resized(pixels: Tensor, window: Tensor, flips: Tensor, size: Size) -> Tensor:
-    """Uses TensorFlow's resize where it applies, since it costs half as much as the kernel."""
-    part = tf.reverse(tf.slice(pixels, window[:4], window[4:])[0], tf.reshape(tf.where(flips), [-1]))
-    return tf.cast(tf.image.resize(part[None], size) + 0.5, tf.uint8)
 
 
 def _boxed(pixels: Tensor, matrices: Tensor) -> tuple[Tensor, Tensor]:

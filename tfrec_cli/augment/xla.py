@@ -1,19 +1,64 @@
 """Tracing helpers: small functions go through XLA where there is one, with few shapes to compile."""
 
 import functools
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import tensorflow as tf
 
 Tensor: TypeAlias = Any
 
-_LEAST_PADDED = 1 << 16
+_SUSPENDED = ContextVar("suspended", default=False)
+_LEAST_SIDE = 256  # of a padded picture
+# tf.data already gives each core a sample. XLA would split every small stage over all cores again, and wait for them.
+_FLAGS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+# XLA ends the process at a flag that it does not know, so this one goes only to versions that are known to have it.
+if tuple(map(int, tf.__version__.split(".")[:2])) <= (2, 22):
+    _FLAGS["xla_cpu_prefer_vector_width"] = "512"
+
+
+@contextmanager
+def _kernel_flags() -> Iterator[None]:
+    """Adds our flags to the environment, and takes them out again. XLA reads them once, when it first compiles."""
+    theirs = os.environ.get("XLA_FLAGS")
+    os.environ["XLA_FLAGS"] = with_kernel_flags(theirs or "")
+    try:
+        yield
+    finally:
+        if theirs is None:
+            del os.environ["XLA_FLAGS"]
+        else:
+            os.environ["XLA_FLAGS"] = theirs
+
+
+def with_kernel_flags(theirs: str) -> str:
+    """Returns the user's XLA_FLAGS, with those of ours that they do not set. A file's name stays as it is."""
+    if theirs.strip() and not theirs.lstrip().startswith("--"):
+        return theirs
+    return " ".join([theirs, *(f"--{name}={value}" for name, value in _FLAGS.items() if name not in theirs)])
+
+
+@contextmanager
+def suspended() -> Iterator[None]:
+    """What is traced in this block uses TensorFlow's own ops. For a few pictures that is quicker than compiling."""
+    token = _SUSPENDED.set(True)
+    try:
+        yield
+    finally:
+        _SUSPENDED.reset(token)
+
+
+def available() -> bool:
+    return not _SUSPENDED.get() and _can_compile()
 
 
 @functools.cache
-def available() -> bool:
-    with tf.init_scope(), tf.device("CPU"):
+def _can_compile() -> bool:
+    """Returns whether TensorFlow has XLA for the CPU. If nothing was compiled before, this also sets its flags."""
+    with tf.init_scope(), tf.device("CPU"), _kernel_flags():
         try:
             _trace(tf.square, (tf.TensorSpec([]),), ())(tf.constant(1.0))
         except tf.errors.OpError:
@@ -58,10 +103,31 @@ def flattened(pixels: Tensor) -> Tensor:
     batch, height, width, channels = dimensions(pixels)
     if pixels.shape[1:].is_fully_defined() or not available():
         return tf.reshape(pixels, [batch, height * width, channels])
-    lengths = tf.constant([_LEAST_PADDED << doubling for doubling in range(15)])
-    length = tf.reduce_min(tf.where(lengths >= height * width, lengths, lengths[-1]))
-    zeros = tf.zeros([batch, (length - height * width) * channels], pixels.dtype)
-    return tf.reshape(tf.concat([tf.reshape(pixels, [batch, -1]), zeros], 1), [batch, length, channels])
+    padded = _padded(tf.reshape(pixels, [batch, -1]), 1, _power_of_two(height * width, _LEAST_SIDE**2) * channels)
+    return tf.reshape(padded, [batch, -1, channels])
+
+
+def as_rows(pixels: Tensor) -> Tensor:
+    """Reshapes [B, H, W, C] to [B, H, W × C]. Where sizes vary, H and W are padded to powers of two."""
+    batch, height, width, channels = dimensions(pixels)
+    rows = tf.reshape(pixels, [batch, height, width * channels])
+    if pixels.shape[1:].is_fully_defined():
+        return rows
+    height, width = tf.unstack(_power_of_two(size_of(pixels), _LEAST_SIDE))
+    return _padded(_padded(rows, 2, width * channels), 1, height)
+
+
+def _power_of_two(counts: Tensor, least: int) -> Tensor:
+    """Rounds up to `least` times a power of two."""
+    powers = tf.constant([least << doubling for doubling in range(15)])
+    return tf.reduce_min(tf.where(powers >= tf.expand_dims(counts, -1), powers, powers[-1]), -1)
+
+
+def _padded(tensor: Tensor, axis: int, length: Tensor) -> Tensor:
+    """Appends zeros along an axis. `tf.pad` is several times slower."""
+    shape = dimensions(tensor)
+    shape[axis] = length - shape[axis]
+    return tf.concat([tensor, tf.zeros(shape, tensor.dtype)], axis)
 
 
 def dimensions(tensor: Tensor) -> list[Any]:

@@ -14,7 +14,7 @@ from tfrec_cli.reader.feed import Feed
 from tfrec_cli.reader.options import Order
 from tfrec_cli.reader.plan import ReadPlan
 from tfrec_cli.reader.stream import Dataset
-from tfrec_cli.reader.transform import decoded, element, transformed
+from tfrec_cli.reader.transform import decoded, element, for_cache, transformed
 from tfrec_cli.schema.feature import Record
 
 Pack = Callable[[Record, ReadPlan], Any]  # turns a record's tensors into an element
@@ -40,7 +40,7 @@ def _epochs(feed: Feed, plan: ReadPlan, order: Order) -> Dataset:
     items = stream.read_once(feed, replace(order, shuffle=False, balance=False) if order.cache else order)
 
     def kept(record: Tensor) -> Any:
-        item = _first(decoded(record[None], None, plan)) if order.cache else record
+        item = _first(for_cache(record[None], plan)) if order.cache else record
         return item if counts is None else (item, stream.label_of(record, feed))
 
     if order.cache:

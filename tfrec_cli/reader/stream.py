@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+import loky
 import numpy as np
 import tensorflow as tf
 
@@ -21,6 +22,8 @@ from tfrec_cli.tfrecord.scan import missed_by_tensorflow
 Dataset: TypeAlias = Any
 
 _FILES_AT_ONCE = 16  # not the number of cores, which would make the order depend on the machine
+# One thread reads and checksums records of these sizes for only so many cores. Larger ones would fill its buffers.
+_LARGE_RECORDS, _CORES_PER_READER = range(50_000, 5_000_000), 3
 _RECORD_OVERHEAD = 200  # bytes that a buffer needs for each record, beyond the record
 
 
@@ -77,11 +80,13 @@ def read_files(feed: Feed, order: Order) -> Dataset:
 
     if order.ordered and not order.shuffle:
         return files.flat_map(no_autograph(read))
-    parallel = not order.ordered or any(run.file.compression != "none" or "://" in run.file.path for run in runs)
+    is_slow = any(run.file.compression != "none" or "://" in run.file.path for run in runs)
+    outruns_one_reader = int(feed.record_bytes) in _LARGE_RECORDS and loky.cpu_count() > _CORES_PER_READER
+    parallel, files_at_once = not order.ordered or is_slow or outruns_one_reader, min(len(runs), _FILES_AT_ONCE)
     return files.interleave(
         no_autograph(read),
-        cycle_length=min(len(runs), _FILES_AT_ONCE),
-        num_parallel_calls=tf.data.AUTOTUNE if parallel else None,
+        cycle_length=files_at_once,
+        num_parallel_calls=files_at_once if parallel else None,  # AUTOTUNE is a third slower here
         deterministic=order.ordered if parallel else None,
     )
 

@@ -8,6 +8,8 @@ from typing import Any
 import tensorflow as tf
 
 from tfrec_cli.augment.apply import BoxStep, ImageStep, ImageWindow, MaskStep, Step, augment_record, whole_image
+from tfrec_cli.augment.kernel import SOFTEN_FROM
+from tfrec_cli.augment.matrices import least_shrink
 from tfrec_cli.augment.normalize import normalization_for
 from tfrec_cli.augment.options import AugmentOptions
 from tfrec_cli.augment.xla import Tensor
@@ -38,6 +40,25 @@ def decoded(records: Tensor, seeds: Tensor | None, plan: ReadPlan) -> Record:
             case _:
                 record[name] = features[feature.key]
     return record
+
+
+def for_cache(records: Tensor, plan: ReadPlan) -> Record:
+    """Decodes records for any draw. A JPEG that every draw resamples keeps only the detail that the closest shows."""
+    record = decoded(records, None, plan)
+    if not (decodes_parts(plan.image, plan) and plan.geometry.augment.resamples and plan.geometry.interpolates):
+        return record
+    image = record["image"]
+    # A JPEG that was decoded smaller ends inside its last row and column.
+    extent = tf.cast(image.size[0], tf.float32) / tf.cast(image.part[0, 0], tf.float32)
+    spare = least_shrink(extent, plan.geometry)
+
+    def reduced() -> ImageWindow:
+        size = tf.math.ceil(extent / spare)
+        where = {"size": tf.cast(size, tf.int32), "scale": size / extent, "translation": [0.0, 0.0]}
+        pixels = tf.raw_ops.ScaleAndTranslate(images=image.pixels, kernel_type="triangle", antialias=True, **where)
+        return whole_image(tf.cast(pixels + 0.5, tf.uint8))
+
+    return record | {"image": tf.cond(spare > SOFTEN_FROM, reduced, lambda: image)}
 
 
 def _picture(
