@@ -12,19 +12,22 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from tfrec_cli.errors import OptionError
+from tfrec_cli.spelling import Caller, called_by, flag_name, option_name, python_function
 from tfrec_cli.text import printable
 
 MAX_SIDE = 32_768
-# What Keras's loaders call our options.
-_KERAS_NAMES = {
-    "image_size": ("size", "resize"),
-    "target_size": ("size", "resize"),
+# What people who know Keras's loaders call our options.
+_HABITS = {
+    **dict.fromkeys(("image_size", "img_size", "target_size"), ("size", "resize")),
+    **dict.fromkeys(("validation_split", "val_split", "test_split"), ("split_ratio",)),
     "color_mode": ("channels",),
     "label_mode": ("one_hot",),
     "class_names": ("classes",),
     "subset": ("split",),
-    "validation_split": ("split_ratio",),
+    "crop_to_aspect_ratio": ("fit",),
+    "pad_to_aspect_ratio": ("fit",),
 }
+_EXAMPLES = {"split_ratio": "train=0.8,val=0.2", "size": "224x224", "resize": "224x224"}
 
 Check = Callable[[str, Any], Any]  # takes an option's name and value, and returns the value in its plain form
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -65,11 +68,6 @@ def help_of(each: Field[Any]) -> str:
     return spec_of(each).help + (f"  [default: {each.default}]" if is_shown else "")
 
 
-def flag_name(keyword: str) -> str:
-    """A keyword that Python reserves, such as `with`, ends in an underscore."""
-    return "--" + keyword.rstrip("_").replace("_", "-")
-
-
 class Options:
     """The base of a frozen dataclass whose fields are options."""
 
@@ -77,7 +75,7 @@ class Options:
         for each in self.declared():
             value, check = getattr(self, each.name), spec_of(each).check
             if check and (value is not None or each.default is not None):
-                object.__setattr__(self, each.name, check(each.name, value))
+                object.__setattr__(self, each.name, check(option_name(each.name), value))
         self.check_together()
 
     def check_together(self) -> None:
@@ -108,6 +106,16 @@ def describe_options(options: Iterable[Field[Any]]) -> str:
     return "\n".join(textwrap.fill(line, 110, subsequent_indent="    ") for line in lines)
 
 
+def hint(unknown: str, names: Collection[str]) -> str:
+    """Returns the end of a sentence that names the option which was probably meant, if there is one."""
+    habits = [name for name in _HABITS.get(unknown, ()) if name in names]
+    if not (close := habits or get_close_matches(unknown, names, 1)):
+        return ""
+    example = _EXAMPLES.get(close[0]) if habits else None
+    usage = f" Write {close[0]}={example!r}." if python_function() else f" Write {flag_name(close[0])} {example}."
+    return f"; did you mean {option_name(close[0])}?" + (usage if example else "")
+
+
 def keywords(*options: Field[Any]) -> Callable[[Function], Function]:
     """Makes `options` the keywords of a function with `**options`: `help` lists them, and others are refused."""
 
@@ -119,17 +127,15 @@ def keywords(*options: Field[Any]) -> Callable[[Function], Function]:
             inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default) for each in own
         ]
         names = [parameter.name for parameter in parameters]
+        choices = {each.name: None if spec_of(each).check is check_flag else spec_of(each).choices for each in own}
 
         @functools.wraps(function)
         def checked(*arguments: Any, **given: Any) -> Any:
             given = {f"{name}_" if f"{name}_" in names else name: value for name, value in given.items()}
             if unknown := [name for name in given if name not in names]:
-                close = [name for name in _KERAS_NAMES.get(unknown[0], ()) if name in names]
-                hint = "".join(
-                    f"; did you mean {name}?" for name in close[:1] or get_close_matches(unknown[0], names, 1)
-                )
-                raise OptionError(f"tfrec.{function.__name__} has no option {unknown[0]}{hint}")
-            return function(*arguments, **given)
+                raise OptionError(f"tfrec.{function.__name__} has no option {unknown[0]}{hint(unknown[0], names)}")
+            with called_by(Caller(function.__name__, choices)):
+                return function(*arguments, **given)
 
         vars(checked)["__signature__"] = signature.replace(parameters=parameters)
         checked.__doc__ = f"{inspect.getdoc(function)}\n\n{describe_options(own)}"

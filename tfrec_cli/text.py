@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+_MOST_ROWS, _EXTREME_ROWS = 22, 6  # a longer class table shows only so many of its largest and of its smallest rows
 _UNSAFE = {"Cc", "Cs", "Zl", "Zp"}  # controls, undecodable bytes and line breaks
 _REORDERING = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
@@ -48,6 +49,15 @@ def first_lines(lines: Sequence[str], most: int, hint: str = "--json lists all")
     """Returns the first lines, indented, and a line that counts the rest."""
     more = [f"and {len(lines) - most:,} more; {hint}"] if len(lines) > most else []
     return [f"  {line}" for line in (*lines[:most], *more)]
+
+
+def extreme_rows(totals: Sequence[int]) -> tuple[list[int], list[str]]:
+    """Returns the rows of a class table that fit a screen, and a line that says so if they are not all."""
+    if len(totals) <= _MOST_ROWS:
+        return list(range(len(totals))), []
+    by_size = sorted(range(len(totals)), key=lambda row: -totals[row])
+    note = f"the {_EXTREME_ROWS} largest and the {_EXTREME_ROWS} smallest of {len(totals):,}; --json lists all"
+    return by_size[:_EXTREME_ROWS] + by_size[-_EXTREME_ROWS:], [note]
 
 
 def table(rows: Sequence[Sequence[str]], align: str, widest: int = 64) -> list[str]:

@@ -18,7 +18,6 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _DOWNLOADS = 16  # threads that mostly wait for an object store
-_KEPT_BLOCK_BYTES = 8_000_000
 MEMORY_BUDGET = 1_000_000_000  # for all jobs in flight on one machine; a larger job runs alone
 
 
@@ -75,7 +74,6 @@ def local_workers(
     import loky
 
     count = count or max(loky.cpu_count(), _DOWNLOADS * downloads)
-    _reuse_freed_memory()
     # The codecs release the GIL, so threads scale until Python's share of the work fills one core.
     # That share is large for tiny files, and adds up over many workers. Processes cost 0.2 s to start.
     if count == 1:
@@ -95,19 +93,12 @@ def local_workers(
 def processes(count: int) -> Iterator[Workers]:
     import loky
 
-    executor = loky.ProcessPoolExecutor(count, initializer=_start_process, initargs=(os.getpid(),))
+    one_thread = {"OPENBLAS_NUM_THREADS": "1"}  # or importing numpy sets a thread spinning on every core
+    executor = loky.ProcessPoolExecutor(count, initializer=_start_process, initargs=(os.getpid(),), env=one_thread)
     try:
         yield Workers(executor, count)
     finally:
         executor.shutdown(kill_workers=True)
-
-
-def _reuse_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel, which must then clear them again for every picture.
-
-    Once it has seen one of this size freed, it keeps smaller ones. The block is never touched, so it costs nothing.
-    """
-    bytes(_KEPT_BLOCK_BYTES)
 
 
 def _start_process(parent: int) -> None:
@@ -116,7 +107,6 @@ def _start_process(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
-    _reuse_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     logging.disable()  # codecs log flaws that they ignore
     logging.captureWarnings(True)

@@ -47,7 +47,7 @@ def test_a_mask_stays_on_its_resized_image(build, tmp_path, options, shape):
 
 def test_padding_needs_a_value_that_the_loss_expects(build, tmp_path):
     put_pairs(tmp_path / "in", stripes(0, 1, 2))
-    with pytest.raises(tfrec.OptionError, match="--mask-fill"):
+    with pytest.raises(tfrec.OptionError, match="mask_fill=0"):
         build(resize=32, fit="pad")
     assert (build(resize=32, fit="pad", ignore=2)[0]["mask"][:4] == 255).all()
 

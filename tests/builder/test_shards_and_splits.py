@@ -50,7 +50,7 @@ def test_a_chunk_that_outgrows_its_estimate_rolls_over(tmp_path, compression):
 def test_a_record_that_cannot_fit_is_named(tmp_path):
     put(tmp_path / "in/small.png", noise(size=(2, 2)))
     put(tmp_path / "in/wide.png", noise())
-    with pytest.raises(tfrec.DataError, match=r"wide.png needs 2.\d kB .* Raise --shard-size"):
+    with pytest.raises(tfrec.DataError, match=r"wide.png needs 2.\d kB .* Raise shard_size"):
         tfrec.build(tmp_path / "in", tmp_path / "out", shard_size="1kB")
     assert not (tmp_path / "out").exists()
 

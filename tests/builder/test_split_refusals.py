@@ -16,7 +16,7 @@ EXIT_CODES = {tfrec.DataError: 1, tfrec.OptionError: 2}
 def assert_refused(tmp_path, cli):
     """Builds the folder `in` by the command and by the library: anew, as a dry run, and over an earlier dataset."""
 
-    def check(error, cause, **options):
+    def check(error, cause, on_command_line=None, **options):
         source, new, earlier = tmp_path / "in", tmp_path / "new", tmp_path / "earlier"
         tfrec.build(source, earlier)
         before = sorted(tmp_path.rglob("*")), snapshot(tmp_path)
@@ -25,7 +25,8 @@ def assert_refused(tmp_path, cli):
                 tfrec.build(source, out, list=tmp_path / "list.csv", **options, **extra)
         if all(isinstance(value, str) for value in options.values()):
             words = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
-            assert cause in cli("build", source, "-o", new, *words, code=EXIT_CODES[error]).stderr
+            result = cli("build", source, "-o", new, *words, code=EXIT_CODES[error])
+            assert (on_command_line or cause) in result.stderr
         assert (sorted(tmp_path.rglob("*")), snapshot(tmp_path)) == before
 
     return check
@@ -84,19 +85,21 @@ def test_copies_of_one_file_cannot_be_divided(tmp_path, assert_refused):
 
 def test_one_group_cannot_be_divided(tmp_path, assert_refused):
     lay_out(tmp_path / "in", PATIENTS[:2])
-    cause = "cannot approach --split-ratio train=0.5,val=0.5: they would give train 2, val 0"
+    cause = "they would give train 2, val 0"
     assert_refused(tfrec.DataError, cause, split_ratio=HALVES, group_by=r"p(\d+)_")
 
 
 def test_one_group_of_a_table_cannot_be_divided(tmp_path, assert_refused):
     lay_out(tmp_path / "in", "a.png b.png")
     put(tmp_path / "in/labels.csv", "id,label,group\na,cat,p\nb,cat,p\n")
-    assert_refused(tfrec.DataError, "--group-by none", split_ratio=HALVES)
+    assert_refused(tfrec.DataError, "group_by='none'", "--group-by none", split_ratio=HALVES)
 
 
 def test_group_by_without_a_ratio(tmp_path, assert_refused):
     lay_out(tmp_path / "in", PATIENTS)
-    assert_refused(tfrec.OptionError, "group_by needs split_ratio", group_by=r"p(\d+)_")
+    assert_refused(
+        tfrec.OptionError, "group_by needs split_ratio", "--group-by needs --split-ratio", group_by=r"p(\d+)_"
+    )
 
 
 def test_group_by_that_is_no_regular_expression(tmp_path, assert_refused):
@@ -106,5 +109,5 @@ def test_group_by_that_is_no_regular_expression(tmp_path, assert_refused):
 
 def test_group_by_that_misses_a_file(tmp_path, assert_refused):
     lay_out(tmp_path / "in", [*PATIENTS, "cat/stray.png"])
-    cause = r"--group-by p(\d+)_ does not match cat/stray.png"
+    cause = "does not match cat/stray.png"
     assert_refused(tfrec.DataError, cause, split_ratio=HALVES, group_by=r"p(\d+)_")

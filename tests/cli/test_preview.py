@@ -29,7 +29,7 @@ def test_twelve_bit_images_are_augmented_on_their_own_scale(cli, tmp_path):
     shards = built(tmp_path, [foreign.photo(0, channels=1).astype(np.uint16) * 16], "tif")
     result = cli("preview", shards, "--brightness", "0.1", "-o", tmp_path / "out.png")
     assert "value_range = (0, 4095)" in result.stdout
-    cells = np.asarray(Image.open(tmp_path / "out.png"))[10:170, 8:].reshape(160, 5, -1, 3)[:, :, :224]
+    cells = np.asarray(Image.open(tmp_path / "out.png"))[25:73, 8 : 8 + 5 * 68].reshape(48, 5, 68, 3)[:, :, :64]
     assert cells.std((0, 2, 3)).min() > 30
 
 
@@ -54,4 +54,4 @@ def test_no_line_from_tensorflow_reaches_the_user(tmp_path):
     run = subprocess.run([sys.executable, "-m", "tfrec_cli", *words], cwd=tmp_path, capture_output=True, text=True)
     assert (run.returncode, run.stderr) == (0, "")
     assert run.stdout.startswith("Wrote preview.png: 2 samples, each with 4 variants.")
-    assert Image.open(tmp_path / "preview.png").width > 5 * 224
+    assert Image.open(tmp_path / "preview.png").width > 5 * 168

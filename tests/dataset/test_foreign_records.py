@@ -125,4 +125,4 @@ def test_boxes_do_not_take_the_names_of_the_images_classes(tmp_path):
     assert "indoor" in (tmp_path / "out/labels.csv").read_text()
     tfrec.inspect(tmp_path / "in", html=tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
-    assert "<span>1</span>" in page and "outdoor" not in page
+    assert 'alt="its boxes: 1"' in page and "outdoor" not in page

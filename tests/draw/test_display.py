@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tfrec_cli.draw.display import IGNORED_COLOUR, class_colour, overlay, to_rgb
+from tfrec_cli.draw.display import overlay, to_rgb
 
 RAMP = np.linspace(0, 1, 1000).reshape(20, 50, 1)
 
@@ -24,11 +24,7 @@ def test_outliers_and_missing_values_do_not_flatten_the_rest():
     assert to_rgb(np.full((2, 2), np.nan)).max() == 0 and np.ptp(to_rgb(np.ones((2, 2)))) == 0
 
 
-def test_class_colours_differ_unless_the_dataset_has_its_own():
-    assert len({class_colour(value) for value in range(256)}) == 256
-    assert class_colour(1, [(1, 2, 3), (4, 5, 6)]) == (4, 5, 6) and class_colour(255, None, 255) == IGNORED_COLOUR
-
-
 def test_an_overlay_tints_regions_and_outlines_them():
-    shown = overlay(np.full((1, 4, 3), 100, np.uint8), np.array([[0, 1, 1, 1]]), [(0, 0, 0), (200, 100, 0)])
-    assert shown[0].tolist() == [[100, 100, 100], [190, 100, 10], [145, 100, 55], [145, 100, 55]]
+    grey, paint = np.full((1, 4, 3), 100, np.uint8), np.uint8([[(0, 0, 0), *[(200, 100, 0)] * 3]])
+    assert overlay(grey, paint)[0].tolist() == [[100, 100, 100], [200, 100, 0], [130, 100, 70], [130, 100, 70]]
+    assert overlay(grey, paint, fills=False)[0].tolist() == [[100, 100, 100], [200, 100, 0], *[[100, 100, 100]] * 2]

@@ -18,3 +18,8 @@ def test_vowel_signs_that_a_font_lacks_are_not_drawn_as_boxes(monkeypatch):
 def test_what_no_font_has_is_spelled_out(monkeypatch, text, shown):
     monkeypatch.setattr(fonts, "_SYSTEM_FONTS", ())
     assert fit_text(text, 13, 500)[0] == shown
+
+
+def test_a_long_path_keeps_its_end():
+    text, _ = fit_text("folder/" * 20 + "roses/12345.jpg", 13, 130, keeps_end=True)
+    assert text.startswith("…") and text.endswith("roses/12345.jpg")

@@ -114,6 +114,6 @@ def test_pixels_in_a_feature_list_are_called_that(tmp_path, cli):
     for column in RGB.transpose(1, 0, 2):
         record.feature_lists.feature_list["input"].feature.add().int64_list.value.extend(column.ravel().tolist())
     source = foreign.write(tmp_path / "a.tfrecord", [record.SerializeToString()])
-    with pytest.raises(tfrec.DataError, match=r"feature list of a SequenceExample, with 32 steps.*inspect --code"):
+    with pytest.raises(tfrec.DataError, match=r"feature list of a SequenceExample, with 32 steps.*code=True"):
         tfrec.load(source, image_key="input")
     assert "parse_single_sequence_example" in cli("inspect", "--code", source).stdout

@@ -69,6 +69,19 @@ def test_a_page_never_replaces_data(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     before = records.read_bytes()
     for path in (records, tmp_path / "notes.txt", tmp_path):
-        with pytest.raises(tfrec.DataError, match="--html"):
+        with pytest.raises(tfrec.DataError, match="Give html="):
             tfrec.inspect(records, html=path)
     assert (records.read_bytes(), (tmp_path / "notes.txt").read_text()) == (before, "mine")
+
+
+def test_the_page_leads_with_problems_balance_and_every_class(tmp_path):
+    records = [{"image": encode(photo(n, 8, 8 + n % 2)), "label": n // 50} for n in range(150)]
+    page = Page(write(tmp_path / "train.tfrecord", records), tmp_path / "report.html")
+    places = [page.text.index(title) for title in ("Findings", "Records per class", "Gallery", "Schema", "Image sizes")]
+    assert places == sorted(places)
+    assert [figure["data-classes"] for figure in page.all("figure")[:6]] == ["0", "1", "2"] * 2
+
+
+def test_a_plot_of_one_point_is_left_out(tmp_path):
+    records = [{"image": encode(photo(n)), "weight": 1.5} for n in range(3)]
+    assert not Page(write(tmp_path / "x", records), tmp_path / "report.html").all("svg")

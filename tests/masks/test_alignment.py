@@ -52,7 +52,7 @@ def test_they_are_bad_files_if_the_rest_disagree(tmp_path):
 def test_a_mask_of_the_same_shape_is_accepted_under_resize(tmp_path, size, resize):
     put(tmp_path / "in/images/a.png", picture(0, (96, 128)))
     put(tmp_path / "in/masks/a.png", stripes(0, 1, 2, 3, size=size))
-    with pytest.raises(tfrec.DataError, match="--resize 96x128"):
+    with pytest.raises(tfrec.DataError, match="resize='96x128'"):
         tfrec.build(tmp_path / "in", tmp_path / "out")
     tfrec.build(tmp_path / "in", tmp_path / "out", resize=resize)
     np.testing.assert_array_equal(by_name(tmp_path / "out")["images/a.png"]["mask"], stripes(0, 1, 2, 3, size=resize))

@@ -120,7 +120,7 @@ def numbered_objects():
     ],
 )
 def test_doubtful_values_stop_and_name_the_option(build, masks, ending, cause):
-    with pytest.raises(tfrec.DataError, match=f"(?s){cause}.*--mask-values"):
+    with pytest.raises(tfrec.DataError, match=f"(?s){cause}.*mask_values="):
         build(*masks, save={"ending": ending})
 
 

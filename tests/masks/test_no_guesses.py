@@ -73,7 +73,7 @@ def stop_of(build, masks, **options):
 
 
 def offered_class_file(message):
-    assert "--mask-values nearest --classes" in message
+    assert "mask_values='nearest' classes=" in message
     return textwrap.dedent(message.rpartition("lacks:\n")[2])
 
 
@@ -125,7 +125,7 @@ def test_a_later_build_has_the_ids_in_red_that_the_first_lacked(build, tmp_path)
 def test_a_grey_palette_in_no_order_stops(build):
     masks = [grey_palette((0, 1, 2), (128, 0, 255))]
     message = stop_of(build, masks)
-    assert "--mask-values keep" in message
+    assert "mask_values='keep'" in message
     np.testing.assert_array_equal(build(masks, mask_values="keep"), [bands(0, 1, 2)])
     np.testing.assert_array_equal(build(masks, offered_class_file(message), mask_values="nearest"), [bands(1, 0, 2)])
 
@@ -134,7 +134,7 @@ def test_a_jpeg_mask_does_not_empty_the_masks_of_0_and_1(build):
     line = bands(0)
     line[:, 9] = 1
     masks = [encoded(bands(0, 255), "JPEG"), bands(1, 0), line]
-    assert re.search(r"would empty .*masks/[12].png.*--mask-values binary", stop_of(build, masks))
+    assert re.search(r"would empty .*masks/[12].png.*mask_values='binary'", stop_of(build, masks))
     np.testing.assert_array_equal(build(masks, mask_values="binary"), [bands(0, 1), bands(1, 0), line])
 
 
@@ -198,7 +198,7 @@ def test_mixed_bit_depths_stop_unless_all_are_binary(build):
     for white in (1, 255):
         np.testing.assert_array_equal(build([one_bit, bands(white, 0)]), [bands(0, 1), bands(1, 0)])
     masks = [low_bit_png(bands(0, 1, 2, 3), 2), one_bit]
-    assert re.search("(?s)different bit depths.*--mask-values keep", stop_of(build, masks))
+    assert re.search("(?s)different bit depths.*mask_values='keep'", stop_of(build, masks))
     np.testing.assert_array_equal(build(masks, mask_values="keep"), [bands(0, 1, 2, 3), bands(0, 1)])
 
 
@@ -209,7 +209,7 @@ def test_numbered_objects_stop_though_one_is_hidden(build):
 
 def test_negative_values_can_be_ignored(build, cli, tmp_path):
     mask = tiff(np.where(IDS == 5, -9999, IDS.astype(np.int16)))
-    assert "--ignore -9999" in stop_of(build, [mask])
+    assert "ignore=-9999" in stop_of(build, [mask])
     cli("build", tmp_path / "images", "--masks", tmp_path / "masks", "--ignore", "-9999", "-o", tmp_path / "out")
     np.testing.assert_array_equal(by_name(tmp_path / "out").popitem()[1]["mask"], bands(0, 1, 2, 255))
 
@@ -265,7 +265,7 @@ def test_nearest_needs_the_values_of_the_classes(build, classes):
 
 
 def test_unlisted_colours_offer_to_do_without_the_class_file(build):
-    assert "--classes none" in stop_of(build, [bands(BLACK, BLUE)], classes="0 0 0 road\n200 0 0 car\n")
+    assert "classes='none'" in stop_of(build, [bands(BLACK, BLUE)], classes="0 0 0 road\n200 0 0 car\n")
 
 
 TRAIN_IDS = "name,id,trainId,color\nvoid,0,255,#000000\nroad,7,0,#804080\ncar,26,1,#00008e\nvan,27,1,#000046\n"
@@ -286,7 +286,7 @@ def test_train_ids_remap_and_merge(build, mask):
 
 
 def test_masks_that_hold_train_ids_already_are_not_remapped(build):
-    assert "--mask-values keep" in stop_of(build, [bands(0, 1, 255)], classes=TRAIN_IDS)
+    assert "mask_values='keep'" in stop_of(build, [bands(0, 1, 255)], classes=TRAIN_IDS)
     np.testing.assert_array_equal(build([bands(0, 1, 255)], TRAIN_IDS, mask_values="keep"), [bands(0, 1, 255)])
 
 

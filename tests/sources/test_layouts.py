@@ -1,18 +1,15 @@
 """Folders as people have them. Finding reads names only, so the files here are empty."""
 
 import os
-import shlex
 from collections import Counter
+from functools import partial
 
 import pytest
 
 from tests.folders import encoded, picture, put
 from tfrec_cli import DataError
-from tfrec_cli.options import flag_name
 from tfrec_cli.sources.find import find_samples
 from tfrec_cli.sources.options import Inputs
-
-KEYWORDS = {flag_name(each.name): each.name for each in Inputs.declared()}
 
 
 @pytest.fixture
@@ -207,14 +204,7 @@ def test_two_readings_stop_with_a_command_that_works_for_each(find, names, count
         find(names)
     results = []
     for line in str(stop.value).splitlines()[1:]:
-        source, *words = shlex.split(
-            line.partition("tfrec build")[2].replace("suffix=", "suffix '' " * line.endswith("=") or "suffix ")
-        )
-        found = find(
-            "",
-            source,
-            **{KEYWORDS[name]: value for name, value in zip(words[::2], words[1::2], strict=True)},
-        )
+        found = eval(line.partition("tfrec.")[2], {"build": partial(find, "")})
         assert found.bad == []
         results.append(tuple(found.samples))
     assert list(map(len, results)) == counts

@@ -89,7 +89,7 @@ def test_a_first_row_whose_file_is_missing_is_no_header(find, ending):
 @pytest.mark.parametrize(
     ("table", "cause"),
     [
-        ("id,age,sex\n1,30,f\n2,40,m\n", "--label-column sex"),
+        ("id,age,sex\n1,30,f\n2,40,m\n", r"label_column=\W+sex"),
         ("id,label\n1,cat\n2,Cat\n", "differ only in case"),
         ("id,label\n1,cat\n2,dog\n1,dog\n", "lines 2 and 4"),
         ("id,label\n1,cat\n2,ｃａｔ.\n", "differ only in case"),
@@ -98,12 +98,12 @@ def test_a_first_row_whose_file_is_missing_is_no_header(find, ending):
         ("id,label\n1,0\n2,NaN\n", "stands among numbers"),
         ("id,label\n1,café\n2,thé\n".encode("cp1252"), "line 2: the text is not UTF-8"),
         ("id,label\n1,cat,dog\n2,cat\n", "line 2: this row has more cells"),
-        ("id,tags\n1,clear forest\n2,hazy forest\n", "--label-separator"),
+        ("id,tags\n1,clear forest\n2,hazy forest\n", "label_separator="),
         ("id,label\n1,99999999\n2,1\n", "measurements"),
         ("id,label\n1,-1\n2,1\n", "measurements"),
         ("id,label,split\n1,a,\n2,a,train\n", "line 2: its split is empty"),
         ('id,label\n1,cat\n"2,dog\n3,cat\n', "line 3: a quote opens"),
-        ("id,a,b\n1,1,0\n2,0,-1\n3,0,1\n", "--label-column a"),
+        ("id,a,b\n1,1,0\n2,0,-1\n3,0,1\n", r"label_column=\W+a'"),
     ],
 )
 def test_an_ambiguous_table_names_the_cause(find, table, cause):
@@ -139,7 +139,7 @@ def test_numbers_that_are_no_ids_become_classes_in_numeric_order(find):
 
 def test_a_heading_that_names_a_measure_gets_a_warning(find):
     (warning,) = find("id,age\n1,0\n2,1\n3,2\n").warnings
-    assert warning.endswith("--task regression")
+    assert warning.endswith("task='regression')")
 
 
 def test_ids_of_patients_are_groups_however_a_spreadsheet_wrote_them(find):

@@ -96,7 +96,7 @@ def test_the_cap_counts_the_gzip_header_and_trailer(tmp_path):
     tfrec.repack(path, tmp_path / "free", compression="gzip")
     size = next((tmp_path / "free").glob("train-*")).stat().st_size
     tfrec.repack(path, tmp_path / "fits", compression="gzip", shard_size=size + 1)
-    with pytest.raises(tfrec.DataError, match="Raise --shard-size"):
+    with pytest.raises(tfrec.DataError, match="Raise shard_size"):
         tfrec.repack(path, tmp_path / "tight", compression="gzip", shard_size=size)
 
 

@@ -17,6 +17,7 @@ from tfrec_cli.options import (
     option,
     parse_numbers,
 )
+from tfrec_cli.spelling import option_name
 
 Pair = tuple[float, float]
 
@@ -74,15 +75,17 @@ class AugmentOptions(Options):
     def check_together(self) -> None:
         if max(self.zooms) >= 1:
             raise OptionError(
-                f"zoom is a fraction below 1, not {self.zoom!r}: zoom=0.2 magnifies by 0.8 to 1.2, "
+                f"{option_name('zoom')} is a fraction below 1, not {self.zoom!r}: 0.2 magnifies by 0.8 to 1.2, "
                 "and a pair means (y, x)."
             )
         ranges = {"contrast": self.contrasts, "saturation": self.saturations, "resized_crop": self.areas}
         for name, (low, high) in ranges.items():
             if not 0 <= low <= high:
-                raise OptionError(f"{name} must be (low, high), or one number up to 1, not {getattr(self, name)!r}")
+                raise OptionError(
+                    f"{option_name(name)} must be low and high, or one number up to 1, not {getattr(self, name)!r}"
+                )
         if self.areas[0] == 0:
-            raise OptionError(f"resized_crop's share of the area must be above 0, not {self.resized_crop!r}")
+            raise OptionError(f"{option_name('resized_crop')} must be above 0, not {self.resized_crop!r}")
 
     def __repr__(self) -> str:
         given = [each.name for each in self.declared() if getattr(self, each.name) != each.default]
@@ -91,7 +94,7 @@ class AugmentOptions(Options):
     def check_crop(self, height: int, width: int) -> None:
         if self.crop and (self.crop[0] > height or self.crop[1] > width):
             raise OptionError(
-                f"crop={self.crop} does not fit into images as small as {height}×{width}. "
+                f"the crop {self.crop[0]}×{self.crop[1]} does not fit into images as small as {height}×{width}. "
                 "Use a smaller crop, or a larger size."
             )
 

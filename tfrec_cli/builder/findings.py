@@ -11,7 +11,7 @@ from tfrec_cli.duplicates.search import NearDuplicates, find_near_duplicates, lo
 from tfrec_cli.sources.samples import SourceListing
 from tfrec_cli.text import first_lines, format_list, plural, printable
 
-MOST_LINES = 10
+MOST_LINES = 5
 
 
 class Duplicates(msgspec.Struct, frozen=True):

@@ -66,12 +66,12 @@ class PixelOptions(Options):
 
     def check_together(self) -> None:
         if self.resize and self.max_side:
-            raise OptionError("resize and max_side exclude each other; choose one")
+            raise OptionError("--resize and --max-side exclude each other; choose one")
         if self.fit != "stretch" and not self.resize:
-            raise OptionError(f"fit {self.fit} needs resize")
+            raise OptionError(f"--fit {self.fit} needs --resize")
         if self.overlap and not self.tile:
-            raise OptionError("overlap needs tile")
-        check_int("overlap", self.overlap, 0, min(self.tile or (1,)) - 1)
+            raise OptionError("--overlap needs --tile")
+        check_int("--overlap", self.overlap, 0, min(self.tile or (1,)) - 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +90,7 @@ class Ordering(Options):
 
     def check_together(self) -> None:
         if self.group_by and self.group_by != NO_GROUPS and not self.split_ratio:
-            raise OptionError("group_by needs split_ratio: it says which files must stay in one split")
+            raise OptionError("--group-by needs --split-ratio: it says which files must stay in one split")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +106,7 @@ class RunOptions(Options):
 
     def check_together(self) -> None:
         if self.workers and self.scheduler:
-            raise OptionError("workers and scheduler exclude each other: a cluster has its own workers")
+            raise OptionError("--workers and --scheduler exclude each other: a cluster has its own workers")
 
 
 _GROUPS = (Inputs, MaskOptions, PixelOptions, Ordering, Sharding, RunOptions)

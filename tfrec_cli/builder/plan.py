@@ -25,6 +25,7 @@ from tfrec_cli.schema.feature import Counts, Feature, Record, Scalar, column_fea
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.sources.samples import SourceListing, paths_of
+from tfrec_cli.spelling import respelled
 from tfrec_cli.text import format_list, plural
 from tfrec_cli.writer.chunks import cut_batches
 
@@ -160,7 +161,7 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
         near_identical=near_identical,
         side_files=assigned.side_files,
         notes=[*listing.notes, *assigned.notes],
-        warnings=warnings,
+        warnings=list(map(respelled, warnings)),
     )
 
 

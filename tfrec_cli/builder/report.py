@@ -9,6 +9,7 @@ from tfrec_cli import fs
 from tfrec_cli.builder.findings import Duplicates
 from tfrec_cli.builder.plan import BuildPlan
 from tfrec_cli.dataset.manifest import Manifest, Split
+from tfrec_cli.spelling import respelled
 from tfrec_cli.text import human_bytes, printable
 
 _MUCH_LARGER = 2
@@ -16,7 +17,7 @@ _RECORD_BYTES = 300  # of keys, which outweigh a tiny picture
 
 
 @dataclass(frozen=True, kw_only=True)
-class BuildReport:
+class BuildFacts:
     """After a dry run, the manifest has estimated bytes and no shards."""
 
     out: str
@@ -57,10 +58,10 @@ class BuildReport:
         }
 
 
-def report_on(plan: BuildPlan, manifest: Manifest, out: str) -> BuildReport:
+def build_facts(plan: BuildPlan, manifest: Manifest, out: str) -> BuildFacts:
     survey = plan.survey
     source_bytes = sum(int(files.sizes.sum()) for files in survey.files.values())
-    return BuildReport(
+    return BuildFacts(
         out=printable(out),
         dry_run=plan.options.run.dry_run,
         manifest=manifest,
@@ -71,7 +72,7 @@ def report_on(plan: BuildPlan, manifest: Manifest, out: str) -> BuildReport:
         duplicates=plan.identical,
         near_duplicates=plan.near_identical,
         grouped_by=plan.listing.grouped_by if plan.options.ordering.split_ratio else [],
-        notes=[*plan.notes, *_advice(plan, manifest, source_bytes)],
+        notes=[respelled(note) for note in (*plan.notes, *_advice(plan, manifest, source_bytes))],
         warnings=plan.warnings,
         columns=plan.listing.column_uses,
     )

@@ -16,15 +16,16 @@ from tfrec_cli.builder.estimate import estimate_sizes
 from tfrec_cli.builder.files import typical_size
 from tfrec_cli.builder.options import BUILD_OPTIONS, BuildOptions
 from tfrec_cli.builder.plan import BuildPlan, plan_build
-from tfrec_cli.builder.report import BuildReport, report_on
+from tfrec_cli.builder.report import build_facts
 from tfrec_cli.builder.splits import prepare_splits
+from tfrec_cli.builder.summary import BuildReport
 from tfrec_cli.builder.survey import survey_samples
 from tfrec_cli.builder.write import job_fingerprint, write_dataset
 from tfrec_cli.cluster import cluster_workers
 from tfrec_cli.dataset.manifest import Manifest
 from tfrec_cli.errors import warn
 from tfrec_cli.options import keywords
-from tfrec_cli.progress import Progress, no_progress
+from tfrec_cli.progress import Progress, as_progress
 from tfrec_cli.sources.find import find_samples
 from tfrec_cli.sources.options import Source
 from tfrec_cli.sources.samples import SourceListing
@@ -35,13 +36,15 @@ from tfrec_cli.writer.commit import Stage, refuse_input_as_output, staging
 
 @keywords(*BUILD_OPTIONS)
 def build(
-    source: Source, out: fs.PathLike = "shards", *, progress: Progress = no_progress, **options: Any
+    source: Source, out: fs.PathLike = "shards", *, progress: Progress | bool = False, **options: Any
 ) -> BuildReport:
     """Turns images, with their labels, masks or targets, into TFRecord shards in the folder `out`.
 
     `source` is a folder, file or glob, a list of those, or a list of image paths with a parallel `labels=`,
-    `masks=` or `targets=` list. Raises DataError or OptionError, and then has published nothing.
+    `masks=` or `targets=` list. `progress=True` draws bars.
+    Raises DataError or OptionError, and then has published nothing.
     """
+    progress = as_progress(progress)
     settings = BuildOptions.of(options)
     run, out = settings.run, fs.as_path(out)
     listing = find_samples(source, settings.inputs, options | {"out": None if out == "shards" else out})
@@ -55,7 +58,7 @@ def build(
         write_list(list_path, rows, listing)
     for message in plan.warnings:
         warn(message)
-    return report_on(plan, manifest, out)
+    return BuildReport(**vars(build_facts(plan, manifest, out)))
 
 
 def _carry_out(

@@ -68,7 +68,7 @@ def _grouped(listing: SourceListing, group_by: str | None) -> SourceListing:
     try:
         pattern = re.compile(group_by)
     except re.error as error:
-        raise OptionError(f"group_by names no column, and is not a regular expression: {error}") from error
+        raise OptionError(f"--group-by names no column, and is not a regular expression: {error}") from error
 
     def with_match(sample: Sample) -> Sample:
         name = fs.relative(sample.path, listing.root)

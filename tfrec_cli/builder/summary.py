@@ -1,4 +1,4 @@
-"""The text that follows a build."""
+"""A build's report, and how it reads in a terminal and in a notebook."""
 
 import shlex
 from collections import Counter
@@ -6,14 +6,42 @@ from collections.abc import Iterator
 
 from tfrec_cli.builder.describe import COLOUR_TABLE_NAME
 from tfrec_cli.builder.findings import MOST_LINES
-from tfrec_cli.builder.report import BuildReport
-from tfrec_cli.dataset.manifest import MANIFEST_NAME, ImageSummary, Manifest
-from tfrec_cli.text import first_lines, format_list, human_bytes, plural, printable, table, warning_lines
+from tfrec_cli.builder.report import BuildFacts
+from tfrec_cli.dataset.manifest import ImageSummary, Manifest
+from tfrec_cli.notebook import notebook_html
+from tfrec_cli.text import extreme_rows, first_lines, format_list, human_bytes, plural, printable, table, warning_lines
 
-_MOST_CLASSES = 40
+
+class BuildReport(BuildFacts):
+    def __repr__(self) -> str:
+        splits = format_list(f"{name} {split.records:,}" for name, split in self.splits.items())
+        classes = f", {plural(len(self.classes), 'class')}" if self.classes else ""
+        return f"<BuildReport: {_headline(self)} ({splits}){classes}, {plural(len(self.warnings), 'warning')}>"
+
+    def _repr_html_(self) -> str:
+        classes, cut = _classes(self.manifest)
+        notes = [*cut, *self.notes, *_unused(self), *_ignore_advice(self)]
+        return notebook_html(_headline(self), _facts(self), [_splits(self), classes], notes, self.warnings)
 
 
-def build_summary(report: BuildReport) -> str:
+def _headline(report: BuildFacts) -> str:
+    return f"{plural(report.records, 'record')} {'would go to' if report.dry_run else 'in'} {report.out}"
+
+
+def build_summary(report: BuildFacts) -> str:
+    classes, cut = _classes(report.manifest)
+    blocks = [
+        [f"{title:<10} {text}" for title, text in _facts(report)],
+        table(_splits(report), "<>>>"),
+        table(classes, ">" * (len(classes[0]) - 1) + "<") + cut if classes else [],
+        list(_remarks(report)),
+        _next_steps(report),
+        warning_lines(report.warnings),
+    ]
+    return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
+
+
+def _facts(report: BuildFacts) -> list[tuple[str, str]]:
     manifest = report.manifest
     facts = [("Found", report.layout), ("Images", _pixels(manifest.image))]
     facts += [("With", f"{name}: {_pixels(own)}") for name, own in (manifest.further or {}).items()]
@@ -28,15 +56,7 @@ def build_summary(report: BuildReport) -> str:
     if manifest.conversions:
         counts = (f"{count:,} {name.replace('_', ' ')}" for name, count in manifest.conversions.items())
         facts.append(("Converted", ", ".join(counts)))
-    blocks = [
-        [f"{title:<10} {text}" for title, text in facts],
-        _splits(report),
-        _classes(manifest),
-        list(_remarks(report)),
-        _next_steps(report),
-        warning_lines(report.warnings),
-    ]
-    return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
+    return facts
 
 
 def _pixels(pixels: ImageSummary | None) -> str:
@@ -49,7 +69,7 @@ def _column_uses(uses: dict[str, str]) -> str:
     return "; ".join(f"{use}: {format_list(own)}" for use, own in names.items())
 
 
-def _splits(report: BuildReport) -> list[str]:
+def _splits(report: BuildFacts) -> list[list[str]]:
     heading = ["split", "records", *(("estimated size", "") if report.dry_run else ("size", "shards"))]
     rows = [
         [
@@ -60,13 +80,13 @@ def _splits(report: BuildReport) -> list[str]:
         ]
         for name, split in report.splits.items()
     ]
-    return table([heading, *rows], "<>>>")
+    return [heading, *rows]
 
 
-def _classes(manifest: Manifest) -> list[str]:
-    """The class name comes last, where wide letters cannot misalign a column."""
+def _classes(manifest: Manifest) -> tuple[list[list[str]], list[str]]:
+    """Returns the table, and a note if it is cut. The name comes last, where wide letters misalign no column."""
     if not manifest.classes:
-        return []
+        return [], []
     counts = {
         name: dict(enumerate(split.class_counts)) for name, split in manifest.splits.items() if split.class_counts
     }
@@ -74,20 +94,29 @@ def _classes(manifest: Manifest) -> list[str]:
         counts = {}  # a label beside the masks has classes of its own
     pixels = sum((Counter(split.mask_pixels) for split in manifest.splits.values()), Counter[int]())
     counts |= {"pixels": pixels} if pixels else {}
-    names = dict(enumerate(manifest.classes[:_MOST_CLASSES]))
+    names = dict(enumerate(manifest.classes))
     names |= {} if manifest.ignore_value is None else {manifest.ignore_value: "(ignored)"}
-    rows = [[str(id_), *(f"{own.get(id_, 0):,}" for own in counts.values()), name] for id_, name in names.items()]
-    more = len(manifest.classes) - _MOST_CLASSES
-    lines = table([["id", *counts, "class"], *rows], ">" * (len(counts) + 1) + "<")
-    return [*lines, f"and {more:,} more; --json and {MANIFEST_NAME} list all"] if more > 0 else lines
+    ids = list(names)
+    shown, cut = extreme_rows([sum(own.get(id_, 0) for own in counts.values()) for id_ in ids])
+    rows = [[str(ids[at]), *(f"{own.get(ids[at], 0):,}" for own in counts.values()), names[ids[at]]] for at in shown]
+    return [["id", *counts, "class"], *rows], cut
 
 
-def _remarks(report: BuildReport) -> Iterator[str]:
-    manifest = report.manifest
-    yield from report.notes
+def _unused(report: BuildFacts) -> Iterator[str]:
     if report.unused:
         yield f"{plural(sum(report.unused.values()), 'image')} not used:"
         yield from first_lines([f"{count:,} in {folder}" for folder, count in report.unused.items()], MOST_LINES)
+
+
+def _ignore_advice(report: BuildFacts) -> list[str]:
+    ignore = report.manifest.ignore_value
+    return [] if ignore is None else [f"Give the loss ignore_class={ignore}."]
+
+
+def _remarks(report: BuildFacts) -> Iterator[str]:
+    manifest = report.manifest
+    yield from report.notes
+    yield from _unused(report)
     if COLOUR_TABLE_NAME in manifest.side_files:
         path = f"{report.out}/{COLOUR_TABLE_NAME}"
         yield f"To name the colours, edit a copy of {path} and build again with it as --classes."
@@ -97,9 +126,8 @@ def _remarks(report: BuildReport) -> Iterator[str]:
             yield from first_lines(lines, MOST_LINES)
 
 
-def _next_steps(report: BuildReport) -> list[str]:
-    ignore, out = report.manifest.ignore_value, shlex.quote(report.out)
-    lines = [f"Give the loss ignore_class={ignore}."] if ignore is not None else []
+def _next_steps(report: BuildFacts) -> list[str]:
+    lines, out = _ignore_advice(report), shlex.quote(report.out)
     if report.dry_run:
         return [*lines, "Dry run: no shards were written. Run it again without --dry-run."]
     return [

@@ -1,17 +1,17 @@
 """tfrec extract"""
 
+import sys
 from dataclasses import asdict
 from typing import Any
 
 import click
 
-from tfrec_cli.cli.options import echo_json, json_option, out_option, paths_argument, with_options
-from tfrec_cli.cli.progress import progress_bar
+from tfrec_cli.cli.options import TfrecCommand, echo_json, json_option, out_option, paths_argument, with_options
 from tfrec_cli.extractor.options import EXTRACT_OPTIONS
 from tfrec_cli.text import first_lines, plural, printable
 
 
-@click.command("extract", short_help="Write records back to image files.")
+@click.command("extract", cls=TfrecCommand, short_help="Write records back to image files.")
 @paths_argument
 @out_option("extracted", "A new or empty folder.")
 @with_options(*EXTRACT_OPTIONS)
@@ -26,7 +26,7 @@ def command(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """
     from tfrec_cli.extractor.run import extract
 
-    report = extract(paths, progress=progress_bar, **options)
+    report = extract(paths, progress=sys.stderr.isatty(), **options)
     if as_json:
         echo_json(asdict(report))
         return

@@ -2,18 +2,18 @@
 
 import os
 import shutil
+import sys
 from contextlib import ExitStack
 from typing import Any
 
 import click
 
-from tfrec_cli.cli.options import echo_json, json_option, paths_argument, with_options
-from tfrec_cli.cli.progress import progress_bar
+from tfrec_cli.cli.options import TfrecCommand, echo_json, json_option, paths_argument, with_options
 from tfrec_cli.inspector.options import INSPECT_OPTIONS
 from tfrec_cli.text import printable
 
 
-@click.command("inspect", short_help="Verify records and show what they hold.")
+@click.command("inspect", cls=TfrecCommand, short_help="Verify records and show what they hold.")
 @paths_argument
 @with_options(*INSPECT_OPTIONS)
 @json_option
@@ -38,7 +38,7 @@ def command(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
             from tfrec_cli.cli.quiet import quiet_tensorflow
 
             stack.enter_context(quiet_tensorflow())
-        report = inspect(paths, progress=progress_bar, **options)
+        report = inspect(paths, progress=sys.stderr.isatty(), **options)
     if as_json:
         echo_json(report.to_dict())
     elif report.code:

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from tfrec_cli.errors import OptionError, TfrecError
+from tfrec_cli.spelling import Caller, called_by
 from tfrec_cli.text import printable
 
 COMMANDS = ("build", "inspect", "preview", "extract", "repack")
@@ -34,7 +35,8 @@ class Commands(click.Group):
         logging.disable()  # codecs log flaws that they ignore, and Dask logs tracebacks to a handler of its own
         logging.captureWarnings(True)
         try:
-            return super().invoke(ctx)
+            with called_by(Caller(None)):
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly
         except OptionError as error:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from tfrec_cli.augment.augment import Augment
-from tfrec_cli.cli.options import echo_warnings, out_option, paths_argument, with_options
+from tfrec_cli.cli.options import TfrecCommand, echo_warnings, out_option, paths_argument, with_options
 from tfrec_cli.cli.quiet import quiet_tensorflow
 from tfrec_cli.dataset.options import Overrides
 from tfrec_cli.errors import TfrecWarning
@@ -17,23 +17,27 @@ from tfrec_cli.sources.options import Inputs
 from tfrec_cli.text import plural, printable
 
 
-@click.command("preview")
+@click.command("preview", cls=TfrecCommand)
 @paths_argument
 @out_option("preview.png", "The picture to write.")
 @with_options(*PREVIEW_OPTIONS)
 @click.option("--aug", is_flag=True, help="Use the standard augmentation. The options below override its parts.")
-@with_options(*Augment.declared(), negatable=True)
-@with_options(*Inputs.declared(), *MaskOptions.declared("mask_values", "ignore"), *Overrides.declared())
+@with_options(*Augment.declared(), heading="Augmentation", negatable=True)
+@with_options(
+    *Inputs.declared(), *MaskOptions.declared("mask_values", "ignore"), heading="Reading images, as build does"
+)
+@with_options(*Overrides.declared(), heading="Reading other people's records")
 def command(paths: tuple[str, ...], out: str, aug: bool, **options: Any) -> None:
     """Draw a grid of samples as training would get them.
 
     PATH is shards, written by anything, or images with the input options of build.
-    Masks are shown as overlays, and boxes with their classes.
+    The sheet fits one screen, unless --count or --cell asks for more.
 
     \b
     Examples:
       tfrec preview shards
       tfrec preview --aug shards --rotation 30 --count 8
+      tfrec preview shards --cell 960 --masks-as outline --count 2
       tfrec preview images --masks masks --only-class road -o roads.png
     """
     from tfrec_cli.previewer.run import preview

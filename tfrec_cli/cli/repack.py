@@ -1,19 +1,19 @@
 """tfrec repack"""
 
 import shlex
+import sys
 from typing import Any
 
 import click
 
-from tfrec_cli.cli.options import echo_json, json_option, out_option, paths_argument, with_options
-from tfrec_cli.cli.progress import progress_bar
+from tfrec_cli.cli.options import TfrecCommand, echo_json, json_option, out_option, paths_argument, with_options
 from tfrec_cli.repacker.options import REPACK_OPTIONS
 from tfrec_cli.text import first_lines, human_bytes, plural, printable
 
 _MOST_LISTED = 20
 
 
-@click.command("repack", short_help="Merge, reshard, reshuffle or rescue records.")
+@click.command("repack", cls=TfrecCommand, short_help="Merge, reshard, reshuffle or rescue records.")
 @paths_argument
 @out_option("repacked", "The output folder.")
 @with_options(*REPACK_OPTIONS)
@@ -29,7 +29,7 @@ def command(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """
     from tfrec_cli.repacker.run import repack
 
-    report = repack(paths, progress=progress_bar, **options)
+    report = repack(paths, progress=sys.stderr.isatty(), **options)
     if as_json:
         echo_json(report.to_dict())
         return

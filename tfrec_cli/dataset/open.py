@@ -63,8 +63,7 @@ def readable_image(schema: Schema, where: str = "the records") -> Image:
     """Returns the image, and refuses records that have none or do not say its shape."""
     if schema.image is None:
         raise DataError(
-            f"No image was found in {where}. If tfrec inspect shows no image key, name one with "
-            "image_key (--image-key)."
+            f"No image was found in {where}. If tfrec inspect shows no image key, name one with --image-key."
         )
     if not schema.image.has_shape:
         raise DataError(f"In {where}, {shape_advice(schema.image)}")

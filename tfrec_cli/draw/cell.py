@@ -1,24 +1,73 @@
-"""Draws one sample as a thumbnail: its mask as an overlay, its boxes, and its target beside it."""
+"""Draws one sample: its thumbnails, with masks and boxes on them or beside them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw
+from PIL import Image
 
-from tfrec_cli.draw.display import class_colour, overlay, to_rgb
-from tfrec_cli.draw.fonts import fit_text
+from tfrec_cli.classes.table import name_of
+from tfrec_cli.draw.boxes import with_boxes
+from tfrec_cli.draw.colours import BLACK, ClassColours
+from tfrec_cli.draw.display import overlay, painted, to_rgb
 from tfrec_cli.images.geometry import resize_nearest
 from tfrec_cli.images.header import Colour
 from tfrec_cli.schema.boxes import Box
 from tfrec_cli.schema.feature import Record
 
-_TAG_SIZE = 11
+PANEL_GAP = 2
 
 
-def box_colour(box: Box) -> Colour:
-    return class_colour(1 + abs(box.label or 0))
+class Picture(NamedTuple):
+    pixels: NDArray[Any]
+    limits: tuple[float, float] | None = None  # the values to show as black and white
+
+
+class Scene(NamedTuple):
+    """What one cell shows. Masks and boxes belong to the first picture, which is repeated for each of them."""
+
+    pictures: Sequence[Picture]
+    masks: Sequence[NDArray[Any]] = ()  # class ids, [H, W]
+    boxes: Sequence[Sequence[Box]] = ()
+
+    def panels(self, masks_as: str) -> int:
+        """Returns how many pictures stand side by side."""
+        annotated = len(self.masks) + len(self.boxes)
+        return len(self.pictures) + annotated - bool(annotated and not (self.masks and masks_as == "beside"))
+
+
+class LegendEntry(NamedTuple):
+    value: int
+    title: str
+    colour: Colour | None  # None: the class is there, and is not drawn
+
+
+def draw_scene(scene: Scene, side: int, masks_as: str, classes: ClassColours) -> tuple[Image.Image, set[LegendEntry]]:
+    """Returns the cell's picture, and the classes that it shows at this size."""
+    image, *others = (thumbnail(each.pixels, side, each.limits) for each in scene.pictures)
+    panels, legend = [image] if masks_as == "beside" and scene.masks else [], set[LegendEntry]()
+    for mask in scene.masks:
+        ids = resize_nearest(mask, image.size[::-1])
+        paint = painted(ids, classes)
+        drawn = paint if masks_as == "beside" else overlay(np.asarray(image), paint, fills=masks_as == "overlay")
+        panels.append(Image.fromarray(drawn))
+        legend.update(_mask_entry(int(value), classes, masks_as) for value in np.unique(ids))
+    for boxes in scene.boxes:
+        panels.append(with_boxes(image, boxes, classes))
+        legend.update(
+            LegendEntry(box.label, box.name, classes.of_box(box.label)) for box in boxes if box.label is not None
+        )
+    return side_by_side([*(panels or [image]), *others]), legend
+
+
+def _mask_entry(value: int, classes: ClassColours, masks_as: str) -> LegendEntry:
+    name = "ignored" if value == classes.ignore_value else name_of(value, classes.names)
+    title = name if name == str(value) else f"{value} {name}"
+    colour = classes.of_mask(value)
+    if colour == BLACK and masks_as != "beside":
+        return LegendEntry(value, f"{title} (not drawn)", None)
+    return LegendEntry(value, title, colour)
 
 
 def thumbnail(pixels: NDArray[Any], side: int, limits: tuple[float, float] | None = None) -> Image.Image:
@@ -31,36 +80,13 @@ def thumbnail(pixels: NDArray[Any], side: int, limits: tuple[float, float] | Non
     return Image.fromarray(to_rgb(pixels[::step, ::step], limits)).resize(size, method)
 
 
-def with_mask(
-    picture: Image.Image, mask: NDArray[Any], colours: Sequence[Colour] | None, ignore_value: int | None
-) -> Image.Image:
-    return Image.fromarray(
-        overlay(np.asarray(picture), resize_nearest(mask, picture.size[::-1]), colours, ignore_value)
-    )
-
-
-def draw_boxes(picture: Image.Image, boxes: Sequence[Box]) -> None:
-    draw = ImageDraw.Draw(picture)
-    for box in boxes:
-        (top, bottom), (left, right) = (
-            np.sort(np.nan_to_num(ends).clip(0, 1)) * (side - 1)
-            for ends, side in (((box.ymin, box.ymax), picture.height), ((box.xmin, box.xmax), picture.width))
-        )
-        draw.rectangle((left, top, right, bottom), outline=box_colour(box), width=2)
-        if box.name:
-            text, font = fit_text(box.name, _TAG_SIZE, picture.width - 4)
-            width, height = font.getlength(text) + 4, _TAG_SIZE + 3
-            left, top = min(left, picture.width - width), max(0, top - height)
-            draw.rectangle((left, top, left + width, top + height), fill=box_colour(box))
-            is_light = np.dot(box_colour(box), (0.299, 0.587, 0.114)) > 130
-            draw.text((left + 2, top), text, "black" if is_light else "white", font)
-
-
-def side_by_side(first: Image.Image, second: Image.Image) -> Image.Image:
-    both = Image.new("RGB", (first.width + 2 + second.width, max(first.height, second.height)), "white")
-    both.paste(first)
-    both.paste(second, (first.width + 2, 0))
-    return both
+def side_by_side(panels: Sequence[Image.Image]) -> Image.Image:
+    width = sum(panel.width + PANEL_GAP for panel in panels) - PANEL_GAP
+    row, left = Image.new("RGB", (width, max(panel.height for panel in panels)), "white"), 0
+    for panel in panels:
+        row.paste(panel, (left, 0))
+        left += panel.width + PANEL_GAP
+    return row
 
 
 def columns_text(record: Record, names: Iterable[str]) -> str:

@@ -1,19 +1,15 @@
-"""Converts any pixel array to 8-bit RGB for display, colours classes, and draws masks as overlays."""
+"""Converts any pixel array to 8-bit RGB for display, and draws masks."""
 
-import colorsys
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tfrec_cli.images.header import Colour
+from tfrec_cli.draw.colours import ClassColours
 
 Rgb = NDArray[np.uint8]  # [height, width, 3]
 
-IGNORED_COLOUR: Colour = (255, 255, 255)
-_GOLDEN_TURN = 0.6180339887
-_OVERLAY_STRENGTH, _OUTLINE_STRENGTH = 0.45, 0.9
+TINT = 0.3  # the share of a class's colour inside its regions
 _MOST_SAMPLED = 250_000  # pixels that a display range is taken from
 
 
@@ -49,36 +45,20 @@ def to_rgb(pixels: NDArray[Any], limits: tuple[float, float] | None = None) -> R
     return np.ascontiguousarray(np.broadcast_to(bands, (*bands.shape[:2], 3)))
 
 
-def class_colour(value: int, colours: Sequence[Colour] | None = None, ignore_value: int | None = None) -> Colour:
-    """Returns the dataset's own colour for a class id, or else one that stands apart from its neighbours'."""
-    if value == ignore_value:
-        return IGNORED_COLOUR
-    if colours and 0 <= value < len(colours):
-        return colours[value]
-    if value == 0:
-        return (0, 0, 0)
-    hue = (value - 1) * _GOLDEN_TURN % 1
-    saturation, brightness = ((0.95, 1.0), (0.9, 0.75), (0.5, 1.0))[(value - 1) // 5 % 3]
-    red, green, blue = (round(255 * part) for part in colorsys.hsv_to_rgb(hue, saturation, brightness))
-    return red, green, blue
-
-
-def overlay(
-    rgb: Rgb, mask: NDArray[Any], colours: Sequence[Colour] | None = None, ignore_value: int | None = None
-) -> Rgb:
-    """Tints `rgb` by a mask of class ids of the same size, [H, W] or [H, W, 1], and outlines its regions.
-
-    A black class, usually the background, is left as it is.
-    """
-    ids = np.atleast_3d(mask)[..., 0]
+def painted(ids: NDArray[Any], colours: ClassColours) -> Rgb:
+    """Returns a mask of class ids, [H, W], in its classes' colours."""
     values, positions = np.unique(ids, return_inverse=True)
-    table = np.array([class_colour(int(value), colours, ignore_value) for value in values], np.float32)
-    edge = np.zeros(ids.shape, bool)
-    for rows, edges in ((ids, edge), (ids.T, edge.T)):
-        differs = rows[1:] != rows[:-1]
+    table = np.array([colours.of_mask(int(value)) for value in values], np.uint8)
+    return table[positions.reshape(ids.shape)]
+
+
+def overlay(rgb: Rgb, paint: Rgb, fills: bool = True) -> Rgb:
+    """Outlines the regions of a `painted` mask on `rgb`, and tints them if `fills`. Black is not drawn."""
+    edge = np.zeros(paint.shape[:2], bool)
+    for rows, edges in ((paint, edge), (paint.swapaxes(0, 1), edge.T)):
+        differs = (rows[1:] != rows[:-1]).any(2)
         edges[1:] |= differs
         edges[:-1] |= differs
-    tints = table[positions.reshape(ids.shape)]
-    strength = (np.where(edge, _OUTLINE_STRENGTH, _OVERLAY_STRENGTH) * tints.any(2))[..., None]
-    tinted: Rgb = np.rint(rgb * (1 - strength) + tints * strength).astype(np.uint8)
+    strength = (np.where(edge, 1, TINT if fills else 0) * paint.any(2))[..., None]
+    tinted: Rgb = np.rint(rgb * (1 - strength) + paint * strength).astype(np.uint8)
     return tinted

@@ -46,10 +46,11 @@ def _unshaped(font: ImageFont.FreeTypeFont) -> ImageFont.FreeTypeFont:
     return font.font_variant(layout_engine=ImageFont.Layout.BASIC)
 
 
-def fit_text(text: str, size: int, width: float) -> tuple[str, Font]:
+def fit_text(text: str, size: int, width: float, keeps_end: bool = False) -> tuple[str, Font]:
     """Returns the font that has most of `text`, and the text with what it lacks spelled in Latin letters.
 
-    Text wider than `width` pixels loses its middle, since names tend to differ at their ends.
+    Text wider than `width` pixels loses its middle, since names tend to differ at their ends. With `keeps_end`,
+    which is for paths, it loses its start.
     """
     text = unicodedata.normalize("NFC", printable(text))
     text = text if len(text) <= _LONGEST else text[: _LONGEST // 2] + text[-_LONGEST // 2 :]
@@ -60,5 +61,6 @@ def fit_text(text: str, size: int, width: float) -> tuple[str, Font]:
     shown, kept = text, len(text)
     while kept > 2 and font.getlength(shown) > width:
         kept -= 1 + kept // 20
-        shown = f"{text[: kept - kept // 2]}…{text[-(kept // 2) :]}"
+        end = kept if keeps_end else kept // 2
+        shown = f"{text[: kept - end]}…{text[-end:]}"
     return shown, font

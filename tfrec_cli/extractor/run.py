@@ -26,7 +26,7 @@ from tfrec_cli.extractor.pictures import picture_file
 from tfrec_cli.extractor.tables import BOXES_NAME, CLASSES_NAME, LABELS_NAME, Extracted, write_tables
 from tfrec_cli.images.header import BadImage
 from tfrec_cli.options import keywords
-from tfrec_cli.progress import Advance, Progress, no_progress
+from tfrec_cli.progress import Advance, Progress, as_progress
 from tfrec_cli.schema.feature import Text
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.schema import Schema
@@ -60,12 +60,13 @@ class _Job(NamedTuple):
 
 @keywords(*EXTRACT_OPTIONS)
 def extract(
-    paths: Paths, out: fs.PathLike = "extracted", *, progress: Progress = no_progress, **options: Any
+    paths: Paths, out: fs.PathLike = "extracted", *, progress: Progress | bool = False, **options: Any
 ) -> ExtractReport:
     """Writes `images/<split>/`, `masks/` or `targets/`, `labels.csv` and `classes.txt` into a new folder.
 
     A record without a readable image is an error, unless `skip_bad` leaves it out.
     """
+    progress = as_progress(progress)
     settings, out = ExtractOptions.take(options), fs.as_path(out)
     records, schema = open_records(paths, settings.split, Overrides.take(options))
     where = format_list((file.path for file in records.files), 3)

@@ -1,8 +1,21 @@
 """Decodes a file's bytes to upright pixels."""
 
+from functools import cache
+
 from tfrec_cli.images.header import Array, BadImage, Header, Size
 from tfrec_cli.images.orientation import orient
 from tfrec_cli.images.probe import probe, through_codec
+
+_KEPT_BLOCK_BYTES = 4_000_000
+
+
+@cache
+def _reuse_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, which must then clear them again for every picture.
+
+    Once it has seen one of this size freed, it keeps smaller ones. The block is never touched, so it costs nothing.
+    """
+    bytes(_KEPT_BLOCK_BYTES)
 
 
 def decode(data: bytes, header: Header | None = None, at_least: Size | None = None) -> Array:
@@ -10,6 +23,7 @@ def decode(data: bytes, header: Header | None = None, at_least: Size | None = No
 
     With `at_least`, a JPEG may come at a reduced scale that is no smaller. Damage raises BadImage.
     """
+    _reuse_freed_memory()
     header = header or probe(data)
     if at_least and header.format == "jpeg":
         stored = at_least[::-1] if header.orientation > 4 else at_least

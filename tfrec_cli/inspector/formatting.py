@@ -12,7 +12,7 @@ from tfrec_cli.inspector.deep import DeepReport
 from tfrec_cli.inspector.feature_stats import Range
 from tfrec_cli.inspector.report import FeatureReport, Report
 from tfrec_cli.schema.mask import Mask
-from tfrec_cli.text import format_list, human_bytes, plural
+from tfrec_cli.text import extreme_rows, format_list, human_bytes, plural
 
 _KINDS = {
     "example": "tf.train.Example",
@@ -207,6 +207,18 @@ def balance_cells(balance: Balance) -> list[list[str]]:
         ]
         for _, _, counts in balance.rows
     ]
+
+
+def short_balance(balance: Balance) -> tuple[list[list[str]], list[float], list[str]]:
+    """Returns a table that fits a screen, each row's total as a share of the largest, and a note if it is cut."""
+    totals, cells = [sum(counts) for _, _, counts in balance.rows], balance_cells(balance)
+    shown, cut = extreme_rows(totals)
+    named = any(name != str(number) for number, name, _ in balance.rows)
+    rows = [["id", *(["class"] if named else []), *balance.splits]]
+    for at in shown:
+        number, name, _ = balance.rows[at]
+        rows.append([str(number), *(["" if name == str(number) else name] if named else []), *cells[at]])
+    return rows, [totals[at] / (max(totals) or 1) for at in shown], cut
 
 
 def deep_title(deep: DeepReport) -> str:

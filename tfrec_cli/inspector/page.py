@@ -3,9 +3,10 @@
 import base64
 import hashlib
 import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.resources import files
-from itertools import islice
+from itertools import count, islice
 from math import sqrt
 from typing import Any, NamedTuple
 
@@ -15,18 +16,19 @@ from markupsafe import Markup
 from PIL import Image
 
 from tfrec_cli.classes.table import name_of
-from tfrec_cli.draw.cell import box_colour, columns_text, thumbnail, with_mask
-from tfrec_cli.draw.display import class_colour
+from tfrec_cli.draw.boxes import with_boxes
+from tfrec_cli.draw.cell import Picture, Scene, columns_text, draw_scene, thumbnail
+from tfrec_cli.draw.colours import ClassColours
 from tfrec_cli.images.header import Array
 from tfrec_cli.inspector import formatting
 from tfrec_cli.inspector.duplicates import Group, Member
 from tfrec_cli.inspector.gallery import VIEW_SIDE, View, read_views
 from tfrec_cli.inspector.report import Report
-from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
-from tfrec_cli.text import hex_colour, human_bytes, plural, printable
+from tfrec_cli.text import format_list, hex_colour, human_bytes, plural, printable
 
 _MOST_BOXES = 100
+_BOXES_SIDE = 200  # about the width of a card, so that the boxes' names keep their size
 _MOST_CLASSES = 1000
 _MOST_GROUPS = 60
 _MOST_MEMBERS = 6
@@ -37,6 +39,7 @@ class Card(NamedTuple):
     view: View  # without its arrays
     image: str  # data URLs
     overlay: str | None
+    overlay_text: str
     target: str | None
     further: dict[str, str]
     shape: tuple[int, int]
@@ -57,21 +60,22 @@ def report_page(
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    cards = [_card(view, report.schema) for view in views]
-    mask = report.schema.mask or Mask(key="")
+    colours = ClassColours.of(report.schema)
+    cards = [_card(view, report.schema, colours) for view in views]
     return environment.from_string((folder / "page.html").read_text("utf-8")).render(
         title=title,
         report=report,
         formatting=formatting,
         balances=[(each, formatting.balance_cells(each)[:_MOST_CLASSES]) for each in formatting.balances(report)],
         histograms={key: _histogram(values) for key, values in islice(numbers.items(), _MOST_HISTOGRAMS)},
+        answers=[report.schema.features[name].key for name in report.schema.answers],
         plot=_size_plot(report),
-        cards=sorted(cards, key=lambda card: (list(report.splits).index(card.view.split), card.labels)),
-        duplicates=_duplicate_cards(groups[:_MOST_GROUPS], report.schema),
+        cards=_classes_in_turn(cards, list(report.splits)),
+        duplicates=_duplicate_cards(groups[:_MOST_GROUPS], report.schema, colours),
         gallery_classes=sorted({number for card in cards for number in card.classes}),
         name=lambda number: name_of(number, report.classes),
-        colour=lambda number: hex_colour(class_colour(number, mask.colours, mask.ignore_value)),
-        box_colour=lambda box: hex_colour(box_colour(box)),
+        colour=lambda number: hex_colour(colours.of_mask(number)),
+        box_colour=lambda number: hex_colour(colours.of_box(number)),
         human_bytes=human_bytes,
         plural=plural,
         script=Markup(script),
@@ -80,7 +84,17 @@ def report_page(
     )
 
 
-def _duplicate_cards(groups: list[Group], schema: Schema) -> list[tuple[Group, list[tuple[Member, Card]]]]:
+def _classes_in_turn(cards: list[Card], splits: list[str]) -> list[Card]:
+    """Orders each split's cards so that its first rows show every class."""
+    turns = defaultdict[tuple[object, ...], Iterator[int]](count)
+    return sorted(
+        cards, key=lambda card: (splits.index(card.view.split), next(turns[card.view.split, *card.labels]), card.labels)
+    )
+
+
+def _duplicate_cards(
+    groups: list[Group], schema: Schema, colours: ClassColours
+) -> list[tuple[Group, list[tuple[Member, Card]]]]:
     def shown(group: Group) -> list[Member]:
         """One member of each split and label comes first, so that a large group still shows its fault."""
         unlike = {(member.place.split, member.answer): member for member in reversed(group.members)}
@@ -90,29 +104,34 @@ def _duplicate_cards(groups: list[Group], schema: Schema) -> list[tuple[Group, l
     views = read_views(
         (member.place for own in members for member in own), schema.with_features(mask=None, target=None)
     )
-    cards = {view.place: _card(view, schema) for view in views}
+    cards = {view.place: _card(view, schema, colours) for view in views}
     return [
         (group, [(member, cards[member.place]) for member in own if member.place in cards])
         for group, own in zip(groups, members, strict=True)
     ]
 
 
-def _card(view: View, schema: Schema) -> Card:
+def _card(view: View, schema: Schema, colours: ClassColours) -> Card:
     record, mask = view.record, schema.mask
-    image, boxes = _thumbnail(record["image"]), record.get("boxes", [])
+    boxes, has_ids = record.get("boxes", [])[:_MOST_BOXES], bool(mask and mask.has_ids and "mask" in record)
+    image = thumbnail(record["image"], _BOXES_SIDE) if boxes else _thumbnail(record["image"])
     labels = [each.id for each in record.get("label", ()) if each.id is not None]
     classes = set(labels) if schema.label else {box.label for box in boxes if box.label is not None}
-    tinted, second = None, record.get("target", record.get("mask"))
-    if mask and mask.has_ids and "mask" in record:
+    marked, second = image, None if has_ids else record.get("target", record.get("mask"))
+    if mask and has_ids:
         classes = classes or set(np.unique(record["mask"]).tolist()) - {mask.ignore_value}
-        tinted, second = _data_url(with_mask(image, record["mask"], mask.colours, mask.ignore_value)), None
+        marked = draw_scene(Scene([Picture(np.asarray(image))], [record["mask"]]), max(image.size), "overlay", colours)[
+            0
+        ]
+    tinted = _data_url(with_boxes(marked, boxes, colours)) if boxes or has_ids else None
     target = None if second is None else _data_url(_thumbnail(second))
-    bare = view._replace(record={"filename": record.get("filename", ""), "boxes": boxes[:_MOST_BOXES]})
+    bare = view._replace(record={"filename": record.get("filename", "")})
     further = {name: _data_url(_thumbnail(record[name])) for name in schema.inputs[1:] if name in record}
     return Card(
         bare,
         _data_url(image),
         tinted,
+        f"its boxes: {format_list(dict.fromkeys(box.name for box in boxes))}" if boxes else "its mask",
         target,
         further,
         image.size,
@@ -143,12 +162,12 @@ def _histogram(values: Sequence[float]) -> dict[str, Any]:
 
 
 def _size_plot(report: Report) -> dict[str, Any] | None:
-    """Returns dots for the commonest image sizes, on square axes from 0 to `top`."""
+    """Returns dots for the commonest image sizes, on square axes from 0 to `top`, or None if there is only one."""
     sizes = report.pictures["image"].commonest_sizes if "image" in report.pictures else []
-    if not sizes:
+    if len(sizes) < 2:
         return None
     longest = max(max(height, width) for height, width, _ in sizes)
     step = next(lead * 10**power for power in range(20) for lead in (1, 2, 5) if lead * 10**power * 5 > longest)
     top = step * (longest // step + 1)
-    dots = [(height, width, count, 2.5 + 7 * sqrt(count / sizes[0][2])) for height, width, count in sizes]
+    dots = [(height, width, times, 2.5 + 7 * sqrt(times / sizes[0][2])) for height, width, times in sizes]
     return {"top": top, "ticks": range(0, top + 1, step), "dots": dots}

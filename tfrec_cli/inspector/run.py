@@ -16,18 +16,21 @@ from tfrec_cli.inspector.gallery import read_views
 from tfrec_cli.inspector.listing import list_records
 from tfrec_cli.inspector.options import INSPECT_OPTIONS, InspectOptions
 from tfrec_cli.inspector.report import Report, make_report
+from tfrec_cli.inspector.result import InspectReport
 from tfrec_cli.inspector.snippet import snippet
 from tfrec_cli.inspector.stats import DatasetStats
 from tfrec_cli.options import keywords
-from tfrec_cli.progress import Progress, no_progress
+from tfrec_cli.progress import Progress, as_progress
 from tfrec_cli.schema.schema import Schema
+from tfrec_cli.spelling import respelled
 from tfrec_cli.text import format_list, printable
 from tfrec_cli.tfrecord.scan import Damage
 
 
 @keywords(*INSPECT_OPTIONS)
-def inspect(paths: Paths, *, progress: Progress = no_progress, **options: Any) -> Report:
+def inspect(paths: Paths, *, progress: Progress | bool = False, **options: Any) -> InspectReport:
     """Reads every record in folders, files or globs. Damage is reported, not raised: see `Report.ok`."""
+    progress = as_progress(progress)
     settings, given, named = InspectOptions.take(options), Overrides.take(options), path_list(paths)
     everything = find_records(named)
     chosen = everything.select(settings.split)
@@ -43,7 +46,8 @@ def inspect(paths: Paths, *, progress: Progress = no_progress, **options: Any) -
                 _seek_duplicates(stats, stack, format_list(named))
             for file in chosen.files:
                 stats.read(file, advance)
-    report = make_report(stats, find_all(stats), verified=not settings.quick)
+    warnings = [replace(each, message=respelled(each.message)) for each in find_all(stats)]
+    report = make_report(stats, warnings, verified=not settings.quick)
     report = replace(report, first_records=list_records(chosen, settings.records))
     if settings.deep or settings.code:
         report = replace(report, schema=widened(report.schema, stats.pictures, chosen.examples, everything))
@@ -66,7 +70,7 @@ def inspect(paths: Paths, *, progress: Progress = no_progress, **options: Any) -
         title = format_list(map(fs.base_name, map(fs.absolute, named)), 3)
         fs.make_dirs(fs.parent(page))
         fs.write_bytes(page, report_page(report, views, groups, numbers, title).encode())
-    return report
+    return InspectReport(**vars(report))
 
 
 def _seek_duplicates(stats: DatasetStats, stack: ExitStack, where: str) -> None:

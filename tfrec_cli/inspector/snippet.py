@@ -6,31 +6,14 @@ Every key, name and path enters it through `ascii()`, so that it stays text.
 from collections import Counter
 from collections.abc import Iterator
 from importlib.resources import files
-from itertools import groupby
 
-from tfrec_cli import fs
-from tfrec_cli.dataset.names import SERIES_NAME
-from tfrec_cli.inspector.report import FeatureReport, FileReport, Report
+from tfrec_cli.inspector.report import FeatureReport, Report
+from tfrec_cli.inspector.snippet_pipeline import pipeline, settings
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.mask import Mask
 
 _TYPES = {"bytes": "tf.string", "int64": "tf.int64", "float": "tf.float32"}
 _DEFAULTS = {"bytes": 'b""', "int64": "-1", "float": 'float("nan")'}
-
-_LOAD = """
-def load(split):
-    paths, compressions = zip(*FILES[split])
-    files = tf.data.Dataset.from_tensor_slices((list(paths), list(compressions)))
-    records = files.flat_map(tf.data.TFRecordDataset)
-    return records.map(parse, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
-
-
-dataset = load({split})
-
-if __name__ == "__main__":
-    print(dataset.element_spec)
-    print(sum(1 for _ in dataset), "records")
-"""
 
 _COLOURS_TO_IDS = [
     "colours = tf.reduce_sum(tf.cast(mask, tf.int32) * [65536, 256, 1], axis=-1, keepdims=True)",
@@ -41,47 +24,17 @@ _COLOURS_TO_IDS = [
 def snippet(report: Report) -> str:
     splits = [name for name in _splits(report) if report.splits[name].records] or _splits(report)
     imports = ["import struct", "import zlib", "from typing import Any", ""] if _needs_png_ids(report) else []
-    lines = [*imports, "import tensorflow as tf", "", "FILES = {  # path and compression"]
-    for split in _splits(report):
-        lines += [f"    {split!a}: [", *(f"        {line}," for line in _files(report, split)), "    ],"]
-    lines += [
-        "}",
-        *_tables(report),
-        *_helpers(report),
-        "",
-        "",
-        "def parse(record):",
-        *(f"    {line}" for line in _parse(report)),
-        "",
-    ]
-    return "\n".join(lines) + "\n" + _LOAD.format(split=ascii("train" if "train" in splits else splits[0]))
+    results: list[str] = []
+    parse = [f"    {line}" for line in _parse(report, results)]
+    lines = [*imports, "import tensorflow as tf", "", *settings(report, _splits(report), results)]
+    lines += [*_tables(report), *_helpers(report), "", "", "def parse(record):", *parse]
+    lines += pipeline(report, "train" if "train" in splits else splits[0], results)
+    return "\n".join(lines) + "\n"
 
 
 def _splits(report: Report) -> list[str]:
     """Returns the labelled splits, if there are any, since one parser cannot read the others too."""
     return [name for name, split in report.splits.items() if split.labelled] or list(report.splits)
-
-
-def _files(report: Report, split: str) -> Iterator[str]:
-    def series(file: FileReport) -> tuple[str, str, int, str]:
-        path = fs.absolute(file.path)
-        compression = "" if file.compression == "none" else file.compression.upper()
-        name = SERIES_NAME.fullmatch(fs.base_name(path))
-        return (
-            (fs.join(fs.parent(path), name[1]), name[3], len(name[2]), compression)
-            if name
-            else (path, "", 0, compression)
-        )
-
-    for (start, end, digits, compression), group in groupby(
-        (each for each in report.files if each.split == split), series
-    ):
-        paths = [fs.absolute(file.path) for file in group]
-        if len(paths) > 3 and paths == [f"{start}{number:0{digits}d}{end}" for number in range(len(paths))]:
-            path = f"{start!a} + f'{{n:0{digits}d}}' + {end!a}"
-            yield f"*(({path}, {compression!a}) for n in range({len(paths)}))"
-        else:
-            yield from (f"({path!a}, {compression!a})" for path in paths)
 
 
 def _usable(report: Report, sequence: bool) -> dict[str, FeatureReport]:
@@ -133,7 +86,8 @@ def _helpers(report: Report) -> Iterator[str]:
         yield from ("", "", *source[source.index("def png_ids") :].splitlines())
 
 
-def _parse(report: Report) -> Iterator[str]:
+def _parse(report: Report, results: list[str]) -> Iterator[str]:
+    """Yields the body of `parse`. If that decodes pictures, `results` gets the names of what it returns."""
     schema, features = report.schema, _usable(report, sequence=False)
     if report.kind == "sequence_example":
         yield "return tf.io.parse_single_sequence_example(record, FEATURES, FEATURE_LISTS)"
@@ -151,7 +105,6 @@ def _parse(report: Report) -> Iterator[str]:
     if schema.refusal:
         yield f"raise ValueError({schema.refusal!a})"
         return
-    results: list[str] = []
     for role, picture in schema.pictures.items():
         if _is_whole(report, role) and picture.key in features:
             variable = role if role in ("image", "mask", "target") else f"input_{len(results)}"
@@ -160,7 +113,7 @@ def _parse(report: Report) -> Iterator[str]:
     if len(schema.inputs) > 1:
         inputs = {role: f"input_{place}" if place else "image" for place, role in enumerate(schema.pictures)}
         yield "inputs = {" + ", ".join(f"{role!a}: {inputs[role]}" for role in schema.inputs) + "}"
-        results = ["inputs", *(name for name in results if name in ("mask", "target"))]
+        results[:] = ["inputs", *(name for name in results if name in ("mask", "target"))]
     if answers := [f"example[{schema.features[name].key!a}]" for name in schema.answers]:
         yield f"answers = tf.stack([{', '.join(answers)}])" if len(answers) > 1 else f"answers = {answers[0]}"
         results.append("answers")

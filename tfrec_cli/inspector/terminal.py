@@ -9,9 +9,8 @@ from tfrec_cli.inspector import formatting
 from tfrec_cli.inspector.report import DuplicateReport, Report
 from tfrec_cli.text import human_bytes, plural, printable, table
 
-_MOST_FILES = 12
+_MOST_FILES = 6
 _MOST_FEATURES = 100
-_MOST_CLASSES = 40
 _MOST_PROBLEMS = 20
 _MOST_GROUPS = 20
 _MOST_MEMBERS = 5
@@ -126,17 +125,7 @@ def _file_lines(report: Report) -> list[str]:
 
 
 def _balance_lines(balance: formatting.Balance) -> list[str]:
-    totals = [sum(counts) for _, _, counts in balance.rows]
-    shown = list(range(len(totals)))
-    if len(shown) > _MOST_CLASSES:
-        by_size = sorted(shown, key=lambda at: -totals[at])
-        shown = by_size[: _MOST_CLASSES // 4] + by_size[-_MOST_CLASSES // 4 :]
-    cells, largest = formatting.balance_cells(balance), max(totals) or 1
-    named = any(name != str(number) for number, name, _ in balance.rows)
-    rows = [["id", *(["class"] if named else []), *balance.splits, ""]]
-    for at in shown:
-        number, name, _ = balance.rows[at]
-        bar = "█" * round(_BAR * totals[at] / largest) or "▏"
-        rows.append([str(number), *(["" if name == str(number) else name] if named else []), *cells[at], bar])
-    note = [f"the largest and the smallest of {len(totals):,}; --json lists all"] if len(shown) < len(totals) else []
-    return table(rows, ("><" if named else ">") + ">" * len(balance.splits) + "<", widest=40) + note
+    rows, shares, cut = formatting.short_balance(balance)
+    bars = ["", *("█" * round(_BAR * share) or "▏" for share in shares)]
+    align = ("><" if rows[0][1] == "class" else ">") + ">" * len(balance.splits) + "<"
+    return table([[*row, bar] for row, bar in zip(rows, bars, strict=True)], align, widest=40) + cut

@@ -8,6 +8,7 @@ from typing import Any
 
 from tfrec_cli.errors import OptionError
 from tfrec_cli.options import Options, check_int, choice, integer, option, parse_numbers
+from tfrec_cli.spelling import option_name
 
 
 def _check_ignore(name: str, given: Any) -> tuple[Any, ...]:
@@ -20,9 +21,9 @@ def _value_or_colour(item: Any) -> int | tuple[int, ...]:
     parts = parse_numbers(item)
     if isinstance(parts, str) or not isinstance(parts, Sequence):
         is_negative = isinstance(item, str) and re.fullmatch(r"\s*-\d+\s*", item)
-        return check_int("ignore", int(item) if is_negative else parts, -(2**31), 2**31)
+        return check_int(option_name("ignore"), int(item) if is_negative else parts, -(2**31), 2**31)
     if len(parts) != 3:
-        raise OptionError(f"ignore must be a value or R,G,B, not {item!r}")
+        raise OptionError(f"--ignore must be a value or R,G,B, not {item!r}")
     return tuple(check_int("each part of an ignored colour", part, 0, 255) for part in parts)
 
 

@@ -117,5 +117,5 @@ def _fill(asked: int | None, classes: int, ignore_value: int | None, top: int) -
             f"background class, or --mask-fill {top} and ignore that value in the loss"
         )
     if fill >= classes and fill != ignore_value:
-        raise OptionError(f"mask_fill must be a class id below {classes}, or the ignore value {top}, not {fill}")
+        raise OptionError(f"--mask-fill must be a class id below {classes}, or the ignore value {top}, not {fill}")
     return fill

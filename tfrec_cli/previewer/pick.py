@@ -37,7 +37,7 @@ class ClassFilter:
         self.name, self._mask, self._label, classes = name, schema.mask, schema.class_ids, schema.classes or ()
         self.id = classes.index(name) if name in classes else int(name) if name and name.isdecimal() else None
         if name is not None and not (self._mask or self._label):
-            raise OptionError("only_class needs labels, masks or boxes, and these samples have none")
+            raise OptionError("--only-class needs labels, masks or boxes, and these samples have none")
         if name is not None and self.id is None and classes:
             raise OptionError(f"there is no class {printable(repr(name))}. Choose from: {format_list(classes, 40)}")
 

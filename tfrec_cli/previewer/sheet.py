@@ -1,130 +1,84 @@
-"""Draws a preview's picture from the chosen records."""
+"""Lays samples out on a sheet, by default on one that fits a screen."""
 
 import math
-import random
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from functools import reduce
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-import numpy as np
 from PIL import Image
 
-from tfrec_cli.classes.table import name_of
-from tfrec_cli.draw.cell import columns_text, draw_boxes, side_by_side, thumbnail, with_mask
-from tfrec_cli.draw.display import class_colour, display_range
-from tfrec_cli.draw.grid import Cell, draw_grid
-from tfrec_cli.errors import DataError
-from tfrec_cli.images.header import Colour
-from tfrec_cli.previewer.pick import Pick
-from tfrec_cli.reader.options import Output
-from tfrec_cli.reader.plan import ReadPlan, plan_reading
-from tfrec_cli.schema.boxes import Box, Boxes
-from tfrec_cli.schema.feature import Record
-from tfrec_cli.schema.mask import Mask
-from tfrec_cli.schema.schema import Schema
-from tfrec_cli.text import printable
-from tfrec_cli.tfrecord.example import parse_example
+from tfrec_cli.draw.cell import PANEL_GAP, LegendEntry, Scene, draw_scene
+from tfrec_cli.draw.colours import ClassColours
+from tfrec_cli.draw.grid import GAP, LINE, Caption, Group, draw_grid, group_width
+from tfrec_cli.errors import OptionError
+from tfrec_cli.images.header import Size
+from tfrec_cli.previewer.options import MOST_CELLS, SheetOptions
 
-_SIDE = 224
-_WIDEST_ROW = 12  # cells, where there are no variants
+SCREEN_HEIGHT, SCREEN_WIDTH = 960, 1800
+_CELL, _CELL_WITH_VARIANTS, _LEAST_CELL = 224, 168, 64
+_TINY, _TINY_CELL, _TINY_CELL_WITH_VARIANTS = 64, 96, 64  # pictures of up to this side get smaller cells
+_LEAST_SAMPLES = 2  # however large the cells are
+_MOST_PIXELS = 400_000_000  # of a sheet
 _MOST_IN_LEGEND = 150
 
 
-def draw_sheet(
-    picks: Sequence[Pick], schema: Schema, output: Output, variants: int, draw: random.Random
-) -> Image.Image:
-    """Pictures come through the reader, and captions from the records, so one without a label is still shown."""
-    images = [picture for picture in schema.pictures.values() if not isinstance(picture, Mask)]
-    drawn = [*schema.pictures, *schema.of_type(Boxes)]
-    output = replace(
-        output,
-        box_format="rel_yxyx",
-        dtype="uint8" if all(each.value_dtype == "uint8" for each in images) else "float32",
+class Shown(NamedTuple):
+    """A sample, and its variants after it."""
+
+    scenes: Sequence[Scene]
+    caption: Caption
+
+
+class Layout(NamedTuple):
+    cell: int
+    samples: int  # to draw. By default those that turn out not to fit are left out
+
+
+def plan_layout(options: SheetOptions, size: Size, panels: int, variants: int) -> Layout:
+    """Takes the usual size of the images, and how many pictures stand side by side in a cell."""
+    cells, is_tiny = 1 + variants, max(size) <= _TINY
+    usual = (_TINY_CELL_WITH_VARIANTS, _CELL_WITH_VARIANTS) if variants else (_TINY_CELL, _CELL)
+    widest = (SCREEN_WIDTH - 2 * GAP) // (cells * panels) - 2 * PANEL_GAP
+    cell = options.cell or max(_LEAST_CELL, min(usual[not is_tiny], widest))
+    height, width = (math.ceil(cell * side / max(size)) for side in size)
+    across = _across(panels * (width + PANEL_GAP) - PANEL_GAP, cells)
+    count = options.count or max(
+        _LEAST_SAMPLES, min(across * (SCREEN_HEIGHT // (height + LINE + GAP)), MOST_CELLS // cells)
     )
-    plain, augmented = (plan_reading(schema, each, names=drawn) for each in (replace(output, augment=None), output))
-    originals, changed = _read(picks, 1, plain, draw), _read(picks, variants, augmented, draw)
-    name_splits = len({pick.split for pick in picks}) > 1
-    cells, mask_values = [], set()
-    for pick, original in zip(picks, originals, strict=True):
-        values = schema.select(schema.features.keys() - schema.pictures.keys()).decode(parse_example(pick.payload))
-        row = [original, *(next(changed) for _ in range(variants))]
-        first, *others = pictures = [_picture(arrays, original, schema) for arrays in row]
-        for picture, arrays in zip(pictures, row, strict=True) if schema.boxes else ():
-            draw_boxes(picture, _boxes(arrays["boxes"], values.get("boxes", ()), schema))
-        cells += [
-            Cell(
-                first, _caption(values, schema.columns, original, plain.image.dtype, pick.split if name_splits else "")
-            )
-        ]
-        cells += map(Cell, others)
-        mask_values |= {int(value) for arrays in row if _has_ids(arrays) for value in np.unique(arrays["mask"])}
-    across = math.ceil(math.sqrt(len(picks) / len(images)))
-    legend = _legend(mask_values, schema.mask) if schema.mask else []
-    return draw_grid(cells, 1 + variants if variants else min(across, _WIDEST_ROW), legend)
+    if count * cells > MOST_CELLS or count * cells * panels * height * width > _MOST_PIXELS:
+        raise OptionError(
+            f"a preview holds at most {MOST_CELLS:,} pictures, and {_MOST_PIXELS:,} pixels. "
+            "Lower --count, --variants or --cell."
+        )
+    return Layout(cell, count)
 
 
-def used_range(picks: Sequence[Pick], schema: Schema) -> tuple[int, int] | None:
-    """Returns the range of 16-bit images that use fewer bits. A tenth of 65,535 would make them black or white."""
-    if schema.image is None or schema.image.value_dtype != "uint16":
-        return None
-    plan = plan_reading(schema, Output(normalize="none"), names=["image"])
-    brightest = max(int(arrays["image"].max()) for arrays in _read(picks, 1, plan, random.Random(0)))
-    bits = max(8, brightest.bit_length() + brightest.bit_length() % 2)
-    return (0, 2**bits - 1) if bits < 16 else None
+def _across(cell_width: int, cells: int) -> int:
+    return max(1, SCREEN_WIDTH // group_width(cell_width, cells))
 
 
-def _read(picks: Sequence[Pick], times: int, plan: ReadPlan, draw: random.Random) -> Iterator[Record]:
-    from tfrec_cli.reader.in_memory import read_each
-
-    records = [pick.payload for pick in picks for _ in range(times)]
-    try:
-        yield from read_each(records, [draw.getrandbits(63) for _ in records], plan)
-    except DataError as error:
-        raise DataError(
-            f"a record cannot be read: {printable(str(error))} Run tfrec inspect --deep to list such records."
-        ) from error
-
-
-def _has_ids(arrays: Record) -> bool:
-    mask = arrays.get("mask")
-    return mask is not None and mask.shape[2] == 1 and (mask.dtype.kind == "i" or bool((mask % 1 == 0).all()))
-
-
-def _picture(arrays: Record, original: Record, schema: Schema) -> Image.Image:
-    """Scales for display as the original is scaled, so that a change of brightness shows."""
-    parts: list[Image.Image] = []
-    for name, picture in schema.pictures.items():
-        if isinstance(picture, Mask) and _has_ids(arrays):
-            parts[0] = with_mask(parts[0], arrays[name], picture.colours, picture.ignore_value)
-        else:
-            limits = (0, 255) if picture.value_dtype == "uint8" else display_range(original[name])
-            parts.append(thumbnail(arrays[name], _SIDE, limits))
-    return reduce(side_by_side, parts)
+def draw_sheet(
+    samples: Iterable[Shown], options: SheetOptions, cell: int, classes: ClassColours
+) -> tuple[Image.Image, int]:
+    """Returns the sheet, and how many samples it shows."""
+    groups, entries = [], []
+    for scenes, caption in samples:
+        pictures, legends = zip(*(draw_scene(scene, cell, options.masks_as, classes) for scene in scenes), strict=True)
+        groups.append(Group(pictures, caption))
+        entries.append(set[LegendEntry]().union(*legends))
+    note = groups[0].caption.facts if len({group.caption.facts for group in groups}) == 1 < len(groups) else ""
+    if note:  # what all samples share is said once
+        groups = [group._replace(caption=group.caption._replace(facts="")) for group in groups]
+    most = _across(max(each.width for group in groups for each in group.pictures), len(groups[0].pictures))
+    count, across = len(groups), math.ceil(len(groups) / math.ceil(len(groups) / most)) if options.count else most
+    while True:
+        sheet = draw_grid(groups[:count], across, _legend(set[LegendEntry]().union(*entries[:count])), note)
+        fewer = (count - 1) // across * across
+        if options.count or sheet.height <= SCREEN_HEIGHT or fewer < _LEAST_SAMPLES:
+            return sheet, count
+        count = fewer
 
 
-def _boxes(given: Record, stored: Sequence[Box], schema: Schema) -> list[Box]:
-    """Returns the boxes that a model gets, with the ids and the names that the record has for them."""
-    names, first = {box.label: box.name for box in stored}, schema.boxes.first_id if schema.boxes else 0
-    rows = zip(given["boxes"].tolist(), (given["labels"] + first).tolist(), strict=True)
-    return [Box._make((*corners, id_, names.get(id_, ""), False)) for corners, id_ in rows if id_ >= first]
-
-
-def _caption(values: Record, columns: Iterable[str], original: Record, dtype: str, split: str) -> list[str]:
-    facts = [split, "x".join(map(str, original["image"].shape)), "" if dtype == "uint8" else dtype]
-    lines = [
-        ", ".join(each.name for each in values.get("label", ())),
-        columns_text(values, columns),
-        values.get("filename"),
-        "  ".join(filter(None, facts)),
-    ]
-    return [line for line in lines if line]
-
-
-def _legend(values: set[int], mask: Mask) -> list[tuple[str, Colour]]:
-    def title(value: int) -> str:
-        name = "ignored" if value == mask.ignore_value else name_of(value, mask.classes)
-        return name if name == str(value) else f"{value} {name}"
-
-    shown = sorted(values)[:_MOST_IN_LEGEND]
-    entries = [(title(value), class_colour(value, mask.colours, mask.ignore_value)) for value in shown]
-    return entries + ([(f"and {len(values) - len(shown):,} more", (255, 255, 255))] if len(values) > len(shown) else [])
+def _legend(entries: set[LegendEntry]) -> list[tuple[str, tuple[int, int, int] | None]]:
+    ordered = sorted(entries, key=lambda entry: entry[:2])
+    shown = [(entry.title or str(entry.value), entry.colour) for entry in ordered[:_MOST_IN_LEGEND]]
+    return shown + ([(f"and {len(ordered) - len(shown):,} more", None)] if len(ordered) > len(shown) else [])

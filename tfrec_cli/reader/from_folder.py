@@ -19,7 +19,7 @@ from tfrec_cli.errors import warn
 from tfrec_cli.images.formats import extension
 from tfrec_cli.images.geometry import Transform
 from tfrec_cli.images.header import Array
-from tfrec_cli.progress import no_progress
+from tfrec_cli.progress import Progress, no_progress
 from tfrec_cli.reader.feed import Feed
 from tfrec_cli.schema.feature import Counts, Record
 from tfrec_cli.schema.schema import Schema
@@ -62,11 +62,13 @@ def _holds_images(path: str) -> bool | None:
 class SourceRecords:
     """Returns exactly the records that build would write, in source order. It is thread-safe."""
 
-    def __init__(self, source: Source, options: dict[str, Any], check: bool = True) -> None:
+    def __init__(
+        self, source: Source, options: dict[str, Any], check: bool = True, progress: Progress = no_progress
+    ) -> None:
         """Takes build's options. With `check`, every image is checked now and not when it is first read."""
         given = {"seed" if name == "split_seed" else name: value for name, value in options.items()}
         settings = BuildOptions.of(given)
-        with planned(find_samples(source, settings.inputs, given), settings, no_progress, thorough=check) as (plan, _):
+        with planned(find_samples(source, settings.inputs, given), settings, progress, thorough=check) as (plan, _):
             self._plan = plan
         for message in plan.warnings:
             warn(message)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import tensorflow as tf
@@ -16,6 +16,7 @@ from tfrec_cli.schema.feature import Record
 
 _DECORATION = re.compile(r"^\w+::\S+: |\{\{function_node.*?\}\}|\[\[.*|\[Op:.*", re.S)
 _LONGEST_MESSAGE = 200
+_WORTH_COMPILING = 40_000_000  # pixels; TensorFlow's own warp does fewer in less time than XLA takes to compile
 
 
 @contextmanager
@@ -35,8 +36,12 @@ def _as_data_errors() -> Iterator[None]:
 def read_each(records: Sequence[bytes], seeds: Sequence[int], plan: ReadPlan) -> Iterator[dict[str, Any]]:
     """Yields each record's arrays by name."""
     seeded = tf.data.Dataset.from_tensor_slices((tf.constant(seeds, tf.int64), list(records)))
+    sizes = plan.image.size
+    is_little = sizes and len(records) * sizes.max_height * sizes.max_width < _WORTH_COMPILING
+    with xla.suspended() if is_little else nullcontext():
+        dataset = samples(seeded, plan, Order(), lambda record, _: record, len(records))
     with _as_data_errors():
-        yield from samples(seeded, plan, Order(), lambda record, _: record).as_numpy_iterator()
+        yield from dataset.as_numpy_iterator()
 
 
 class Summarizer:

@@ -16,6 +16,7 @@ from tfrec_cli.dataset.options import Overrides
 from tfrec_cli.dataset.splits import Splits, canonical_split, split_of_folder
 from tfrec_cli.dataset.verify import verify_schema
 from tfrec_cli.errors import DataError, OptionError, warn
+from tfrec_cli.progress import Progress
 from tfrec_cli.reader.feed import Feed
 from tfrec_cli.reader.from_folder import SourceRecords, is_image_source
 from tfrec_cli.reader.options import Order, Output
@@ -26,13 +27,14 @@ from tfrec_cli.sources.options import Source
 from tfrec_cli.sources.path_lists import is_list
 from tfrec_cli.sources.patterns import fixed_folder
 from tfrec_cli.sources.tree import as_paths
+from tfrec_cli.spelling import option_name
 from tfrec_cli.text import format_list, plural, printable
 from tfrec_cli.tfrecord.scan import read_payloads
 
 _MEASURED_RECORDS = 16  # of a compressed file, for their mean size
 
 
-def open_feed(source: Source, options: dict[str, Any]) -> tuple[Feed, ReadPlan, Order]:
+def open_feed(source: Source, options: dict[str, Any], progress: Progress) -> tuple[Feed, ReadPlan, Order]:
     """Returns one split, the plan for reading it, and the order with its default for `shuffle` settled."""
     if options.get("normalize", "unit") is None:
         options["normalize"] = "none"
@@ -45,7 +47,7 @@ def open_feed(source: Source, options: dict[str, Any]) -> tuple[Feed, ReadPlan, 
         # The reader does the rest, but cannot bring back alpha that was dropped, or pad a tile.
         options |= {"channels": output.channels} if output.channels in (2, 4) else {}
         options |= {"mask_fill": output.mask_fill} if options.get("tile") or options.get("resize") else {}
-        images = SourceRecords(source, options)
+        images = SourceRecords(source, options, progress=progress)
         splits = images.splits(order.split)
         _check_splits(splits, images.unlabelled, order, output)
         feed = images.feed(splits)
@@ -80,7 +82,8 @@ def names_images(source: Source, options: dict[str, Any]) -> bool:
     """Returns whether `source` is images rather than shards. Options that suit only the other kind are refused."""
     images, for_shards = is_image_source(source), [each.name for each in Overrides.declared()]
     if wrong := [name for name, value in options.items() if value is not None and (name in for_shards) == images]:
-        raise OptionError(f"{format_list(wrong)} cannot be used when the source is {'images' if images else 'shards'}")
+        kind = "images" if images else "shards"
+        raise OptionError(f"{format_list(map(option_name, wrong))} cannot be used when the source is {kind}")
     return images
 
 

@@ -160,7 +160,7 @@ def _check_pixels(picture: Image, plan: ReadPlan) -> None:
     if picture.value_dtype in ("int32", "int64") and not (output.keeps_scale or output.value_range):
         raise OptionError(
             f"{printable(picture.key)} holds {picture.dtype} values past 255, so white is not known. "
-            "Pass value_range=(black, white), or normalize='none'."
+            "Pass black and white as --value-range."
         )
 
 
@@ -191,7 +191,7 @@ def _check_annotations(plan: ReadPlan) -> None:
     if plan.schema.of_type(Mask) and plan.geometry.has_fill and plan.mask_fill is None:
         raise OptionError(
             "padding and constant fill need a mask value for the empty area, and these masks have no ignore "
-            "value. Pass mask_fill (--mask-fill): a class id, or a value that your loss ignores."
+            "value. Pass --mask-fill: a class id, or a value that your loss ignores."
         )
     if output.one_hot and not (mask.has_ids if mask else label):
         raise OptionError("one_hot=True, but the records hold neither labels nor masks of class ids")

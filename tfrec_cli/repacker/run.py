@@ -4,7 +4,7 @@ import random
 import tempfile
 from collections import Counter
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
@@ -20,7 +20,7 @@ from tfrec_cli.dataset.open import built_schema
 from tfrec_cli.dataset.splits import split_name
 from tfrec_cli.errors import DataError
 from tfrec_cli.options import keywords
-from tfrec_cli.progress import Progress, no_progress
+from tfrec_cli.progress import Progress, as_progress
 from tfrec_cli.repacker.options import REPACK_OPTIONS, RepackOptions
 from tfrec_cli.schema.feature import Counts
 from tfrec_cli.schema.schema import Schema
@@ -38,8 +38,8 @@ from tfrec_cli.writer.shuffle import Payloads, shuffled
 @dataclass(frozen=True)
 class RepackReport:
     out: str
-    manifest: Manifest
-    damage: list[Damage]  # what `salvage` skipped
+    manifest: Manifest = field(repr=False)
+    damage: list[Damage] = field(repr=False)  # what `salvage` skipped
     lost_records: int
     lost_is_exact: bool  # without a manifest, a damaged stretch may have held more than one record
 
@@ -65,12 +65,13 @@ class RepackReport:
 
 @keywords(*REPACK_OPTIONS)
 def repack(
-    paths: Paths, out: fs.PathLike = "repacked", *, progress: Progress = no_progress, **options: Any
+    paths: Paths, out: fs.PathLike = "repacked", *, progress: Progress | bool = False, **options: Any
 ) -> RepackReport:
     """Writes the records of `paths` as one dataset, split by split, with every payload unchanged.
 
     Damage is an error unless `salvage`, which keeps the intact records and reports the rest.
     """
+    progress = as_progress(progress)
     settings, sharding, out = RepackOptions.take(options), Sharding.take(options), fs.as_path(out)
     # An unfinished output may lie inside a source. A dataset that would be replaced is never skipped.
     unfinished = fs.exists(fs.join(out, STAGING_NAME)) and not (settings.overwrite and find_manifest(out))

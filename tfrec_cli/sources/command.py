@@ -1,18 +1,20 @@
 """Writes the commands that a stop offers, so that each runs as it is pasted."""
 
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tfrec_cli.errors import DataError
 from tfrec_cli.options import command_words
+from tfrec_cli.spelling import python_function
 from tfrec_cli.text import plural
 
 _MOST_COMMANDS = 20
 
 
 class Command(NamedTuple):
-    """The user's build command. It has no sources where only Python could make the call."""
+    """The user's command or call. It has no sources where only Python could make the call."""
 
     sources: Sequence[str] = ()
     options: Mapping[str, Any] = {}
@@ -21,7 +23,20 @@ class Command(NamedTuple):
         """Returns it with these options changed, and for other `sources` if any are given. None leaves one out."""
         if not (sources or self.sources):
             return ", ".join(f"{name}={value!r}" for name, value in changes.items())
-        return shlex.join(["tfrec", "build", *(sources or self.sources), *command_words({**self.options, **changes})])
+        sources, options = tuple(sources or self.sources), {**self.options, **changes}
+        if function := python_function():
+            given = (f"{name}={_plain(value)!r}" for name, value in options.items() if value is not None)
+            return f"tfrec.{function}({', '.join([repr(list(sources) if sources[1:] else sources[0]), *given])})"
+        return shlex.join(["tfrec", "build", *sources, *command_words(options)])
+
+
+def _plain(value: Any) -> Any:
+    """Returns paths as text, so that their repr can be pasted."""
+    if isinstance(value, list | tuple):
+        return type(value)(map(_plain, value))
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def stop(cause: str, commands: Mapping[str, str]) -> DataError:

@@ -9,6 +9,7 @@ from typing import Any
 from tfrec_cli.errors import OptionError
 from tfrec_cli.fs import PathLike, as_path
 from tfrec_cli.options import Options, check_choice, flag, option
+from tfrec_cli.spelling import flag_name
 
 Source = PathLike | Sequence[PathLike]
 
@@ -34,9 +35,11 @@ def _further(name: str, value: Any) -> dict[str, Any]:
     pairs = list(value.items()) if isinstance(value, Mapping) else [str(each).partition("=")[::2] for each in given]
     for own, where in pairs:
         if not re.fullmatch(r"[A-Za-z]\w*", str(own), re.ASCII) or (isinstance(where, str) and not where):
-            raise OptionError(f"with must look like depth=folder, with a name of letters, digits and _, not {value!r}")
+            raise OptionError(
+                f"{name} must look like depth=folder, with a name of letters, digits and _, not {value!r}"
+            )
         if own in _OWN_NAMES or sum(own == other for other, _ in pairs) > 1:
-            raise OptionError(f"with: the name {own} is taken. Choose another.")
+            raise OptionError(f"{name}: the name {own} is taken. Choose another.")
     return dict(pairs)
 
 
@@ -87,18 +90,18 @@ class Inputs(Options):
         if self.annotations and (
             self.task not in (None, "detection", "segmentation") or any(o is not None for o in others)
         ):
-            raise OptionError("annotations is for detection or segmentation, without masks, targets or labels")
+            raise OptionError("--annotations is for detection or segmentation, without --masks, --targets or --labels")
         given = {"masks": "segmentation", "targets": "image_to_image", "side_by_side": "image_to_image"}
-        given = {name: task for name, task in given.items() if getattr(self, name) is not None}
+        given = {flag_name(name): task for name, task in given.items() if getattr(self, name) is not None}
         if len(given) > 1:
             raise OptionError(f"{' and '.join(given)} exclude each other: a mask holds class ids, a target is an image")
         for name, task in given.items():
             if self.task not in (None, task):
                 raise OptionError(f"{name} is for the task {task}, not {self.task}. Leave out one of them.")
         if self.task == "unlabelled" and self.names_labels:
-            raise OptionError("the task unlabelled takes the images alone, so leave out labels and label_column")
+            raise OptionError("the task unlabelled takes the images alone, so leave out --labels and --label-column")
         if self.label_separator == "":
-            raise OptionError("label_separator must not be empty; pass none for one label in each cell")
+            raise OptionError("--label-separator must not be empty; pass none for one label in each cell")
 
     @property
     def names_labels(self) -> bool:

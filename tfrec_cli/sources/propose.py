@@ -37,7 +37,7 @@ def propose(tree: Tree, tables: Tables, classes: ClassTable | None) -> SourceLis
         samples = [Sample(path, tree.split_of(path)) for path in tree.all_paths() if path not in annotations]
         return SourceListing(root=tree.root, layout=UNLABELLED, samples=samples)
     if inputs.task == "detection" and inputs.labels is not None:
-        raise OptionError("the task detection takes its table as annotations, not as labels")
+        raise OptionError("the task detection takes its table as --annotations, not as --labels")
     if (inputs.annotations or inputs.task == "detection") and (found := find_annotations(tables.index, inputs)):
         return annotated_samples(found, tables.index, inputs, classes)
     # Class folders may have role words for names; a class file that lists them all says so.

@@ -29,7 +29,7 @@ def check_list_path(path: str, listing: SourceListing, out: str) -> None:
     values = (value for sample in listing.samples for value in sample.values.values())
     if listing.has_boxes or any(isinstance(value, DerivedFile) for value in values):
         raise OptionError(
-            "a path list has one file for each picture, so it cannot hold annotations, merged masks or side_by_side"
+            "a path list has one file for each picture, so it cannot hold annotations, merged masks or --side-by-side"
         )
     real, real_out = fs.resolved(path), fs.resolved(out)
     if (real_out + "/").startswith(real + "/") or is_dataset_file(fs.relative(real, real_out)):
