@@ -118,6 +118,6 @@ def _written(plan: BuildPlan, stage: Stage, workers: Workers, progress: Progress
     draft = describe(plan)
     if finished := stage.begin(job_fingerprint(plan, draft)):
         return finished
-    written, counts = write_dataset(plan, stage.folder, workers, progress)
+    written, counts = write_dataset(plan, stage, workers, progress)
     splits = {name: describe_split(plan, name, own) if own else draft.splits[name] for name, own in counts.items()}
     return stage.publish(replace(draft, splits=splits), written, side_files(plan))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from tfrec_cli.sources.samples import BadFile
 from tfrec_cli.tfrecord.framing import FRAME_BYTES
 from tfrec_cli.workers import Workers
 from tfrec_cli.writer.chunks import cut_chunks, random_state
-from tfrec_cli.writer.commit import fingerprint
+from tfrec_cli.writer.commit import Stage, fingerprint
 from tfrec_cli.writer.markers import Failure
 from tfrec_cli.writer.shards import Chunk, EncodedBatch, StagedChunk, share_cores, write_chunks
 
@@ -43,10 +44,11 @@ def job_fingerprint(plan: BuildPlan, draft: Manifest) -> str:
 
 
 def write_dataset(
-    plan: BuildPlan, folder: str, workers: Workers, progress: Progress
+    plan: BuildPlan, stage: Stage, workers: Workers, progress: Progress
 ) -> tuple[list[StagedChunk], dict[str, Counts]]:
     """Returns the staged chunks, and the counts of each split's pictures."""
     total, counts = int(plan.records_each.sum()), {split: Counts() for split in plan.splits}
+    folder = stage.folder
     is_local = not (workers.remote or fs.is_url(folder) or fs.is_url(plan.listing.root))
     is_large = is_local and plan.work.sum() >= PROCESS_BYTES
     chunks: list[Chunk[Any]] = []
@@ -66,11 +68,17 @@ def write_dataset(
     whole = len(chunks) if needs_writers else 0  # so many chunks go to processes that write them themselves
     if sizes.each.mean() < _TINY_RECORD_BYTES:
         whole -= whole % workers.count
-    with progress("Writing", total, "record") as advance:
+    written = []
+    with (
+        progress("Writing", total, "record") as advance,
+        workers.as_processes(whole) as writers,
+        stage.flushing() as flush,
+    ):
         write = partial(write_chunks, make=make, folder=folder, sharding=plan.options.sharding, advance=advance)
-        with workers.as_processes(whole) as writers:
-            written = write(share_cores(chunks[:whole], workers.count), workers=writers, whole=True)
-        written += write(chunks[whole:], workers=workers)
+        in_processes = write(share_cores(chunks[:whole], workers.count), workers=writers, whole=True)
+        for done in chain(in_processes, write(chunks[whole:], workers=workers)):
+            flush(done)
+            written.append(done)
     _refuse(failure for chunk in written for failure in chunk.failures)
     for chunk in written:
         counts[chunk.split].add(chunk.counts)

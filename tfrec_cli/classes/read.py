@@ -216,10 +216,10 @@ def _from_label_map(text: str, path: str) -> list[ClassRow]:
     """Reads the Object Detection API's `item { id: 1 name: "cat" }`, and prefers `display_name`."""
     from google.protobuf import text_format
 
-    from tfrec_cli.tfrecord.messages import LabelMap
+    from tfrec_cli.tfrecord.messages import message
 
     try:
-        items = text_format.Merge(text, LabelMap(), allow_unknown_field=True).item
+        items = text_format.Merge(text, message("LabelMap")(), allow_unknown_field=True).item
     except (text_format.ParseError, RecursionError) as error:
         raise DataError(f"{fs.display_path(path)} is not a valid label map ({error}). Correct it.") from error
     return [ClassRow(item.display_name or item.name, item.id) for item in items]

@@ -7,7 +7,7 @@ from tfrec_cli.dataset.layouts import manifest_schema
 from tfrec_cli.dataset.manifest import Manifest
 from tfrec_cli.schema.feature import Scalar, Text
 from tfrec_cli.schema.image import Image
-from tfrec_cli.tfrecord.messages import LabelMap
+from tfrec_cli.tfrecord.messages import message
 
 _FEATURES = "tensorflow_datasets.core.features"
 
@@ -19,7 +19,7 @@ def label_map_files(manifest: Manifest) -> dict[str, bytes]:
     from google.protobuf import text_format
 
     items = [{"id": id_, "name": name} for id_, name in enumerate(manifest.classes or (), 1)]
-    return {"label_map.pbtxt": text_format.MessageToString(LabelMap(item=items), as_utf8=True).encode()}
+    return {"label_map.pbtxt": text_format.MessageToString(message("LabelMap")(item=items), as_utf8=True).encode()}
 
 
 def tfds_files(manifest: Manifest) -> dict[str, bytes]:

@@ -25,8 +25,7 @@ from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.sources.options import Source
 from tfrec_cli.sources.path_lists import is_list
-from tfrec_cli.sources.patterns import fixed_folder
-from tfrec_cli.sources.tree import as_paths
+from tfrec_cli.sources.tree import as_paths, fixed_folder
 from tfrec_cli.spelling import option_name
 from tfrec_cli.text import format_list, plural, printable
 from tfrec_cli.tfrecord.scan import read_payloads

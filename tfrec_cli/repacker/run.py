@@ -174,7 +174,8 @@ def _write(
                 batches = shuffled(batches, stats.records, stats.bytes, chance, fs.join(scratch, "pile"))
             chunks = cut_stream(name, batches, stats, count_chunks(stats, sharding))
             recount = partial(_counted, schema if stored is None else Schema({}))
-            done, counts = write_chunks(chunks, recount, stage.folder, sharding, workers, advance), stored or Counts()
+            done = list(write_chunks(chunks, recount, stage.folder, sharding, workers, advance))
+            counts = stored or Counts()
             for chunk in done:
                 counts.add(chunk.counts)
             written, splits[name] = (

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 
 from tfrec_cli.images.header import BadImage
 from tfrec_cli.images.probe import probe
-from tfrec_cli.tfrecord.messages import TensorMessage
+from tfrec_cli.tfrecord.messages import message
 
 # encoded: an image file; raw: little-endian pixels; base64-raw: those in base64, of either alphabet;
 # tensor: tf.io.serialize_tensor's output, which holds its own shape; floats, ints: a number list
@@ -37,7 +37,7 @@ def from_base64(data: bytes) -> bytes:
 def parse_tensor(data: bytes) -> tuple[Shape, str, bytes] | None:
     """Returns the shape, dtype and pixels of a serialized tensor with two or three dimensions."""
     try:
-        tensor = TensorMessage.FromString(data)
+        tensor = message("Tensor").FromString(data)
     except DecodeError:
         return None
     sizes, dtype = [dimension.size for dimension in tensor.shape.dimensions], _TENSOR_TYPES.get(tensor.dtype)

@@ -18,7 +18,7 @@ from tfrec_cli.sources.derived import Half
 from tfrec_cli.sources.further import add_further, find_further
 from tfrec_cli.sources.options import Inputs, Source
 from tfrec_cli.sources.path_lists import is_list, list_samples
-from tfrec_cli.sources.patterns import fixed_folder, is_pattern, read_patterns
+from tfrec_cli.sources.patterns import is_pattern, read_patterns
 from tfrec_cli.sources.propose import join_labels, propose
 from tfrec_cli.sources.samples import SourceListing
 from tfrec_cli.sources.splits import (
@@ -30,7 +30,7 @@ from tfrec_cli.sources.splits import (
 )
 from tfrec_cli.sources.tables.find import Tables
 from tfrec_cli.sources.tables.stored import add_columns
-from tfrec_cli.sources.tree import Tree, as_paths, list_tree
+from tfrec_cli.sources.tree import Tree, as_paths, fixed_folder, list_tree
 from tfrec_cli.sources.twins import find_twins
 from tfrec_cli.text import format_list
 

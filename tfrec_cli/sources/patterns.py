@@ -16,7 +16,7 @@ from tfrec_cli.images.formats import extension, stem
 from tfrec_cli.sources.derived import MergedMask
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.samples import BadFile, Sample, SourceListing
-from tfrec_cli.sources.tree import Tree, as_paths, escape_pattern, list_tree
+from tfrec_cli.sources.tree import Tree, as_paths, escape_pattern, fixed_folder, list_tree
 from tfrec_cli.sources.words import Parts
 from tfrec_cli.text import format_list, nfc, printable
 
@@ -36,13 +36,6 @@ def is_pattern(path: object) -> bool:
     """Returns whether a path has a `{field}`. One that exists is never a pattern."""
     text = fs.as_path(path) if isinstance(path, str | os.PathLike) else ""
     return bool(_FIELD.search(text)) and not fs.exists(text)
-
-
-def fixed_folder(pattern: str) -> str:
-    """Returns the folder above the first field or wildcard. A name that exists is neither."""
-    while re.search(r"[*?\[{]", pattern) and not fs.exists(pattern):
-        pattern = fs.parent(pattern)
-    return pattern
 
 
 def _compile(pattern: str, whole: str) -> re.Pattern[str]:

@@ -8,11 +8,10 @@ from tfrec_cli import fs
 from tfrec_cli.dataset.splits import SPLITS, split_name, split_of_folder
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.formats import stem
-from tfrec_cli.sources.patterns import fixed_folder
 from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Sample, SourceListing
 from tfrec_cli.sources.tables.find import ReadTable, Tables
 from tfrec_cli.sources.tables.samples import row_files, row_groups
-from tfrec_cli.sources.tree import Tree
+from tfrec_cli.sources.tree import Tree, fixed_folder
 from tfrec_cli.sources.twins import names_pair_up
 from tfrec_cli.text import format_list, plural
 

@@ -18,6 +18,7 @@ from tfrec_cli.sources.words import Place, places
 
 # These come by the thousand beside images and are not opened. Other files are detected from their content.
 _ANNOTATION_EXTENSIONS = frozenset(("txt", "xml", "json", "csv", "mat", "npy"))
+_WILDCARDS = "*?["
 
 
 def is_image(folder: str, name: str) -> bool:
@@ -104,7 +105,7 @@ def list_tree(source: Source, arrays: bool = False) -> Tree:
     for given in sources:
         path = fs.absolute(given)
         if fs.is_glob(path):
-            tops.add(above_wildcards(path))
+            tops.add(fixed_folder(path, _WILDCARDS))
             found = _visible_matches(path)
         elif fs.exists(path):
             tops.add(path if fs.is_dir(path) else fs.parent(path))
@@ -131,14 +132,15 @@ def list_tree(source: Source, arrays: bool = False) -> Tree:
     return Tree(root, images, others, places(images), tuple(sources))
 
 
-def above_wildcards(pattern: str) -> str:
-    while fs.is_glob(pattern):
+def fixed_folder(pattern: str, marks: str = "*?[{") -> str:
+    """Returns the folder above the first field or wildcard. A name that exists is neither."""
+    while any(mark in pattern for mark in marks) and not fs.exists(pattern):
         pattern = fs.parent(pattern)
     return pattern
 
 
 def _visible_matches(pattern: str) -> list[str]:
-    top = above_wildcards(pattern)
+    top = fixed_folder(pattern, _WILDCARDS)
     # The fixed part is escaped: the working folder's own name may hold brackets.
     matches = fs.glob(fs.join(fs.escape_glob(top), fs.relative(pattern, top)))
     return [path for path in matches if not any(map(fs.is_hidden, fs.relative(path, top).split("/")))]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from google.protobuf.message import DecodeError
 
 from tfrec_cli.tfrecord.example import FeatureType, Kind, parse_example, typed_values
-from tfrec_cli.tfrecord.messages import FeatureMessage, Merged
+from tfrec_cli.tfrecord.messages import message
 
 _SMALL = 4096  # bytes; joining longer items costs more in copies than it saves in calls
 _EMPTY_LIST = 4  # the most bytes that a feature with no values takes
@@ -80,7 +80,7 @@ def _column(key: str, kind: FeatureType, in_lists: bool, parts: list[tuple[int, 
     if lengths.count(1) == len(lengths):
         return Column(key, kind, in_lists, rows, None, [values[0] for _, values in parts])
     # Long lists of numbers stay inside protobuf: a Python object for each would cost more than all else.
-    joined = getattr(FeatureMessage(), kind).value
+    joined = getattr(message("Feature")(), kind).value
     for _, values in parts:
         joined.extend(values)
     return Column(key, kind, in_lists, rows, lengths, joined)
@@ -94,7 +94,7 @@ def _merged(payloads: Sequence[bytes]) -> ColumnBatch:
     keys: list[bytes] = []
     features: list[bytes] = []
     for joined in [_BOUNDARY.join(payloads)] if _are_small(payloads) else payloads:
-        entry = Merged.FromString(joined).features.entry
+        entry = message("Merged").FromString(joined).features.entry
         for found, more in ((keys, entry.keys), (features, entry.values)):
             found += more[:]
             found.append(b"")
@@ -153,12 +153,12 @@ def _group(keys: list[bytes], features: list[bytes]) -> dict[bytes, tuple[Sequen
 
 def _merged_column(key: str, rows: Sequence[int], features: list[bytes]) -> Column | None:
     if features.count(features[0]) == len(features):
-        first = typed_values(FeatureMessage.FromString(features[0]))
+        first = typed_values(message("Feature").FromString(features[0]))
         if first and len(first.values) == 1:
             return Column(key, first.type, False, rows, None, [first.values[0]] * len(rows))
     if not _are_small(features) and None not in (strings := list(map(_only_string, features))):
         return Column(key, "bytes", False, rows, None, strings)
-    fields = FeatureMessage.FromString(b"".join(features)).ListFields()
+    fields = message("Feature").FromString(b"".join(features)).ListFields()
     if len(fields) > 1 or (not fields and any(features)):
         raise ValueError
     if not fields:
@@ -167,7 +167,7 @@ def _merged_column(key: str, rows: Sequence[int], features: list[bytes]) -> Colu
     if len(values) == len(rows) and min(map(len, features)) > _EMPTY_LIST:
         return Column(key, kind, False, rows, None, values[:])
     rows = [row for row, feature in zip(rows, features, strict=True) if feature]
-    lengths = [len(getattr(FeatureMessage.FromString(feature), kind).value) for feature in features if feature]
+    lengths = [len(getattr(message("Feature").FromString(feature), kind).value) for feature in features if feature]
     return Column(key, kind, False, rows, None if set(lengths) == {1} else lengths, values)
 
 

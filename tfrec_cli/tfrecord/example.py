@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from tfrec_cli.tfrecord.messages import RecordMessage
+from tfrec_cli.tfrecord.messages import message
 
 Kind = Literal["example", "sequence_example", "other"]
 FeatureType = Literal["bytes", "int64", "float"]
@@ -36,7 +36,7 @@ class Example(NamedTuple):
 def parse_example(payload: bytes) -> Example:
     """Never raises: a payload that is neither message has the kind "other" and no features."""
     try:
-        record = RecordMessage.FromString(payload)
+        record = message("Record").FromString(payload)
         # Protobuf accepts most other messages too, by setting aside the fields that it does not know.
         if len(UnknownFieldSet(record)) or len(UnknownFieldSet(record.features)):
             raise DecodeError

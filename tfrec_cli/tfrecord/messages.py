@@ -3,9 +3,8 @@
 Maps are declared as the repeated entries that they are on the wire, and keys as bytes.
 """
 
-from typing import Any, cast
-
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from functools import cache
+from typing import Any
 
 # Each message's fields, numbered from 1. A star marks a repeated field.
 _MESSAGES = {
@@ -31,15 +30,18 @@ _MESSAGES = {
 }
 
 
-def _make_pool() -> Any:
+@cache
+def _pool() -> Any:
+    from google.protobuf import descriptor_pb2, descriptor_pool
+
     file = descriptor_pb2.FileDescriptorProto(name="tfrec.proto", package="tfrec", syntax="proto3")
     kinds: Any = descriptor_pb2.FieldDescriptorProto
     for name, fields in _MESSAGES.items():
-        message = file.message_type.add(name=name)
+        declared = file.message_type.add(name=name)
         for number, declaration in enumerate(fields, 1):
             kind, field_name = declaration.lstrip("*").split()
             label = kinds.LABEL_REPEATED if declaration[0] == "*" else kinds.LABEL_OPTIONAL
-            field = message.field.add(name=field_name, number=number, label=label)
+            field = declared.field.add(name=field_name, number=number, label=label)
             if kind in _MESSAGES:
                 field.type, field.type_name = kinds.TYPE_MESSAGE, f".tfrec.{kind}"
             else:
@@ -49,8 +51,9 @@ def _make_pool() -> Any:
     return pool
 
 
-_POOL = _make_pool()
-FeatureMessage, RecordMessage, Merged, TensorMessage, LabelMap = (
-    cast(Any, message_factory.GetMessageClass(_POOL.FindMessageTypeByName(f"tfrec.{name}")))
-    for name in ("Feature", "Record", "Merged", "Tensor", "LabelMap")
-)
+@cache
+def message(name: str) -> Any:
+    """Returns a message's class. Most builds need none, and so do not import protobuf's descriptors."""
+    from google.protobuf import message_factory
+
+    return message_factory.GetMessageClass(_pool().FindMessageTypeByName(f"tfrec.{name}"))

@@ -3,7 +3,7 @@
     with staging(out, overwrite=..., inputs=...) as stage:
         manifest = stage.begin(fingerprint(...))
         if manifest is None:
-            manifest = stage.publish(draft, write_chunks(chunks, make, stage.folder, ...))
+            manifest = stage.publish(draft, list(write_chunks(chunks, make, stage.folder, ...)))
 
 Work stays in the staging folder after an interrupt or an I/O error, for a run with the same fingerprint.
 The commit is recorded before anything is replaced, and any later run finishes a recorded commit first.
@@ -11,7 +11,8 @@ The commit is recorded before anything is replaced, and any later run finishes a
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import msgspec
@@ -144,6 +145,20 @@ class Stage:
             fs.write_bytes(self.path(_JOB), msgspec.json.encode(job))
         self.begun, self._fingerprint = True, job
         return None
+
+    @contextmanager
+    def flushing(self) -> Iterator[Callable[[StagedChunk], None]]:
+        """Yields a function for each finished chunk. A replacement waits for the disk, so this starts it early."""
+        replaces, flushes = self._overwrite and fs.exists(fs.join(self.out, MANIFEST_NAME)), list[Future[None]]()
+        thread = ThreadPoolExecutor(1)
+        try:
+            yield lambda chunk: flushes.extend(
+                thread.submit(_sync, self.path(each.name)) for each in chunk.pieces if replaces
+            )
+            for flush in flushes:
+                flush.result()  # the kernel reports a failed write only once
+        finally:
+            thread.shutdown(cancel_futures=True)
 
     def clear(self) -> None:
         if not fs.is_dir(self.folder):

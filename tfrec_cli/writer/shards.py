@@ -90,20 +90,19 @@ def write_chunks(
     workers: Workers,
     advance: Advance,
     whole: bool = False,
-) -> list[StagedChunk]:
+) -> Iterator[StagedChunk]:
     """Writes chunks into a staging folder, except those that an earlier run finished. `advance` gets record counts.
 
     With `whole`, and on a cluster, each worker takes whole chunks and writes them itself.
     """
     write = partial(write_chunk, make=make, folder=folder, sharding=sharding)
     if not (whole or workers.remote):
-        return [write(chunk, workers=workers, advance=advance) for chunk in chunks]
-    written = []
+        yield from (write(chunk, workers=workers, advance=advance) for chunk in chunks)
+        return
     listed = (replace(chunk, batches=list(chunk.batches)) for chunk in chunks)
     for done in workers.map(partial(_with_own_threads, write), listed, _chunk_memory):
         advance(sum(piece.records for piece in done.pieces))
-        written.append(done)
-    return written
+        yield done
 
 
 def share_cores(chunks: Sequence[Chunk[Job]], cores: int) -> list[Chunk[Job]]:
