@@ -4,19 +4,21 @@ VENV ?= .venv
 OLDEST ?= .venv-oldest
 PINS ?=
 BIN = $(VENV)/bin
+INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test test-heavy test-oldest lint bench docs
 
 $(VENV)/.dev: pyproject.toml
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet "pip>=25.1"
-	$(BIN)/python -m pip install --quiet --editable . --group dev $(PINS)
-	$(BIN)/python -m compileall -q tfrec_cli
-	touch $@
+	@echo "Installing tfrec and TensorFlow into $(VENV). This takes a few minutes, once."
+	@$(PYTHON) -m venv $(VENV)
+	@$(INSTALL) "pip>=25.1"
+	@$(INSTALL) --editable . --group dev $(PINS)
+	@$(BIN)/python -m compileall -q tfrec_cli
+	@touch $@
 
 $(VENV)/.heavy: $(VENV)/.dev
-	$(BIN)/python -m pip install --quiet --editable . --group heavy $(PINS)
-	touch $@
+	@$(INSTALL) --editable . --group heavy $(PINS)
+	@touch $@
 
 demo: $(VENV)/.dev
 	$(BIN)/tfrec build sample_data/shapes -o demo/shapes --split-ratio train=0.8,val=0.2 --overwrite
@@ -26,6 +28,7 @@ demo: $(VENV)/.dev
 	$(BIN)/tfrec inspect demo/pairs
 	$(BIN)/tfrec preview --aug demo/pairs -o demo/pairs.png
 	$(BIN)/tfrec build sample_data/objects -o demo/objects --overwrite
+	$(BIN)/tfrec inspect demo/objects
 	$(BIN)/tfrec preview --aug demo/objects -o demo/objects.png
 
 lint: $(VENV)/.dev
@@ -60,3 +63,4 @@ bench: $(VENV)/.heavy
 docs: $(VENV)/.dev
 	$(BIN)/python docs/make_options.py
 	$(BIN)/python docs/make_pictures.py
+	$(BIN)/python -m tests.pages

@@ -10,7 +10,8 @@ PAGE = Path(__file__).with_name("options.md")
 
 OPENING = """# Options
 
-This page is made from each command's `--help` by `make docs`.
+Every command explains itself with `--help`, and `make docs` copies that text here. In Python each option is a keyword:
+`--split-ratio` is `split_ratio=`.
 
 | Exit code | Meaning |
 |---|---|
@@ -19,7 +20,7 @@ This page is made from each command's `--help` by `make docs`.
 | 2 | a wrong option; `tfrec.OptionError` in Python |
 | 130 | interrupted |
 
-Results go to stdout. Messages go to stderr, and so does progress, on a terminal only.
+Results go to stdout, and errors to stderr. Progress bars go to stderr too, but only if it is a terminal.
 
 ## Shell completion
 

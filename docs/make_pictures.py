@@ -1,12 +1,13 @@
 """Draws the manual's pictures from sample_data: python docs/make_pictures.py"""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 import tfrec_cli as tfrec
-from tfrec_cli.draw.cell import thumbnail
+from tfrec_cli.draw.cell import side_by_side, thumbnail
 
 DOCS = Path(__file__).parent
 PAIRS = DOCS.parent / "sample_data" / "pairs"
@@ -47,12 +48,23 @@ def strip(image, augment):
     return picture
 
 
+def tasks():
+    """Samples with labels, with a mask and with boxes."""
+    kinds = {"shapes": {"count": 2}, "pairs": {"count": 1, "masks_as": "beside"}, "objects": {"count": 2}}
+    return side_by_side(
+        [tfrec.preview(PAIRS.parent / name, None, cell=150, **own).image for name, own in kinds.items()]
+    )
+
+
 def main():
     image = np.asarray(Image.open(sorted((PAIRS / "images").iterdir())[0]))
     for name, fields in FIELDS.items():
         strip(image, tfrec.Augment(**fields)).save(DOCS / "images" / f"{name}.jpg", quality=88)
-    grid = tfrec.preview(PAIRS, None, augment=tfrec.Augment.standard(), count=2).image
+    grid = tfrec.preview(
+        PAIRS, None, augment=replace(tfrec.Augment.standard(), rotation=45, contrast=(0.5, 1.5)), count=2
+    ).image
     grid.save(DOCS / "images" / "preview.png", optimize=True)
+    tasks().save(DOCS / "images" / "tasks.png", optimize=True)
 
 
 if __name__ == "__main__":

@@ -64,6 +64,10 @@ def test_the_readers_page(tmp_path):
     assert names["classes"] == ["arrow", "boot", "flag", "lightning"]
     for name in ("train", "distributed", "mixed"):
         assert next(iter(names[name]))[0].shape == (32, 64, 64, 3)
+
+
+def test_the_page_on_augmenting(tmp_path):
+    names = run_page("docs/augmenting.md", tmp_path)
     assert not np.array_equal(next(iter(names["changed"])), next(iter(names["images"])))
 
 
@@ -76,6 +80,9 @@ def test_the_readers_page(tmp_path):
         ("docs/sources.md", "named/tfrec.json masked/tfrec.json"),
         ("docs/masks.md", "merged/tfrec.json"),
         ("docs/splits.md", "shards/tfrec.digests.json scenes/tfrec.json report.html"),
+        ("docs/annotations.md", "objects/tfrec.json"),
+        ("docs/previews.md", "pairs.png predicted.png"),
+        ("docs/scaling.md", ""),
         ("docs/format.md", "shards/tfrec.json"),
     ],
 )
@@ -104,7 +111,10 @@ def test_completion_offers_options(monkeypatch):
     assert subprocess.check_output([f"{sysconfig.get_path('scripts')}/tfrec"], text=True) == "plain,--encoding\n"
 
 
-def test_links_lead_to_files():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for link in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / link).exists(), f"{page.name}: {link}"
+def test_links_lead_to_files_and_headings():
+    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")):
+        for link, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / link if link else page
+            assert target.exists(), f"{page.name}: {link}"
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], anchor

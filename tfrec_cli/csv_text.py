@@ -106,3 +106,12 @@ def parse_number(cell: str) -> float | None:
 def value_cell(value: object) -> str:
     """Returns a cell that reads back as the same value and type. NaN is a blank."""
     return "" if value is None or value != value else str(value)
+
+
+def column_named(header: Sequence[str], wanted: str | int) -> int | None:
+    """Returns the column with this heading, spelled exactly or loosely, or else with this number from 1."""
+    text = str(wanted)
+    for name, names in ((text, list(header)), (heading(text), list(map(heading, header)))):
+        if name and name in names:
+            return names.index(name)
+    return int(text) - 1 if text.isdecimal() and 1 <= int(text) <= len(header) else None

@@ -68,7 +68,7 @@ class SourceRecords:
         """Takes build's options. With `check`, every image is checked now and not when it is first read."""
         given = {"seed" if name == "split_seed" else name: value for name, value in options.items()}
         settings = BuildOptions.of(given)
-        with planned(find_samples(source, settings.inputs, given), settings, progress, thorough=check) as (plan, _):
+        with planned(find_samples(source, settings.inputs, options), settings, progress, thorough=check) as (plan, _):
             self._plan = plan
         for message in plan.warnings:
             warn(message)

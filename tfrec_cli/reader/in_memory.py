@@ -61,7 +61,7 @@ class Summarizer:
             if name in self._may_have_gaps:
                 values = _patched(values)
             shapes = tf.tile(tf.shape(tensor)[None, 1:], [count, 1])
-            moments = _moments(tensor) if name in plan.schema.inputs else ()
+            moments = _moments(tensor, name in self._may_have_gaps) if name in plan.schema.inputs else ()
             summary[name] = shapes, tf.reduce_min(values, 1), tf.reduce_max(values, 1), *moments
         return summary
 
@@ -70,17 +70,20 @@ class Summarizer:
             return dict(self._read(records, seeds))
 
 
-def _moments(images: xla.Tensor) -> tuple[xla.Tensor, ...]:
+def _moments(images: xla.Tensor, may_have_gaps: bool) -> tuple[xla.Tensor, ...]:
     """Returns the number, the mean and the variance of the finite values in each image's channels, as [B, C]."""
-    finite = tf.math.is_finite(images)
-    count = tf.math.count_nonzero(finite, (1, 2), keepdims=True, dtype=tf.int32)
+    batch, height, width, channels = xla.dimensions(images)
+    rows = tf.reshape(images, [batch, height, width * channels])  # TensorFlow is slow along a short last axis
+    finite = tf.math.is_finite(rows) if may_have_gaps else None
 
-    def mean(values: xla.Tensor) -> xla.Tensor:
-        columns = tf.reduce_sum(tf.where(finite, values, 0.0), 1, keepdims=True)
-        return tf.math.divide_no_nan(tf.reduce_sum(columns, 2, keepdims=True), tf.cast(count, tf.float32))
+    def total(values: xla.Tensor) -> xla.Tensor:
+        columns = tf.reduce_sum(values if finite is None else tf.where(finite, values, 0), 1)
+        return tf.reduce_sum(tf.reshape(columns, [batch, width, channels]), 1)
 
-    means = mean(images)
-    return tuple(part[:, 0, 0] for part in (count, means, mean(tf.square(images - means))))
+    count = tf.fill([batch, channels], height * width) if finite is None else total(tf.cast(finite, tf.int32))
+    means = tf.math.divide_no_nan(total(rows), tf.cast(count, tf.float32))
+    squares = tf.math.squared_difference(rows, tf.tile(means, [1, width])[:, None])
+    return count, means, tf.math.divide_no_nan(total(squares), tf.cast(count, tf.float32))
 
 
 def _patched(values: xla.Tensor) -> xla.Tensor:

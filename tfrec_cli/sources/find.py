@@ -1,6 +1,7 @@
 """Turns what the user gave into samples: by patterns or lists, or else by a reading that is checked."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -34,6 +35,7 @@ from tfrec_cli.sources.tree import Tree, as_paths, fixed_folder, list_tree
 from tfrec_cli.sources.twins import find_twins
 from tfrec_cli.text import format_list
 
+_MASK_OPTION = re.compile(r"--mask|\bmask(s|_suffix)=")  # in either spelling
 _MOST_SOURCES_SHOWN = 50  # more are a shell's expansion
 _UNREAD_PICTURES = ("dcm", "nii", "jxl", "svg", "psd", "exr", "tga", "svs", "mp4", "raf", "cr3")
 
@@ -121,8 +123,8 @@ def _read_tree(tables: Tables, classes: ClassTable | None) -> SourceListing:
         raise
     except DataError as error:
         # What puzzles a finder is often masks or targets that it did not know as such.
-        asked = inputs.task or inputs.names_labels or inputs.masks or inputs.targets or "--mask" in str(error)
-        if not asked and (twins := find_twins(tree)) and twins.readings:
+        asked = inputs.task or inputs.names_labels or inputs.masks or inputs.targets
+        if not (asked or _MASK_OPTION.search(str(error))) and (twins := find_twins(tree)) and twins.readings:
             raise DataError(f"{error}\n{stop(twins.evidence, twins.commands(tree))}") from error
         raise
     apply_side_tables(listing, tables)

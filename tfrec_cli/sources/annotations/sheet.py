@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from tfrec_cli import fs
-from tfrec_cli.csv_text import DELIMITERS, Row, heading, is_blank, read_text, split_rows
+from tfrec_cli.csv_text import DELIMITERS, Row, column_named, heading, is_blank, read_text, split_rows
 from tfrec_cli.dataset.splits import SPLITS, split_name
 from tfrec_cli.sources.annotations.document import Document, Entry, object_class, stated_size
 from tfrec_cli.sources.annotations.outlines import Invalid
@@ -106,8 +106,8 @@ class Sheet:
                 self.document.refuse(entry, row.line, error)
 
     def _heading(self, name: str | int) -> str:
-        is_number = str(name).isdecimal() and 0 < int(name) <= len(self.headings)
-        return self.headings[int(name) - 1] if is_number else heading(str(name))
+        column = column_named(self._header.cells, name)
+        return heading(str(name)) if column is None else self.headings[column]
 
     def _path_column(self, index: FileIndex, inputs: Inputs) -> int | None:
         if inputs.path_column is not None:

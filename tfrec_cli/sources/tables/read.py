@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from tfrec_cli import fs
-from tfrec_cli.csv_text import DELIMITERS, Row, heading, read_text, split_rows
+from tfrec_cli.csv_text import DELIMITERS, Row, column_named, heading, read_text, split_rows
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.formats import IMAGE_EXTENSIONS, stem
 from tfrec_cli.sources.options import Inputs
@@ -176,15 +176,9 @@ def _below_header(path: str, rows: list[Row], column: int, index: FileIndex) -> 
 
 def find_column(table: Table, wanted: str | int, option: str) -> int:
     """Returns a column, given by its heading or by its number from 1."""
-    headings = [heading(cell) for cell in table.header or ()]
-    width = len(table.rows[0].cells)
-    if str(wanted) in (table.header or ()):
-        return (table.header or []).index(str(wanted))
-    if heading(str(wanted)) and heading(str(wanted)) in headings:
-        return headings.index(heading(str(wanted)))
-    if str(wanted).isdecimal() and 1 <= int(wanted) <= width:
-        return int(wanted) - 1
-    names = format_list((table.name_of(column) for column in range(width)), 20)
+    if (column := column_named(table.header or [""] * table.width, wanted)) is not None:
+        return column
+    names = format_list(map(table.name_of, range(table.width)), 20)
     raise DataError(
         f"{fs.display_path(table.path)} has no column {printable(str(wanted))}. For {option}, it has {names}."
     )
