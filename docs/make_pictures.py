@@ -61,7 +61,11 @@ def main():
     for name, fields in FIELDS.items():
         strip(image, tfrec.Augment(**fields)).save(DOCS / "images" / f"{name}.jpg", quality=88)
     grid = tfrec.preview(
-        PAIRS, None, augment=replace(tfrec.Augment.standard(), rotation=45, contrast=(0.5, 1.5)), count=2
+        PAIRS,
+        None,
+        augment=replace(tfrec.Augment.standard(), rotation=45, contrast=(0.5, 1.5)),
+        count=2,
+        masks_as="beside",
     ).image
     grid.save(DOCS / "images" / "preview.png", optimize=True)
     tasks().save(DOCS / "images" / "tasks.png", optimize=True)
