@@ -52,3 +52,14 @@ def test_habits_get_the_right_keyword():
         tfrec.load("shards", image_size=(8, 8))
     with pytest.raises(tfrec.OptionError, match=r"split_ratio='train=0\.8,val=0\.2'"):
         tfrec.build("photos", val_split=0.2)
+
+
+def test_an_offered_call_keeps_every_keyword_of_the_users(tmp_path):
+    lay_out(tmp_path / "in", "x/1.png x/2.png x/3.png")
+    put(tmp_path / "in/t.csv", "file,colour,shape\n1.png,red,a\n2.png,blue,b\n3.png,red,b\n")
+    with pytest.raises(tfrec.DataError, match="Choose one") as stop:
+        tfrec.load(source=tmp_path / "in", size=(4, 6), batch_size=3, normalize=None)
+    images, labels = next(iter(eval(str(stop.value).rpartition(":  ")[2], {"tfrec": tfrec})))
+    assert images.shape == (3, 4, 6, 3)
+    assert images.numpy().max() > 1
+    assert sorted(labels.numpy()) == [0, 1, 1]

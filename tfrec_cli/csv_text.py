@@ -13,6 +13,7 @@ from tfrec_cli.errors import DataError
 from tfrec_cli.text import human_bytes
 
 DELIMITERS = (",", "\t", ";", "|")
+HEADER_WITHIN = 10  # rows, since titles may stand above it
 _LONGEST_CELL = 2**31 - 1  # run lengths pass the default limit
 BLANKS = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}  # what programs write into an empty cell
 AS_TEXT = ":text"  # ends a name in --columns

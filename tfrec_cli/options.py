@@ -134,7 +134,8 @@ def keywords(*options: Field[Any]) -> Callable[[Function], Function]:
             given = {f"{name}_" if f"{name}_" in names else name: value for name, value in given.items()}
             if unknown := [name for name in given if name not in names]:
                 raise OptionError(f"tfrec.{function.__name__} has no option {unknown[0]}{hint(unknown[0], names)}")
-            with called_by(Caller(function.__name__, choices)):
+            beside_source = {name: value for name, value in given.items() if name != names[0]}
+            with called_by(Caller(function.__name__, choices, beside_source)):
                 return function(*arguments, **given)
 
         vars(checked)["__signature__"] = signature.replace(parameters=parameters)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tfrec_cli.errors import OptionError, TfrecError
 
@@ -19,6 +19,7 @@ _MENTION = re.compile(f"{_OTHER_COMMAND}|{_OPTION}")
 class Caller(NamedTuple):
     function: str | None  # None on the command line
     choices: Mapping[str, Collection[str] | None] = {}  # by keyword: the words that it takes, or None for a flag
+    given: Mapping[str, Any] = {}  # the keywords of the call
 
 
 _CALLER = ContextVar[Caller | None]("caller", default=None)
@@ -42,6 +43,11 @@ def python_function() -> str | None:
     """Returns the name of the function that was called, or None on the command line."""
     caller = _CALLER.get()
     return caller.function if caller else "build"
+
+
+def python_keywords() -> Mapping[str, Any]:
+    caller = _CALLER.get()
+    return caller.given if caller else {}
 
 
 def flag_name(keyword: str) -> str:

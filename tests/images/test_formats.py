@@ -1,5 +1,6 @@
 """What TensorFlow reads back equals the upright source, in every format."""
 
+import gc
 import io
 import struct
 import sys
@@ -14,6 +15,7 @@ from PIL import Image, ImageOps
 
 import tfrec_cli as tfrec
 from tests.folders import by_name, encoded, manifest_of, noise, picture, png_file, put, read_back
+from tfrec_cli.images.decode import decode
 
 
 @pytest.fixture
@@ -181,3 +183,14 @@ def test_an_interlaced_png_is_checked_and_decoded(stored):
         (b"IHDR", struct.pack(">IIBBBBB", 13, 11, 8, 2, 0, 0, 1)), (b"IDAT", zlib.compress(rows)), (b"IEND", b"")
     )
     np.testing.assert_array_equal(stored(data, encoding="raw")["image"], pixels)
+
+
+def test_a_tiffs_bytes_are_released_without_the_garbage_collector():
+    data = encoded(noise(), "TIFF")
+    holders = sys.getrefcount(data)
+    gc.disable()
+    try:
+        decode(data)
+        assert sys.getrefcount(data) == holders
+    finally:
+        gc.enable()

@@ -37,14 +37,18 @@ class CheckedFiles:
         return cls(np.frombuffer(body[:end], _DIGEST), np.frombuffer(body[end:], FINGERPRINT))
 
     def holds(self, digests: Array) -> Array:
-        return np.isin(digests, self.digests)
+        return _is_in(digests, self.digests)
 
     def fingerprints_of(self, digests: Array) -> tuple[Array, Array]:
         """Returns a fingerprint for each digest, and whether it is known. The others are zero."""
         known, found = self.digests[: len(self.fingerprints)], np.zeros(len(digests), FINGERPRINT)
-        order, is_known = np.argsort(known), np.isin(digests, known)
+        order, is_known = np.argsort(known), _is_in(digests, known)
         found[is_known] = self.fingerprints[order[np.searchsorted(known, digests[is_known], sorter=order)]]
         return found, is_known
+
+
+def _is_in(digests: Array, known: Array) -> Array:
+    return np.isin(digests, known, kind="sort")  # the lookup table of NumPy 2.0 overflows above 2**63
 
 
 def checked_file(digests: Iterable[Array], fingerprints: Array | None) -> bytes:

@@ -11,14 +11,13 @@ from typing import Any
 from tfrec_cli import fs
 from tfrec_cli.classes.rows import USUAL_IGNORE_ID, ClassRow, table_of
 from tfrec_cli.classes.table import ClassTable
-from tfrec_cli.csv_text import DELIMITERS, Row, check_text, heading, read_text, split_rows, whole_number
+from tfrec_cli.csv_text import DELIMITERS, HEADER_WITHIN, Row, check_text, heading, read_text, split_rows, whole_number
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.images.header import Colour
 from tfrec_cli.text import hex_colour, printable
 
 MAX_CLASS_FILE_BYTES = 100_000_000
 _MOST_TITLES = 2  # lines above a list
-_HEADER_WITHIN = 10  # rows
 _MOST_DIGITS = 18  # of an id that are read; any such id is refused as too large
 
 # In order of preference.
@@ -109,7 +108,7 @@ def _from_text(text: str, path: str, warnings: list[str]) -> list[ClassRow]:
     """Reads a table with a header, perhaps under a title, or else plain lines."""
     for delimiter in DELIMITERS:
         rows = list(split_rows(text, delimiter, path))
-        for position, (_, cells) in enumerate(rows[:_HEADER_WITHIN]):
+        for position, (_, cells) in enumerate(rows[:HEADER_WITHIN]):
             keys = [heading(cell) for cell in cells]
             known = [
                 key for key in keys if key in chain(_NAME_KEYS, _ID_KEYS, _TRAIN_ID_KEYS, _COLOUR_KEYS, *_CHANNEL_KEYS)

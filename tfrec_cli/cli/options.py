@@ -27,7 +27,7 @@ class TfrecCommand(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {"Options": []}
         for each in self.get_params(ctx):
-            if record := each.get_help_record(ctx):
+            if isinstance(each, click.Option) and (record := each.get_help_record(ctx)):
                 groups.setdefault(getattr(each, "heading", "Options"), []).append(record)
         for heading, records in groups.items():
             with formatter.section(heading):

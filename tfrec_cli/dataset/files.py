@@ -17,6 +17,7 @@ from tfrec_cli.dataset.splits import Splits, choose_splits, splits_of
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.images.formats import IMAGE_EXTENSIONS, extension
 from tfrec_cli.schema.feature import Counts, Mismatch, merge_classes
+from tfrec_cli.spelling import option_name
 from tfrec_cli.text import format_list, plural, printable
 from tfrec_cli.tfrecord.compression import Compression, read_head, record_length
 from tfrec_cli.tfrecord.example import Example, parse_example
@@ -317,7 +318,7 @@ def combining(folders: Iterable[str]) -> Iterator[None]:
     except Mismatch as error:
         raise DataError(
             f"{format_list(folders)} cannot be used together: {error}. "
-            "Use them one at a time, or build them alike, with the same --classes file."
+            f"Use them one at a time, or build them alike, with the same {option_name('classes')} file."
         ) from error
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import reduce
 
 from tfrec_cli import fs
-from tfrec_cli.dataset.files import Paths, RecordSet, combining, find_records
+from tfrec_cli.dataset.files import RecordSet, combining
 from tfrec_cli.dataset.infer.classes import with_classes
 from tfrec_cli.dataset.infer.labels import describe_label
 from tfrec_cli.dataset.infer.own import own_schema
@@ -22,12 +22,13 @@ from tfrec_cli.schema.schema import Schema
 from tfrec_cli.text import format_list, printable
 
 
-def open_records(paths: Paths, split: Splits, given: Overrides, labelled: bool = False) -> tuple[RecordSet, Schema]:
+def open_records(
+    everything: RecordSet, split: Splits, given: Overrides, labelled: bool = False
+) -> tuple[RecordSet, Schema]:
     """Returns the files of `split`, or else of all splits or all `labelled` ones, and their schema.
 
     A set with a file that is missing, has the wrong size or holds no records is refused.
     """
-    everything = find_records(paths)
     if labelled and split is None:
         everything = everything.labelled()
     records = everything.select(split)

@@ -1,6 +1,5 @@
 """Detects a record file's split from its name or folder."""
 
-import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 
@@ -66,9 +65,9 @@ def splits_of(paths: Sequence[str], named: Iterable[str]) -> list[str | None]:
     Of the folders that set the files apart the topmost counts, since `val/train` holds trains. Of those that all
     share the nearest counts, and none above the paths that the user has `named`.
     """
-    folders = [fs.parent(fs.absolute(path)).split("/") for path in paths]
-    shared = len(os.path.commonprefix(folders))  # noqa: RUF071 (of lists)
-    top = len(os.path.commonprefix([fs.absolute(path).split("/")[:-1] for path in named]))  # noqa: RUF071
+    parents = [fs.parent(fs.absolute(path)) for path in paths]
+    folders, shared = [parent.split("/") for parent in parents], len(fs.common_parts(parents))
+    top = len(fs.common_parts(fs.absolute(path).rpartition("/")[0] for path in named))
     # `seg_train` is a split beside `seg_test`, and not beside `airport`.
     several = len({_mentioned(name) for parts in folders for name in parts[shared:]} - {None}) > 1
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from tfrec_cli import fs
 from tfrec_cli.csv_text import AS_TEXT
 from tfrec_cli.dataset.box_stats import scan_boxes
-from tfrec_cli.dataset.files import Paths, RecordSet, place_text
+from tfrec_cli.dataset.files import Paths, RecordSet, find_records, place_text
 from tfrec_cli.dataset.infer.roles import shapes_text
 from tfrec_cli.dataset.layouts import TILE_X, TILE_Y, column_heading
 from tfrec_cli.dataset.open import open_records, readable_image
@@ -68,7 +68,7 @@ def extract(
     """
     progress = as_progress(progress)
     settings, out = ExtractOptions.take(options), fs.as_path(out)
-    records, schema = open_records(paths, settings.split, Overrides.take(options))
+    records, schema = open_records(find_records(paths), settings.split, Overrides.take(options))
     where = format_list((file.path for file in records.files), 3)
     image = readable_image(schema, where)
     schema = with_value_ranges(schema, records.examples)

@@ -69,9 +69,14 @@ def display_path(path: str) -> str:
     return printable(path if short.startswith("..") else short)
 
 
+def common_parts(paths: Iterable[str]) -> list[str]:
+    """Returns the leading names that all of these absolute paths share."""
+    return list(os.path.commonprefix([path.split("/") for path in paths]))  # noqa: RUF071 (of lists)
+
+
 def common_folder(folders: Iterable[str]) -> str:
     """Returns the deepest folder that holds all of these absolute ones."""
-    parts = os.path.commonprefix([folder.split("/") for folder in folders])  # noqa: RUF071 (of lists)
+    parts = common_parts(folders)
     if not parts or (parts[0].endswith(":") and parts[1:] == [""]):
         raise DataError("The sources are in different stores or drives. Build them one at a time.")
     return "/".join(parts) or "/"

@@ -1,7 +1,6 @@
 """Decodes a file's bytes to upright pixels."""
 
-from functools import cache
-
+from tfrec_cli.heap import keep_freed_blocks
 from tfrec_cli.images.header import Array, BadImage, Header, Size
 from tfrec_cli.images.orientation import orient
 from tfrec_cli.images.probe import probe, through_codec
@@ -9,21 +8,12 @@ from tfrec_cli.images.probe import probe, through_codec
 _KEPT_BLOCK_BYTES = 4_000_000
 
 
-@cache
-def _reuse_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel, which must then clear them again for every picture.
-
-    Once it has seen one of this size freed, it keeps smaller ones. The block is never touched, so it costs nothing.
-    """
-    bytes(_KEPT_BLOCK_BYTES)
-
-
 def decode(data: bytes, header: Header | None = None, at_least: Size | None = None) -> Array:
     """Returns the picture as a viewer shows it: [height, width, channels] in the file's own type, alpha kept.
 
     With `at_least`, a JPEG may come at a reduced scale that is no smaller. Damage raises BadImage.
     """
-    _reuse_freed_memory()
+    keep_freed_blocks(_KEPT_BLOCK_BYTES)
     header = header or probe(data)
     if at_least and header.format == "jpeg":
         stored = at_least[::-1] if header.orientation > 4 else at_least

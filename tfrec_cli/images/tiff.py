@@ -2,6 +2,8 @@
 
 import io
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -15,9 +17,16 @@ _ALPHA = ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
 _PLAIN_MODELS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
 
 
-def _picture(data: bytes) -> Any:
+@contextmanager
+def _open(data: bytes) -> Iterator[Any]:
+    # tifffile's objects form cycles. Unless the stream is closed, they hold the bytes until garbage is collected.
+    with io.BytesIO(data) as stream:
+        yield _picture(tifffile.TiffFile(stream))
+
+
+def _picture(file: tifffile.TiffFile) -> Any:
     """Returns the file's one picture. Thumbnails, pyramid levels and GDAL's no-data mask do not count."""
-    pictures = [each for each in tifffile.TiffFile(io.BytesIO(data)).series if not each.keyframe.is_mask]
+    pictures = [each for each in file.series if not each.keyframe.is_mask]
     if not pictures:
         raise BadImage("the TIFF is damaged: it holds no picture")
     first = pictures[0]
@@ -40,7 +49,11 @@ def _is_plain(page: Any) -> bool:
 
 
 def probe(data: bytes) -> Header:
-    picture = _picture(data)
+    with _open(data) as picture:
+        return _header(picture)
+
+
+def _header(picture: Any) -> Header:
     page, bands = picture.keyframe, _bands(picture)
     if page.dtype is None or page.dtype.kind not in "buif":
         raise BadImage("its pixels are not real numbers")
@@ -64,7 +77,11 @@ def probe(data: bytes) -> Header:
 
 
 def decode(data: bytes, header: Header) -> Array:
-    picture = _picture(data)
+    with _open(data) as picture:
+        return _pixels(picture, data, header)
+
+
+def _pixels(picture: Any, data: bytes, header: Header) -> Array:
     page = picture.keyframe
     if any(start + count > len(data) for start, count in zip(page.dataoffsets, page.databytecounts, strict=False)):
         raise BadImage("the TIFF is cut short")
@@ -88,10 +105,10 @@ def decode(data: bytes, header: Header) -> Array:
 
 
 def decode_indexed(data: bytes, header: Header) -> tuple[Array, Array]:
-    picture = _picture(data)
-    colours = picture.keyframe.colormap.T
+    with _open(data) as picture:
+        indices, colours = picture.asarray(maxworkers=1), picture.keyframe.colormap.T
     palette = colours >> 8 if colours.max() > 255 else colours  # some writers store 8-bit entries
-    return picture.asarray(maxworkers=1).astype(np.uint8), palette.astype(np.uint8)
+    return indices.astype(np.uint8), palette.astype(np.uint8)
 
 
 def _decode_by_pillow(data: bytes, header: Header) -> Array:

@@ -1,6 +1,5 @@
 """The parts of inspect's script that go around its parser: the settings, and the way from files to batches."""
 
-import os
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -39,8 +38,7 @@ print(train.element_spec)"""
 
 
 def settings(report: Report, splits: Sequence[str], results: Sequence[str]) -> Iterator[str]:
-    folders = [fs.parent(fs.absolute(file.path)).split("/") for file in report.files]
-    shared = os.path.commonprefix(folders)  # noqa: RUF071 (of lists)
+    shared = fs.common_parts(fs.parent(fs.absolute(file.path)) for file in report.files)
     folder = "/".join(shared) or ("/" if shared else "")
     yield f"FOLDER = {folder!a}  # change it if the files move"
     if results:

@@ -20,6 +20,7 @@ from tfrec_cli.masks.values import (
     runs,
     text_key,
 )
+from tfrec_cli.spelling import option_name
 from tfrec_cli.text import format_list
 
 
@@ -105,7 +106,8 @@ def merge_codings(codings: dict[str, MaskCoding], classes: int) -> MaskCoding:
             ways = format_list(f"as {id_} in {folder}" for folder, id_ in ids.items())
             raise DataError(
                 f"The mask value {key_text(key)} is stored {ways}. "
-                "Build one of them again, with the other's folder as --classes and the same --ignore."
+                f"Build one of them again, with the other's folder as {option_name('classes')} and the same "
+                f"{option_name('ignore')}."
             )
         merged[key] = min(ids.values())
     return replace(next(iter(codings.values())), ids=merged)

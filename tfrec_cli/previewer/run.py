@@ -12,6 +12,7 @@ from typing import Any
 from PIL import ExifTags, Image
 
 from tfrec_cli import fs
+from tfrec_cli.dataset.files import find_records
 from tfrec_cli.dataset.open import open_records
 from tfrec_cli.dataset.options import Overrides
 from tfrec_cli.dataset.verify import fit_schema
@@ -156,7 +157,8 @@ def _pick(
         schema = replace(next(iter(feeds.values())).schema, exact=len(feeds) == 1)  # each split has its own sizes
         picks = pick_images(feeds, count(schema), ClassFilter(schema, name), draw)
     else:
-        records, schema = open_records(source, settings.split, Overrides.take(options), labelled=True)
+        everything = find_records(source)
+        records, schema = open_records(everything, settings.split, Overrides.take(options), labelled=True)
         check_readable(schema)
         picks = pick_records(records, count(schema), ClassFilter(schema, name), draw)
         schema, read = (

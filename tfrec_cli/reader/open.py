@@ -87,7 +87,8 @@ def names_images(source: Source, options: dict[str, Any]) -> bool:
 
 
 def _record_feed(source: Source, order: Order, output: Output, given: Overrides) -> Feed:
-    records, schema = open_records(source, order.split, given, labelled=True)
+    everything = find_records(source)
+    records, schema = open_records(everything, order.split, given, labelled=True)
     _check_splits(records.splits, records.unlabelled, order, output)
     if not records.unlabelled.isdisjoint(records.splits):
         schema = schema.unlabelled()
@@ -101,7 +102,7 @@ def _record_feed(source: Source, order: Order, output: Output, given: Overrides)
             raise DataError(f"{message} To read only those that are there, pass a list of their paths.")
     check_readable(schema)
     if schema.origin != "tfrec" or not schema.exact:
-        schema, records = verify_schema(schema, records, find_records(source))
+        schema, records = verify_schema(schema, records, everything)
     mean = records.bytes / (records.records or 1)
     if packed := next((file for file in records.files if file.compression != "none" and file.records), None):
         mean = max(mean, fmean(map(len, islice(read_payloads(packed.path), _MEASURED_RECORDS))))

@@ -29,7 +29,7 @@ def add_classes(listing: SourceListing, tree: Tree | None, inputs: Inputs, class
     if listing.from_annotations:
         return
     if inputs.annotations:
-        raise OptionError("annotations name their images, so give a folder or a glob as the source, and no pattern")
+        raise OptionError("--annotations names the images, so the source must be a folder or a glob, not a pattern")
     if "mask" in listing.pictures:
         if tree and inputs.classes is None and listing.mask_classes is None and listing.samples:
             classes = _class_file(tree, MASK_CLASS_FILE, fs.parent(listing.samples[0].path_of("mask")), listing.inputs)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tfrec_cli.errors import DataError
 from tfrec_cli.options import command_words
-from tfrec_cli.spelling import python_function
+from tfrec_cli.spelling import python_function, python_keywords
 from tfrec_cli.text import plural
 
 _MOST_COMMANDS = 20
@@ -25,7 +25,9 @@ class Command(NamedTuple):
             return ", ".join(f"{name}={value!r}" for name, value in changes.items())
         sources, options = tuple(sources or self.sources), {**self.options, **changes}
         if function := python_function():
-            given = (f"{name}={_plain(value)!r}" for name, value in options.items() if value is not None)
+            kept = {name: value for name, value in python_keywords().items() if name not in changes}
+            options = {name: value for name, value in options.items() if value is not None} | kept
+            given = (f"{name}={_plain(value)!r}" for name, value in options.items())
             return f"tfrec.{function}({', '.join([repr(list(sources) if sources[1:] else sources[0]), *given])})"
         return shlex.join(["tfrec", "build", *sources, *command_words(options)])
 

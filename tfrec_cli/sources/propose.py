@@ -62,13 +62,17 @@ def propose(tree: Tree, tables: Tables, classes: ClassTable | None) -> SourceLis
             _add_class_folders(listing, tree, inputs, classes)
             return listing
     elif inputs.label_column or inputs.path_column is not None:
-        raise DataError(f"No table in {tree.shown()} names its images. Give the table with --labels.")
+        raise _no_table(tree)
     if inputs.task in ROLES and (twins := find_twins(tree)):
         if len(twins.readings) != 1 or (inputs.task == "segmentation" and not twins.are_masks):
             raise stop(twins.evidence, twins.commands(tree) or {tree.command(task="unlabelled"): "no labels"})
         ((ours, theirs),) = twins.readings
         return read_patterns(tree, [ours], replace(inputs, **{f"{ROLES[inputs.task]}s": theirs}), classes)  # type: ignore[arg-type]
     return find_class_folders(tree, inputs, classes)
+
+
+def _no_table(tree: Tree) -> DataError:
+    return DataError(f"No table in {tree.shown()} names its images. Give the table with --labels.")
 
 
 def _annotations(tree: Tree, tables: Tables, classes: ClassTable | None, has_folders: bool) -> SourceListing | None:
@@ -115,7 +119,7 @@ def join_labels(listing: SourceListing, tree: Tree, inputs: Inputs, classes: Cla
         replace(inputs, task=inputs.task if inputs.task not in ROLES else None),
     )
     if not (chosen := tables.labelling(has_class_folders=False)):
-        raise DataError(f"No table in {tree.shown()} names its images. Give the table with --labels.")
+        raise _no_table(tree)
     chosen = [each._replace(columns=replace(each.columns, pictures={})) for each in chosen]
     rows = table_samples(chosen, tables.index, inputs, None if "mask" in listing.pictures else classes)
     by_path = {sample.path: sample for sample in rows.samples}

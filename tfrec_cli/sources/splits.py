@@ -6,11 +6,10 @@ from dataclasses import replace
 
 from tfrec_cli import fs
 from tfrec_cli.dataset.splits import SPLITS, split_name, split_of_folder
-from tfrec_cli.errors import DataError
 from tfrec_cli.images.formats import stem
 from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Sample, SourceListing
 from tfrec_cli.sources.tables.find import ReadTable, Tables
-from tfrec_cli.sources.tables.samples import row_files, row_groups
+from tfrec_cli.sources.tables.samples import in_two_splits, row_files, row_groups
 from tfrec_cli.sources.tree import Tree, fixed_folder
 from tfrec_cli.sources.twins import names_pair_up
 from tfrec_cli.text import format_list, plural
@@ -76,10 +75,7 @@ def _from_lists(listing: SourceListing, tables: Tables) -> dict[str, str]:
     for split, (table, columns) in readings[0].items():
         for row, found in zip(table.rows, row_files(table, columns, tables.index)[1], strict=True):
             if len(found) == 1 and (first := listed.setdefault(found[0], (split, table.where(row))))[0] != split:
-                raise DataError(
-                    f"{first[1]} and {table.where(row)} put {fs.display_path(found[0])} into both {first[0]} and "
-                    f"{split}. That leak makes scores too high: remove one of the rows."
-                )
+                raise in_two_splits(f"{first[1]} and {table.where(row)}", found[0], first[0], split)
         if not columns.annotates:
             listing.inputs.add(table.path)
     listing.notes.append(

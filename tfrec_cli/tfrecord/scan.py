@@ -6,11 +6,11 @@ Records are numbered from 0. Offsets in compressed files count decompressed byte
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import IO, Literal, NamedTuple
 
 from tfrec_cli import fs
 from tfrec_cli.errors import DataError
+from tfrec_cli.heap import keep_freed_blocks
 from tfrec_cli.progress import Advance
 from tfrec_cli.text import plural, printable
 from tfrec_cli.tfrecord.compression import Compression, Inflater, open_plain, read_head, record_length, tensorflow_stop
@@ -37,6 +37,7 @@ _STOPS_EARLY = (
 _BATCH_BYTES = 1 << 21
 _BATCH_RECORDS = 4096
 _BUFFER = 1 << 18
+_KEPT_BLOCK_BYTES = 30_000_000  # faulting in each batch's memory anew would double a scan's time
 
 DamageKind = Literal[
     "truncated", "corrupt", "not_records", "too_large", "missing", "mismatch", "unreadable", "stops_early"
@@ -97,7 +98,7 @@ def scan(
     if record_length(head) is None and (other_file := describe_other_file(head)):
         yield Damage(path, 0, 0, "not_records", other_file)
         return
-    _keep_heap()
+    keep_freed_blocks(_KEPT_BLOCK_BYTES)
     size, intact = fs.file_size(path), True
     with open_plain(path) as file:
         tap = Tap(file, advance, checksum=expected is not None)
@@ -119,15 +120,6 @@ def scan(
     elif (size, checksum_text(tap.crc)) != (expected.bytes, expected.checksum):
         message = "its size or checksum is not that in its manifest, so it was changed or replaced."
         yield Damage(path, None, None, "mismatch", message)
-
-
-@cache
-def _keep_heap() -> None:
-    """glibc hands each batch's memory back to the system, and faulting it in again doubles the time.
-
-    Freeing one larger block, which is never touched, teaches it to keep that much.
-    """
-    bytes(30_000_000)
 
 
 def read_batches(path: str, advance: Advance | None = None, expected: Expected | None = None) -> Iterator[RecordBatch]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from tfrec_cli import fs
-from tfrec_cli.csv_text import DELIMITERS, Row, column_named, heading, is_blank, read_text, split_rows
+from tfrec_cli.csv_text import DELIMITERS, HEADER_WITHIN, Row, column_named, heading, is_blank, read_text, split_rows
 from tfrec_cli.dataset.splits import SPLITS, split_name
 from tfrec_cli.sources.annotations.document import Document, Entry, object_class, stated_size
 from tfrec_cli.sources.annotations.outlines import Invalid
@@ -14,7 +14,6 @@ from tfrec_cli.sources.tables.columns import SPLIT_HEADINGS
 from tfrec_cli.sources.tables.index import FileIndex, has_picture_ending
 
 ONLY_CLASS = "object"  # of a table without a column of classes
-_HEADER_WITHIN = 10  # lines
 _SAMPLED_ROWS = 200
 _CLASS = (
     r"(class|label|category|object)names?",
@@ -28,7 +27,7 @@ _RETINANET = ["path", "xmin", "ymin", "xmax", "ymax", "class"]  # its tables hav
 def find_header(text: str, fits: Callable[[Sequence[str]], object]) -> tuple[str, Row] | None:
     """Returns the separator and the first row whose headings fit. Line 0 stands for a header that is implied."""
     only_images = True  # no line so far is a header; a background's row has only its image
-    for line, content in enumerate(text.splitlines()[:_HEADER_WITHIN], 1):
+    for line, content in enumerate(text.splitlines()[:HEADER_WITHIN], 1):
         for delimiter in DELIMITERS:
             cells = [cell.strip(' "') for cell in content.split(delimiter)]
             if len(cells) > 1 and fits(list(map(heading, cells))):

@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from tfrec_cli import fs
-from tfrec_cli.csv_text import DELIMITERS, Row, column_named, heading, read_text, split_rows
+from tfrec_cli.csv_text import DELIMITERS, HEADER_WITHIN, Row, column_named, heading, read_text, split_rows
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.formats import IMAGE_EXTENSIONS, stem
 from tfrec_cli.sources.options import Inputs
@@ -92,7 +92,7 @@ def read_table(path: str, index: FileIndex, inputs: Inputs) -> Table | None:
             if named := {
                 found[0] for cell in set(cells) if len(cell) < _LONGEST_PATH and (found := index.find(cell, folder))
             }:
-                titles = [heading(cell) for cell in cells[:10] if cell]
+                titles = [heading(cell) for cell in cells[:HEADER_WITHIN] if cell]
                 scores[delimiter, column] = _Score(
                     is_chosen=inputs.path_column is not None and _is_named(inputs.path_column, column, titles),
                     is_no_mask=not any(map(MASK_NAMES.fullmatch, titles)),

@@ -194,10 +194,7 @@ def _merged(first: _Entry, second: _Entry, separator: str) -> _Entry:
     if first.table is second.table:
         lines = f"{fs.display_path(first.table.path)}: lines {first.line} and {second.line}"
     if ours.split != theirs.split:
-        raise DataError(
-            f"{lines} put {fs.display_path(ours.path)} into both {ours.split} and {theirs.split}. "
-            "That leak makes scores too high: remove one of the rows."
-        )
+        raise in_two_splits(lines, ours.path, ours.split, theirs.split)
     same_files = {**ours.values, "label": ()} == {**theirs.values, "label": ()}
     if ours.values != theirs.values and (separator == SINGLE or not same_files):
         advice = ", or pass --label-separator ';' if an image may have several labels" if same_files else ""
@@ -205,3 +202,10 @@ def _merged(first: _Entry, second: _Entry, separator: str) -> _Entry:
     names = {*ours.values.get("label", ()), *theirs.values.get("label", ())}
     values = {**ours.values, "label": tuple(sorted(names))} if names else ours.values
     return first._replace(sample=ours.replace(values=values, groups=(*ours.groups, *theirs.groups)))
+
+
+def in_two_splits(rows: str, path: str, one: str | None, other: str | None) -> DataError:
+    return DataError(
+        f"{rows} put {fs.display_path(path)} into both {one} and {other}. "
+        "That leak makes scores too high: remove one of the rows."
+    )
