@@ -23,6 +23,7 @@ def test_reports_are_short_and_keep_text_as_text(tmp_path, shards):
         assert "89 records" in repr(report) and len(repr(report)) < 200 and "\n" not in repr(report)
         assert "&lt;script&gt;" in html and "<script" not in html and "--json" not in html
         assert "common" in html and html.count("<tr>") < 20
+    assert "89 records" in repr(built.manifest) and len(repr(built.manifest)) < 200
 
 
 def test_summaries_fit_a_screen_and_end_with_their_warnings(cli, tmp_path, shards):

@@ -12,7 +12,7 @@ from tfrec_cli.images.formats import Encoding
 from tfrec_cli.schema.feature import ColumnType
 from tfrec_cli.schema.schema import Task
 from tfrec_cli.schema.sizes import Count, SizeRange
-from tfrec_cli.text import human_bytes, plural, printable
+from tfrec_cli.text import format_list, human_bytes, plural, printable
 
 MANIFEST_NAME = "tfrec.json"
 FORMAT_VERSION = 2  # the newest. A dataset that tfrec 0.1 reads rightly is still written as version 1
@@ -100,6 +100,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     conversions: dict[str, Count] = {}
     skipped: list[Skipped] = []
     options: dict[str, Any] = {}
+
+    def __repr__(self) -> str:
+        splits = format_list(f"{name} {split.records:,}" for name, split in self.splits.items())
+        classes = f", {plural(len(self.classes), 'class')} ({format_list(self.classes, 4)})" if self.classes else ""
+        return f"<Manifest: {self.task}, {plural(self.records, 'record')} ({splits}){classes}>"
 
     @property
     def records(self) -> int:

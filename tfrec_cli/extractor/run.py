@@ -6,7 +6,7 @@ import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -46,7 +46,7 @@ class ExtractReport:
     records: int
     splits: dict[str, int]
     files: list[str]  # the folders and tables in `out`
-    skipped: list[str]
+    skipped: list[str] = field(repr=False)
     guessed_shape: str | None  # of raw pixels whose records store none
     build_command: str  # gives the same pixels and labels again
 
