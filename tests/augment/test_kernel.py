@@ -47,11 +47,12 @@ def test_bilinear_is_within_two_levels_of_tensorflow(shape):
     assert abs(np.mean(ours.numpy() - theirs)) < 0.2
 
 
-def test_three_taps_leave_samples_that_do_not_shrink_as_two_do():
+@pytest.mark.parametrize("size", [OUTPUT, (61, 77)])
+def test_three_taps_leave_samples_that_do_not_shrink_as_two_do(size):
     images, matrices = tf.constant(images_of((24, 32, 3))), tf.constant(random_matrices())
-    two = kernel.bilinear(images, matrices, OUTPUT)
+    two = kernel.bilinear(images, matrices, size)
     for softens in ([True, False], [False, True], [True, True]):
-        assert np.array_equal(kernel.bilinear(images, matrices, OUTPUT, tf.constant(softens)), two)
+        assert np.array_equal(kernel.bilinear(images, matrices, size, tf.constant(softens)), two)
 
 
 @pytest.mark.parametrize("shape", [(24, 32, 3), (24, 32, 4), (1, 9, 1), (9, 1, 2)])

@@ -21,6 +21,7 @@ Size = Sequence[Any]  # height and width, each an int or a tensor
 MOST_CHANNELS = 4
 SOFTEN_FROM = 1.3  # the shrink from which two taps alias visibly
 _TILE = 128
+_STEPS = 2.0**20  # to a pixel
 _EVEN_BYTES, _HALVES = np.uint32(0x00FF00FF), np.uint32(0x00800080)
 
 
@@ -103,7 +104,12 @@ def _points(matrices: Tensor, origin: Tensor, shape: tuple[int, int]) -> list[Te
     y = (tf.range(shape[0], dtype=tf.float32) + 0.5 + origin[0])[:, None]
     x = tf.range(shape[1], dtype=tf.float32) + 0.5 + origin[1]
     rows = tf.unstack(matrices[..., None, None], axis=1)
-    return [row[:, 1] * x + (row[:, 0] * y + row[:, 2]) for row in rows]
+    return [_rounded(row[:, 1] * x) + (_rounded(row[:, 0] * y) + row[:, 2]) for row in rows]
+
+
+def _rounded(product: Tensor) -> Tensor:
+    """Keeps a product apart from the sum after it. XLA would fuse the two in some programs only, which then differ."""
+    return tf.round(product * _STEPS) * (1 / _STEPS)
 
 
 def _mirrored(points: Tensor, length: Tensor) -> Tensor:
