@@ -157,6 +157,31 @@ def test_a_table_gives_class_order_crowds_and_splits_whatever_the_folders():
     assert [(each.labels.tolist(), each.crowds.tolist()) for each in boxes] == [([1], [True]), ([], [])]
 
 
+@pytest.mark.parametrize("answer", [("label", "cat"), ("xmin,ymin,xmax,ymax", "8,6,24,12"), ("rle", "30 3 54 3 78 3")])
+@pytest.mark.parametrize(
+    ("heading", "cells", "splits"),
+    [
+        ("stage", "train train test", "train train test"),
+        ("Type", "Training valid TEST", "train val test"),
+        ("dataset", "train val holdout", "train val holdout"),
+        ("dataset", "train tram bus", "train train train"),
+    ],
+)
+def test_every_kind_of_table_finds_its_splits_alike(answer, heading, cells, splits):
+    rows = [f"{name}.png,{answer[1]},{cell}" for name, cell in zip("abc", cells.split(), strict=True)]
+    for name in "bc":
+        put(Path(f"data/{name}.png"), picture())
+    put(Path("data/t.csv"), "\n".join([f"file,{answer[0]},{heading}", *rows]))
+    assert [each.split for each in find_samples("data", Inputs()).samples] == splits.split()
+
+
+def test_a_box_without_a_split_is_named():
+    put(Path("data/b.png"), picture())
+    put(Path("data/t.csv"), "file,x,y,w,h,split\na.png,1,1,5,5,train\nb.png,1,1,5,5,\n")
+    with pytest.raises(DataError, match="line 3: its split is empty"):
+        tfrec.build("data")
+
+
 @pytest.mark.parametrize(("name", "text"), BOXES + OUTLINES)
 def test_damaged_files_raise_only_data_errors(name, text):
     draw = random.Random(0)

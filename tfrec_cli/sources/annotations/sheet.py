@@ -6,20 +6,17 @@ from itertools import islice
 
 from tfrec_cli import fs
 from tfrec_cli.csv_text import DELIMITERS, HEADER_WITHIN, Row, column_named, heading, is_blank, read_text, split_rows
-from tfrec_cli.dataset.splits import SPLITS, split_name
+from tfrec_cli.dataset.splits import split_name
 from tfrec_cli.sources.annotations.document import Document, Entry, object_class, stated_size
 from tfrec_cli.sources.annotations.outlines import Invalid
 from tfrec_cli.sources.options import Inputs
-from tfrec_cli.sources.tables.columns import SPLIT_HEADINGS
+from tfrec_cli.sources.tables.columns import split_column
 from tfrec_cli.sources.tables.index import FileIndex, has_picture_ending
+from tfrec_cli.sources.tables.read import SAMPLE_ROWS
 
 ONLY_CLASS = "object"  # of a table without a column of classes
-_SAMPLED_ROWS = 200
-_CLASS = (
-    r"(class|label|category|object)names?",
-    r"class(es)?|labels?|category",
-    r"(class|label|category)(id|idx|index)|cls|name|celltype|organ|species|type|tag|object",
-)
+_CLASS = (r"(class|label|category|object)names?", r"class(es)?|labels?|category")
+_LIKELY_CLASS = r"(class|label|category)(id|idx|index)|cls|name|celltype|organ|species|type|tag|object"
 _IMAGE_AND_CLASS = r"image(id)?(classid|label)"  # one cell, as in `0002cc93b.jpg_1`
 _RETINANET = ["path", "xmin", "ymin", "xmax", "ymax", "class"]  # its tables have no header
 
@@ -74,10 +71,12 @@ class Sheet:
         if (path := self._path_column(index, inputs) if joined is None else joined) is None:
             return
         chosen = [self._heading(name) for name in inputs.label_column]
-        label, split = self.take("class", *(chosen or _CLASS)), self._split_column()
+        label = self.take("class", *(chosen or _CLASS))
         if chosen and label is None:
             raise Invalid(f"it has no column {inputs.label_column[0]} for --label-column")
         height, width = (self.take("image size", f"(image|img){side}", side) for side in ("height", "width"))
+        split = self._split_column()
+        label = self.take("class", _LIKELY_CLASS) if label is None else label
         self.document.column_uses = {
             name: self._uses.get(c, "unused") for c, name in enumerate(self._header.cells) if name
         }
@@ -94,6 +93,8 @@ class Sheet:
             try:
                 if any(row.cells[len(self.headings) :]):
                     raise Invalid("it has more cells than the header")
+                if split is not None and not row.cells[split]:
+                    raise Invalid("its split is empty")
                 size = stated_size(
                     *(0 if c is None or is_blank(row.cells[c]) else row.cells[c] for c in (height, width))
                 )
@@ -111,7 +112,7 @@ class Sheet:
     def _path_column(self, index: FileIndex, inputs: Inputs) -> int | None:
         if inputs.path_column is not None:
             return self.take("path", self._heading(inputs.path_column))
-        rows, folder = list(islice(self.rows(), _SAMPLED_ROWS)), fs.parent(self.document.path)
+        rows, folder = list(islice(self.rows(), SAMPLE_ROWS)), fs.parent(self.document.path)
         scores = {}
         for column, name in enumerate(self.headings):
             cells = {row.cells[column] for row in rows} if column not in self._uses else set()
@@ -124,8 +125,11 @@ class Sheet:
         return best
 
     def _split_column(self) -> int | None:
-        for column, name in enumerate(self.headings):
-            may_be = name in SPLIT_HEADINGS
-            if name == "split" or (may_be and all(row.cells[column].lower() in SPLITS for row in self.rows())):
-                return self.take("split", name)
-        return None
+        values = {column: set[str]() for column in range(len(self.headings)) if column not in self._uses}
+        for row in self.rows() if values else ():
+            for column, own in values.items():
+                own.add(row.cells[column])
+        split = split_column(self.headings, {column: cells for column, own in values.items() if (cells := own - {""})})
+        if split is not None:
+            self._uses[split] = "split"
+        return split

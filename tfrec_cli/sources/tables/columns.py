@@ -1,9 +1,9 @@
 """Decides which of a table's other columns hold labels, masks, targets, splits and groups."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from tfrec_cli import fs
 from tfrec_cli.csv_text import AS_TEXT, heading, parse_number, whole_number
@@ -18,7 +18,7 @@ _LABEL_NAMES = (
     re.compile(r"(label|class|category)(es|s|id|ids|idx|index|name|names)?|categories|targets?|tags?|y"),
     re.compile(r"breed|species|diagnosis|dx|level|grade|findinglabels|attributeids|landmarkid"),
 )
-SPLIT_HEADINGS = ("set", "subset", "dataset", "partition", "usage", "phase")  # these may also mean something else
+_SPLIT_HEADINGS = ("set", "subset", "dataset", "partition", "usage", "phase")  # these may also mean something else
 _GROUP_NAMES = re.compile(
     r"(patient|subject|case|study|video|scene|group|lesion)(id|no|nr|num|number|name|code|key|uid|instanceuid)?"
 )
@@ -72,6 +72,19 @@ def group_id(cell: str) -> int | str:
     return cell if number is None else number
 
 
+def split_column(headings: Sequence[str], values: Mapping[int, Collection[str]]) -> int | None:
+    """Returns the column that gives each row's split. `values` has the different cells of each that may be it."""
+
+    def holds_splits(column: int) -> bool:
+        name, cells = headings[column], values[column]
+        splits = {SPLITS.get(cell.lower()) for cell in cells} if len(cells) <= _MOST_SPLITS else {None}
+        if name in _SPLIT_HEADINGS or (not name and len(values) > 1):
+            return None not in splits or {"train"} < splits - {None}
+        return {"train"} < splits - {None} and not any(names.fullmatch(name) for names in _LABEL_NAMES)
+
+    return next(chain((column for column in values if headings[column] == "split"), filter(holds_splits, values)), None)
+
+
 def find_columns(
     table: Table, index: FileIndex, inputs: Inputs, group_by: str | None, known: Collection[str]
 ) -> Columns:
@@ -84,8 +97,8 @@ def find_columns(
         if column not in (table.path_column, *chosen) and (cells := set(table.cells(column)) - {""})
     }
 
-    def take(fits: Callable[[int], object], most: int | None = None) -> list[int]:
-        columns = list(islice(filter(fits, left), most))
+    def take(fits: Callable[[int], object]) -> list[int]:
+        columns = list(filter(fits, left))
         for column in columns:
             del left[column]
         return columns
@@ -93,12 +106,6 @@ def find_columns(
     def names_files(column: int) -> bool:
         cells = (cell for cell in table.cells(column)[:SAMPLE_ROWS] if has_picture_ending(cell))
         return any(index.candidates(cell, fs.parent(table.path)) for cell in cells)
-
-    def holds_splits(column: int) -> bool:
-        splits = {SPLITS.get(cell.lower()) for cell in left[column]} if len(left[column]) <= _MOST_SPLITS else {None}
-        if headings[column] in SPLIT_HEADINGS or (not headings[column] and len(left) > 1):
-            return None not in splits or {"train"} < splits - {None}
-        return {"train"} < splits - {None} and not any(names.fullmatch(headings[column]) for names in _LABEL_NAMES)
 
     def holds_groups(column: int) -> bool:
         repeats = len(set(map(group_id, left[column]))) < len(table.rows) or headings[column].startswith("group")
@@ -108,7 +115,8 @@ def find_columns(
 
     files = take(lambda column: any(map(has_picture_ending, islice(left[column], SAMPLE_ROWS))) and names_files(column))
     pictures = _pictures(files, headings, inputs.task)
-    splits = take(lambda column: headings[column] == "split", 1) or take(holds_splits, 1)
+    split = split_column(headings, left)
+    take(lambda column: column == split)
     groups = take(lambda column: group_by and headings[column] == heading(group_by)) or take(holds_groups)
     spoken_for = {heading(str(name).removesuffix(AS_TEXT)) for name in (*inputs.columns, *inputs.with_.values())}
     take(lambda column: headings[column] in spoken_for - {""} and not _LABEL_NAMES[0].fullmatch(headings[column]))
@@ -121,7 +129,7 @@ def find_columns(
         candidates=candidates,
         pictures=pictures,
         files=[column for column in files if column not in pictures.values()],
-        split=splits[0] if splits else None,
+        split=split,
         groups=groups,
         has_boxes=has_boxes,
     )
