@@ -1,9 +1,12 @@
 """Messages spell options as the interface that was called does."""
 
+import shlex
+
+import numpy as np
 import pytest
 
 import tfrec_cli as tfrec
-from tests.folders import lay_out, put
+from tests.folders import lay_out, put, read_back
 from tfrec_cli.spelling import Caller, called_by, respelled
 
 BUILD = Caller("build", {"skip_bad": None, "tile": (), "with_": (), "mask_values": ("keep", "rank"), "ignore": ()})
@@ -63,3 +66,30 @@ def test_an_offered_call_keeps_every_keyword_of_the_users(tmp_path):
     assert images.shape == (3, 4, 6, 3)
     assert images.numpy().max() > 1
     assert sorted(labels.numpy()) == [0, 1, 1]
+
+
+def test_an_offered_command_keeps_every_option_of_the_users(cli, tmp_path):
+    lay_out(tmp_path / "in", "x/1.png x/2.png x/3.png")
+    put(tmp_path / "in/t.csv", "file,colour,shape\n1.png,red,a\n2.png,blue,b\n3.png,red,b\n")
+    given = ["--no-shuffle", "--resize", "4x6", "--seed", "0", "--skip-bad", "-o", tmp_path / "out"]
+    offered = shlex.split(cli("build", tmp_path / "in", *given, code=1).stderr.rpartition(":  tfrec ")[2])
+    cli(*offered)
+    assert {"--no-shuffle", "--seed", "--skip-bad"} < set(offered)
+    assert [record["image"].shape for record in read_back(tmp_path / "out")] == [(4, 6, 3)] * 3
+
+
+def test_repack_offers_only_its_own_options(tmp_path):
+    lay_out(tmp_path / "in", "a/1.png b/2.png")
+    tfrec.build(tmp_path / "in", tmp_path / "shards")
+    with pytest.raises(tfrec.DataError, match=r"Raise shard_size=\.$"):
+        tfrec.repack(tmp_path / "shards", tmp_path / "out", shard_size=100)
+
+
+def test_arrays_serve_as_lists(tmp_path):
+    lay_out(tmp_path / "in", "a/1.png b/2.png")
+    tfrec.build(tmp_path / "in", tmp_path / "out", classes=np.array(["b", "a"]), shuffle=np.False_)
+    dataset = tfrec.load(tmp_path / "out", x=np.array(["filename", "label"]), y=None, shuffle=False)
+    assert [(name.numpy(), label.numpy()) for name, label in map(dict.values, dataset)] == [
+        (b"a/1.png", 1),
+        (b"b/2.png", 0),
+    ]

@@ -5,7 +5,7 @@ import inspect
 import math
 import re
 import textwrap
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import Field, field, fields
 from difflib import get_close_matches
 from numbers import Integral, Real
@@ -116,6 +116,11 @@ def hint(unknown: str, names: Collection[str]) -> str:
     return f"; did you mean {option_name(close[0])}?" + (usage if example else "")
 
 
+def _without_numpy(value: Any) -> Any:
+    """Returns an array or a column of a data frame as a list, and a numpy scalar as Python's."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def keywords(*options: Field[Any]) -> Callable[[Function], Function]:
     """Makes `options` the keywords of a function with `**options`: `help` lists them, and others are refused."""
 
@@ -131,7 +136,9 @@ def keywords(*options: Field[Any]) -> Callable[[Function], Function]:
 
         @functools.wraps(function)
         def checked(*arguments: Any, **given: Any) -> Any:
-            given = {f"{name}_" if f"{name}_" in names else name: value for name, value in given.items()}
+            given = {
+                f"{name}_" if f"{name}_" in names else name: _without_numpy(value) for name, value in given.items()
+            }
             if unknown := [name for name in given if name not in names]:
                 raise OptionError(f"tfrec.{function.__name__} has no option {unknown[0]}{hint(unknown[0], names)}")
             beside_source = {name: value for name, value in given.items() if name != names[0]}
@@ -197,22 +204,3 @@ def parse_numbers(value: Any) -> Any:
     except ValueError:
         return value
     return parts[0] if len(parts) == 1 else tuple(parts)
-
-
-def command_words(options: Mapping[str, Any]) -> list[str]:
-    """Returns keywords as the words of a command line."""
-    words = []
-    for name, value in options.items():
-        word = flag_name(name)
-        if isinstance(value, Mapping):
-            value = [f"{key}={item}" for key, item in value.items()]
-            value = value if name == "with_" else ",".join(value)
-        if isinstance(value, bool):
-            words += [word] if value else ["--no-shuffle"] if name == "shuffle" else []
-        elif name in ("resize", "tile") and isinstance(value, tuple | list):
-            words += [word, "x".join(map(str, value))]
-        elif value is not None:
-            for item in value if isinstance(value, tuple | list) else [value]:
-                text = ",".join(map(str, item)) if isinstance(item, tuple | list) else str(item)
-                words += [f"{word}={text}"] if text.startswith("-") or not text else [word, text]
-    return words

@@ -80,9 +80,7 @@ def _list_images(sources: list[str], options: Mapping[str, Any]) -> Tree:
         examples = {extension(name): fs.join(tree.folder(f), name) for f, own in tree.others.items() for name in own}
         advice = next(filter(None, map(_describe_unread, examples.values())), "Check the path.")
         raise DataError(f"{format_list(sources)} has no images.{others} {advice}")
-    given = {name: value for name, value in options.items() if value not in (None, ())}
-    if is_list(given.get("classes")):
-        del given["classes"]  # a command line has no form for it
+    given = {name: value for name, value in options.items() if value is not None}
     shown = sources if len(sources) <= _MOST_SOURCES_SHOWN else [tree.shown()]
     return replace(tree, sources=tuple(sources), command=Command(shown, given))
 

@@ -28,7 +28,7 @@ def list_samples(source: Source, inputs: Inputs) -> SourceListing:
     given = {name: value for name, value in given.items() if value is not None}
     if not all(map(is_list, given.values())):
         raise OptionError("with a list of labels, masks or targets, the others must be lists too")
-    columns = {name: values.tolist() if hasattr(values, "tolist") else list(values) for name, values in given.items()}
+    columns = {name: list(values) for name, values in given.items()}
     for name, values in columns.items():
         if len(values) != len(paths) or not paths:
             raise OptionError(f"{name}s must have one item for each path, but has {len(values)} for {len(paths)}")
@@ -42,9 +42,9 @@ def list_samples(source: Source, inputs: Inputs) -> SourceListing:
         columns |= _answers(columns.pop("label"), listing)
     elif "label" in columns:
         columns["label"] = _names(columns["label"], listing)
-    values = cache(lambda row: dict(zip(columns, row, strict=True)))
+    as_values = cache(lambda row: dict(zip(columns, row, strict=True)))
     listing.samples = [
-        Sample(path, "", values(row)) for path, row in zip(paths, zip(*columns.values(), strict=True), strict=True)
+        Sample(path, "", as_values(row)) for path, row in zip(paths, zip(*columns.values(), strict=True), strict=True)
     ]
     return listing
 

@@ -60,14 +60,14 @@ class StagedChunk(msgspec.Struct):
         return [file for piece in self.pieces for file in (piece, piece.index)]
 
 
-class RecordTooLarge(DataError):
-    @classmethod
-    def of(cls, name: str, size: int, cap: int) -> "RecordTooLarge":
-        advice = "Raise --shard-size" if size < MAX_RECORD_BYTES else "No record can pass 2 GiB. Cut it up"
-        return cls(
-            f"{name} needs {human_bytes(size)} as a record, and shards must stay under {human_bytes(cap)}. "
-            f"{advice}, or build with --max-side or --tile."
-        )
+def _too_large(source: str | None, size: int, cap: int) -> DataError:
+    """`source` is the image that the record is made from. Repacked records and tiles come without one."""
+    name = fs.display_path(source) if source else "One record"
+    advice = "Raise --shard-size" if size < MAX_RECORD_BYTES else "No record can pass 2 GiB. Cut it up"
+    return DataError(
+        f"{name} needs {human_bytes(size)} as a record, and shards must stay under {human_bytes(cap)}. "
+        f"{advice}{', or build with --max-side or --tile' if source else ''}."
+    )
 
 
 class _Block(NamedTuple):
@@ -190,8 +190,7 @@ class _ShardWriter(ExitStack):
             self._close_piece()
             self.add(block)
         else:
-            name = fs.display_path(block.names[0]) if block.names else "One record"
-            raise RecordTooLarge.of(name, block.lengths[0] if too_long else size, self._cap)
+            raise _too_large(next(iter(block.names), None), block.lengths[0] if too_long else size, self._cap)
 
     def finish(self) -> list[StagedShard]:
         self._close_piece()
