@@ -1,34 +1,79 @@
 """Messages spell options as the interface that was called does."""
 
+import ntpath
 import shlex
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import tfrec_cli as tfrec
-from tests.folders import lay_out, put, read_back
-from tfrec_cli.spelling import Caller, called_by, respelled
-
-BUILD = Caller("build", {"skip_bad": None, "tile": (), "with_": (), "mask_values": ("keep", "rank"), "ignore": ()})
+from tests.folders import lay_out, noise, put, put_pairs, read_back
+from tfrec_cli import spelling
+from tfrec_cli.fs import paths
+from tfrec_cli.spelling import Caller, called_by, command_line, spell
 
 
 @pytest.mark.parametrize(
-    ("written", "in_python"),
+    ("option", "flag", "keyword"),
     [
-        ("pass --skip-bad to leave", "pass skip_bad=True to leave"),
-        ("with --tile 512x512, or", "with tile='512x512', or"),
-        ("Pass --mask-values keep.", "Pass mask_values='keep'."),
-        ("--tile needs room (see --with)", "tile= needs room (see with_=)"),
-        ("or --ignore -9999.", "or ignore=-9999."),
-        ("Run tfrec repack --salvage.", "Run tfrec.repack(..., salvage=True)."),
-        ("a--tile, a/--tile, --tile.png, --tile/a and --other", "a--tile, a/--tile, --tile.png, --tile/a and --other"),
+        (("skip_bad", True), "--skip-bad", "skip_bad=True"),
+        (("tile", "512x512"), "--tile 512x512", "tile='512x512'"),
+        (("with_",), "--with", "with_="),
+        (("with_", {"depth": "my maps"}), "--with 'depth=my maps'", "with_={'depth': 'my maps'}"),
+        (("ignore", -9999), "--ignore=-9999", "ignore=-9999"),
     ],
 )
-def test_flags_become_keywords_and_other_text_stays(written, in_python):
-    with called_by(BUILD):
-        assert respelled(written) == in_python
-    with called_by(Caller(None)), called_by(BUILD):
-        assert respelled(written) == written
+def test_options_are_spelled_for_the_outermost_caller(option, flag, keyword):
+    with called_by(Caller("build")):
+        assert spell(*option) == keyword
+    with called_by(Caller(None)), called_by(Caller("build")):
+        assert spell(*option) == flag
+
+
+def test_users_text_that_looks_like_an_option_stays_as_it_is(tmp_path):
+    lay_out(tmp_path / "in", "a/1.png b/2.png")
+    put(tmp_path / "in/a/fox --seed 42 --json final.png", "junk")
+    with pytest.raises(tfrec.DataError, match=r"fox --seed 42 --json final\.png"):
+        tfrec.build(tmp_path / "in", tmp_path / "out")
+    report = tfrec.build(tmp_path / "in", tmp_path / "out", skip_bad=True)
+    assert "fox --seed 42 --json final.png" in report.warnings[0]
+    assert "fox --seed 42 --json final.png" in report._repr_html_()
+
+
+def test_workers_spell_options_for_the_caller(cli, tmp_path):
+    put_pairs(tmp_path / "in", *(noise(seed, (300, 300)) for seed in range(2)))
+    assert (
+        "see --targets"
+        in cli("build", tmp_path / "in", "--task", "segmentation", "--workers", 2, "--dry-run", code=1).stderr
+    )
+    with pytest.raises(tfrec.DataError, match="see targets="):
+        tfrec.build(tmp_path / "in", task="segmentation", workers=2, dry_run=True)
+
+
+def test_printed_commands_run_for_paths_that_start_with_a_dash(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lay_out(tmp_path / "-d", "x/1.png x/2.png x/3.png")
+    put(tmp_path / "-d/t.csv", "file,label\n1.png,0.5\n2.png,1.5\n3.png,4\n")
+    offered = cli("build", "--out=-o", "--", "-d", code=1).stderr.split("  tfrec ")[1].splitlines()[0]
+    following = cli(*shlex.split(offered)).stdout.split("  tfrec ")[1].splitlines()[0]
+    assert "3 records" in cli(*shlex.split(following)).stdout
+
+
+def test_commands_are_quoted_for_cmd_exe_on_windows(monkeypatch):
+    monkeypatch.setattr(spelling, "os", SimpleNamespace(name="nt"))
+    options = {"task": "detection", "labels": 'a&b "c"\\', "split_ratio": "a=.5,b=.5", "group_by": "%PATH%"}
+    assert command_line("build", ["My Photos"], options) == (
+        'tfrec build "My Photos" --task detection --labels "a&b ""c""\\\\" --split-ratio "a=.5,b=.5" '
+        '--group-by ""^%"PATH"^%""'
+    )
+
+
+def test_a_windows_drive_keeps_its_slash(monkeypatch):
+    monkeypatch.setattr(paths, "os", SimpleNamespace(path=ntpath, sep="\\", fspath=str))
+    assert paths.as_path("E:\\") == paths.parent("E:/data") == paths.common_folder(["E:/a", "E:/b"]) == "E:/"
+    assert (paths.as_path("E:\\data\\"), paths.join("E:/", "data")) == ("E:/data", "E:/data")
+    assert paths.relative("E:/data/a.png", "E:/") == "data/a.png"
 
 
 def test_errors_name_the_option_as_it_was_given(cli, tmp_path):

@@ -9,6 +9,7 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 from tfrec_cli.errors import DataError, ResumableError, missing_extra
+from tfrec_cli.spelling import spell
 from tfrec_cli.workers import WorkerDied, Workers
 
 Result = TypeVar("Result")
@@ -20,7 +21,7 @@ def cluster_workers(address: str) -> Iterator[Workers]:
         from distributed import Client, KilledWorker
         from distributed.comm import CommClosedError
     except ImportError as error:
-        raise missing_extra("--scheduler", "dask") from error
+        raise missing_extra(spell("scheduler"), "dask") from error
     with ExitStack() as stack:
         try:
             client = stack.enter_context(Client(address, set_as_default=False, timeout=15))

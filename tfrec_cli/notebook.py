@@ -23,7 +23,7 @@ def notebook_html(
             '<div style="display: flex; flex-wrap: wrap; gap: 0 24px; align-items: start">',
             *(_table(rows) for rows in tables if rows),
             "</div>",
-            *(f"<div>{_text(note.replace('--json', 'to_dict()'))}</div>" for note in notes),
+            *(f"<div>{_text(note)}</div>" for note in notes),
             *(f'<p style="{alert}">{_text(warning)}</p>' for warning in (*warnings[:_MOST_WARNINGS], *more)),
             "</div>",
         ]

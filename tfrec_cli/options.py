@@ -132,7 +132,6 @@ def keywords(*options: Field[Any]) -> Callable[[Function], Function]:
             inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default) for each in own
         ]
         names = [parameter.name for parameter in parameters]
-        choices = {each.name: None if spec_of(each).check is check_flag else spec_of(each).choices for each in own}
 
         @functools.wraps(function)
         def checked(*arguments: Any, **given: Any) -> Any:
@@ -142,7 +141,7 @@ def keywords(*options: Field[Any]) -> Callable[[Function], Function]:
             if unknown := [name for name in given if name not in names]:
                 raise OptionError(f"tfrec.{function.__name__} has no option {unknown[0]}{hint(unknown[0], names)}")
             beside_source = {name: value for name, value in given.items() if name != names[0]}
-            with called_by(Caller(function.__name__, choices, beside_source)):
+            with called_by(Caller(function.__name__, beside_source)):
                 return function(*arguments, **given)
 
         vars(checked)["__signature__"] = signature.replace(parameters=parameters)

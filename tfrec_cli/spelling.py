@@ -1,24 +1,16 @@
-"""Spells the options in a message as the caller writes them.
+"""Writes options and commands as the caller would: as flags on the command line, and as keywords in Python."""
 
-Messages are written with flags, such as `--skip-bad`. Those of a Python call get its keywords instead.
-"""
-
+import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from tfrec_cli.errors import OptionError, TfrecError
-
-_OTHER_COMMAND = r"tfrec (?P<command>[a-z]+)(?P<switches>(?: --[a-z-]+)+)"
-_OPTION = r"(?<![^\s(])--(?P<flag>[a-z][a-z-]*[a-z])(?![\w/=-]|\.\w)(?P<word> '[^'\n]*'| (?!--)\S*[^\s.,:;)])?"
-_MENTION = re.compile(f"{_OTHER_COMMAND}|{_OPTION}")
-
 
 class Caller(NamedTuple):
     function: str | None  # None on the command line
-    choices: Mapping[str, Collection[str] | None] = {}  # by keyword: the words that it takes, or None for a flag
     given: Mapping[str, Any] = {}  # the keywords of the call
 
 
@@ -27,14 +19,10 @@ _CALLER = ContextVar[Caller | None]("caller", default=None)
 
 @contextmanager
 def called_by(caller: Caller) -> Iterator[None]:
-    """Spells messages for `caller`, the errors that leave the block among them. The outermost caller counts."""
+    """Spells the messages that are made in the block for `caller`. The outermost caller counts."""
     token = _CALLER.set(_CALLER.get() or caller)
     try:
         yield
-    except TfrecError as error:
-        if len(error.args) == 1:
-            error.args = (respelled(str(error.args[0]), "" if isinstance(error, OptionError) else "="),)
-        raise
     finally:
         _CALLER.reset(token)
 
@@ -51,36 +39,59 @@ def python_keywords() -> Mapping[str, Any]:
 
 
 def flag_name(keyword: str) -> str:
-    """A keyword that Python reserves, such as `with`, ends in an underscore."""
+    """Returns a keyword's flag. A keyword that Python reserves, such as `with`, ends in an underscore."""
     return "--" + keyword.rstrip("_").replace("_", "-")
 
 
 def option_name(keyword: str) -> str:
+    """Returns an option as the subject of a sentence: `--max-side` or `max_side`."""
     return keyword if python_function() else flag_name(keyword)
 
 
-def respelled(message: str, sign: str = "=") -> str:
-    """Returns the message for the caller. `sign` marks a keyword that stands without a value."""
-    caller = _CALLER.get()
-    if not (caller and caller.function):
-        return message
-    keywords = {flag_name(keyword)[2:]: keyword for keyword in caller.choices}
+def spell(keyword: str, value: object = None) -> str:
+    """Returns an option as it is passed: `--tile 8x8` or `tile='8x8'`, and with no value `--tile` or `tile=`."""
+    if python_function():
+        return f"{keyword}={'' if value is None else repr(value)}"
+    return flag_name(keyword) if value is None else shell_line(_option_words({keyword: value}))
 
-    def as_keyword(found: re.Match[str]) -> str:
-        if found["command"]:
-            switches = (f"{switch[2:].replace('-', '_')}=True" for switch in found["switches"].split())
-            return f"tfrec.{found['command']}(..., {', '.join(switches)})"
-        keyword, after = keywords.get(found["flag"]), found["word"] or ""
-        if keyword is None:
-            return f"to_dict(){after}" if found["flag"] == "json" else found[0]
-        if (choices := caller.choices[keyword]) is None:
-            return f"{keyword}=True{after}"
-        value = after.strip().strip("'")
-        is_value = value in (*choices, "none") or re.search("[^a-z]", value)  # other words go on with the sentence
-        return (
-            f"{keyword}={value if value.removeprefix('-').isdecimal() else repr(value)}"
-            if is_value
-            else keyword + sign + after
-        )
 
-    return _MENTION.sub(as_keyword, message)
+def spell_call(command: str, switch: str) -> str:
+    """Returns another command with one flag: `tfrec repack --salvage` or `tfrec.repack(..., salvage=True)`."""
+    return f"tfrec.{command}(..., {switch}=True)" if python_function() else f"tfrec {command} {flag_name(switch)}"
+
+
+def spell_json() -> str:
+    """Returns the way to the whole of a report."""
+    return "to_dict()" if python_function() else "--json"
+
+
+def command_line(command: str, paths: Sequence[str], options: Mapping[str, Any] | None = None) -> str:
+    """Returns a command that runs as it is pasted into this system's shell."""
+    operands = (f"./{path}" if path.startswith("-") else path for path in paths)
+    return shell_line(["tfrec", command, *operands, *_option_words(options or {})])
+
+
+def shell_line(words: Sequence[str]) -> str:
+    return " ".join(map(_for_windows, words)) if os.name == "nt" else shlex.join(words)
+
+
+def _for_windows(word: str) -> str:
+    """Quotes a word for cmd.exe, which has no single quotes and expands %NAME% even inside double ones."""
+    if re.fullmatch(r"[\w./:=+-]+", word):
+        return word
+    parts = (re.sub(r"(\\*)(\"|\Z)", r"\1\1\2\2", part) for part in word.split("%"))
+    return "^%".join(f'"{part}"' for part in parts)
+
+
+def _option_words(options: Mapping[str, Any]) -> list[str]:
+    """Returns options as the words of a command line. None leaves one out, and a list or a mapping repeats its flag."""
+    words = []
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            value = [f"{key}={item}" for key, item in value.items()]
+        if isinstance(value, bool):
+            words.append(flag_name(name if value else f"no_{name}"))
+        elif value is not None:
+            for text in map(str, value if isinstance(value, tuple | list) else [value]):
+                words += [f"{flag_name(name)}={text}"] if text.startswith("-") or not text else [flag_name(name), text]
+    return words

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from tfrec_cli.spelling import spell_json
+
 _MOST_ROWS, _EXTREME_ROWS = 22, 6  # a longer class table shows only so many of its largest and of its smallest rows
 _UNSAFE = {"Cc", "Cs", "Zl", "Zp"}  # controls, undecodable bytes and line breaks
 _REORDERING = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
@@ -45,9 +47,9 @@ def hex_colour(colour: Iterable[int]) -> str:
     return "#{:02x}{:02x}{:02x}".format(*colour)
 
 
-def first_lines(lines: Sequence[str], most: int, hint: str = "--json lists all") -> list[str]:
-    """Returns the first lines, indented, and a line that counts the rest."""
-    more = [f"and {len(lines) - most:,} more; {hint}"] if len(lines) > most else []
+def first_lines(lines: Sequence[str], most: int, whole: str = "") -> list[str]:
+    """Returns the first lines, indented, and a line that counts the rest and says where the `whole` list is."""
+    more = [f"and {len(lines) - most:,} more; {whole or spell_json()} lists all"] if len(lines) > most else []
     return [f"  {line}" for line in (*lines[:most], *more)]
 
 
@@ -56,7 +58,7 @@ def extreme_rows(totals: Sequence[int]) -> tuple[list[int], list[str]]:
     if len(totals) <= _MOST_ROWS:
         return list(range(len(totals))), []
     by_size = sorted(range(len(totals)), key=lambda row: -totals[row])
-    note = f"the {_EXTREME_ROWS} largest and the {_EXTREME_ROWS} smallest of {len(totals):,}; --json lists all"
+    note = f"the {_EXTREME_ROWS} largest and the {_EXTREME_ROWS} smallest of {len(totals):,}; {spell_json()} lists all"
     return by_size[:_EXTREME_ROWS] + by_size[-_EXTREME_ROWS:], [note]
 
 

@@ -10,9 +10,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from tfrec_cli.errors import ResumableError
+from tfrec_cli.spelling import Caller, called_by, python_function
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -45,6 +47,7 @@ class Workers:
         if self.executor is None:
             yield from map(function, jobs)
             return
+        function = partial(_as_caller, Caller(python_function()), function)
         running: deque[tuple[Future[Result], int]] = deque()
         held = 0
         try:
@@ -59,6 +62,11 @@ class Workers:
                 yield running.popleft()[0].result()
         except BrokenExecutor as error:
             raise WorkerDied() from error
+
+
+def _as_caller(caller: Caller, function: Callable[[Job], Result], job: Job) -> Result:
+    with called_by(caller):
+        return function(job)
 
 
 class WorkerDied(ResumableError):

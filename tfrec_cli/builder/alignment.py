@@ -8,6 +8,7 @@ from tfrec_cli import fs
 from tfrec_cli.builder.files import Files
 from tfrec_cli.images.header import Header, Size
 from tfrec_cli.sources.samples import BadFile, SourceListing
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural
 
 _SHAPE_TOLERANCE = 0.01  # of the ratio of height to width
@@ -79,7 +80,7 @@ def align_masks(
         may_turn = _may_turn(image, mask)
         size = (image.height, image.width) if may_turn and drawn_on_stored(image, mask) else image.size
         if mask.size != size and not (resizes and _same_shape(mask.size, size)):
-            resize = f"; it has the same shape, so --resize {image.size[0]}x{image.size[1]} accepts it"
+            resize = f"; it has the same shape, so {spell('resize', 'x'.join(map(str, image.size)))} accepts it"
             advice = resize if _same_shape(mask.size, size) else ""
             bad[index].append(_mismatch(listing, index, "mask", image.size, mask.size, advice))
         elif may_turn:

@@ -15,6 +15,7 @@ from tfrec_cli.builder.options import Ordering, ratio_text
 from tfrec_cli.dataset.layouts import LAYOUTS
 from tfrec_cli.dataset.manifest import MANIFEST_NAME, Manifest, find_manifest, parse_manifest
 from tfrec_cli.dataset.names import DIGESTS_NAME
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural
 from tfrec_cli.tfrecord.example import as_text, parse_example
 from tfrec_cli.tfrecord.scan import intact_records
@@ -77,7 +78,11 @@ def read_earlier(out: str, ordering: Ordering) -> EarlierSplits:
         return EarlierSplits()
     ratio, seed = manifest.options.get("split_ratio"), manifest.options.get("seed")
     if seed != ordering.seed or not _same_ratio(ratio, ordering.split_ratio):
-        how = f"--split-ratio {ratio_text(ratio)} --seed {seed}" if ratio and _is_ratio(ratio) else "no --split-ratio"
+        how = (
+            f"{spell('split_ratio', ratio_text(ratio))} {spell('seed', seed)}"
+            if ratio and _is_ratio(ratio)
+            else f"no {spell('split_ratio')}"
+        )
         warning = (
             f"The dataset in {fs.display_path(out)} was built with {how}, so the splits are dealt afresh. "
             "Do not score a model that was trained on it with the new splits: they hold its training files."

@@ -9,6 +9,7 @@ from tfrec_cli.builder.plan import BuildPlan
 from tfrec_cli.errors import DataError
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.sources.samples import DEFAULT_SPLIT
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural
 from tfrec_cli.workers import Workers
 
@@ -17,8 +18,8 @@ def without_empty(plan: BuildPlan, workers: Workers) -> BuildPlan:
     """Other splits keep theirs, since a score must count false alarms."""
     if not (plan.schema.mask or plan.schema.boxes) or DEFAULT_SPLIT not in plan.splits:
         raise DataError(
-            f"--skip-empty needs a train split with masks or boxes, and the source was read as {plan.listing.layout}. "
-            "Leave it out, or add --masks."
+            f"{spell('skip_empty', True)} needs a train split with masks or boxes, and the source was read as "
+            f"{plan.listing.layout}. Leave it out, or add {spell('masks')}."
         )
     train, samples = plan.splits[DEFAULT_SPLIT], list(plan.survey.samples)
     found = workers.map(partial(_empty_tiles, plan.encoder), plan.batches(train), lambda batch: batch.memory)
@@ -26,7 +27,9 @@ def without_empty(plan: BuildPlan, workers: Workers) -> BuildPlan:
         samples[index] = samples[index].replace(values={**samples[index].values, SKIPPED: places})
     marked = replace(plan, survey=replace(plan.survey, samples=samples))
     if not len(kept := train[marked.records_each[train] > 0]):
-        raise DataError("--skip-empty would leave train empty: no sample has an object. Check the annotations.")
+        raise DataError(
+            f"{spell('skip_empty', True)} would leave train empty: no sample has an object. Check the annotations."
+        )
     skipped = plural(
         int((plan.records_each - marked.records_each).sum()), "tile" if plan.options.pixels.tile else "image"
     )

@@ -20,6 +20,7 @@ from tfrec_cli.images.geometry import Transform, resizing
 from tfrec_cli.images.header import Array, Header
 from tfrec_cli.schema.image import Image, Pixels
 from tfrec_cli.schema.sizes import SizeRange
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural
 
 Format = Literal["jpeg", "png", "raw"]
@@ -167,7 +168,7 @@ def choose_encoding(
         raise DataError(
             f"Not all images can be given {plural(channels, 'channel')}: only grey, RGB and alpha convert.\n"
             f"{listing(lambda header: plural(header.channels, 'channel'))}\n"
-            + ("Leave out --channels." if options.channels else "Build each kind by itself.")
+            + (f"Leave out {spell('channels')}." if options.channels else "Build each kind by itself.")
         )
     dtype = cast(Dtype, dtypes.pop())
     holds = {
@@ -180,14 +181,14 @@ def choose_encoding(
         encoding = "jpeg" if jpeg_only and holds["jpeg"] else "auto" if holds["png"] else "raw"
     elif not holds[encoding]:
         raise DataError(
-            f"--encoding {encoding} cannot hold {dtype} images with {plural(channels, 'channel')}, such as "
+            f"{spell('encoding', encoding)} cannot hold {dtype} images with {plural(channels, 'channel')}, such as "
             f"{example(lambda header: header.channels >= channels)}. Leave it out, or use raw."
         )
     chosen = ImageEncoding(channels=channels, dtype=dtype, encoding=encoding, options=options, scale=scale)
     if any(_too_large(chosen, header) for header in files.headers):
         raise DataError(
             f"{example(lambda header: _too_large(chosen, header))} is too large for TensorFlow to decode as one "
-            "picture. Build with --tile 512x512, or with --max-side."
+            f"picture. Build with {spell('tile', '512x512')}, or with {spell('max_side')}."
         )
     return chosen
 

@@ -9,6 +9,7 @@ from tfrec_cli.builder.survey import Survey
 from tfrec_cli.duplicates.components import equal_sets
 from tfrec_cli.duplicates.search import NearDuplicates, find_near_duplicates, look_alike_message
 from tfrec_cli.sources.samples import SourceListing
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import first_lines, format_list, plural, printable
 
 MOST_LINES = 5
@@ -52,7 +53,7 @@ class Copies:
     def warnings(self) -> Iterator[str]:
         if self._look_alikes:
             message = look_alike_message(len(self._look_alikes), self._name(self._look_alikes[0]))
-            advice = "If they share a video or a subject, keep each in one split with --group-by."
+            advice = f"If they share a video or a subject, keep each in one split with {spell('group_by')}."
             yield message if self._listing.grouped_by else f"{message} {advice}"
 
     def _described(self, sets: list[list[int]], splits: Sequence[str], pictures: Sequence[str]) -> list[Duplicates]:

@@ -12,6 +12,7 @@ from tfrec_cli.images.formats import Encoding
 from tfrec_cli.masks.options import MaskOptions
 from tfrec_cli.options import MAX_SIDE, Options, check_int, check_size, choice, flag, integer, option
 from tfrec_cli.sources.options import Inputs
+from tfrec_cli.spelling import option_name, spell
 from tfrec_cli.writer.options import Sharding
 
 NO_GROUPS = "none"
@@ -66,12 +67,12 @@ class PixelOptions(Options):
 
     def check_together(self) -> None:
         if self.resize and self.max_side:
-            raise OptionError("--resize and --max-side exclude each other; choose one")
+            raise OptionError(f"{option_name('resize')} and {option_name('max_side')} exclude each other; choose one")
         if self.fit != "stretch" and not self.resize:
-            raise OptionError(f"--fit {self.fit} needs --resize")
+            raise OptionError(f"{spell('fit', self.fit)} needs {option_name('resize')}")
         if self.overlap and not self.tile:
-            raise OptionError("--overlap needs --tile")
-        check_int("--overlap", self.overlap, 0, min(self.tile or (1,)) - 1)
+            raise OptionError(f"{option_name('overlap')} needs {option_name('tile')}")
+        check_int(option_name("overlap"), self.overlap, 0, min(self.tile or (1,)) - 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +91,10 @@ class Ordering(Options):
 
     def check_together(self) -> None:
         if self.group_by and self.group_by != NO_GROUPS and not self.split_ratio:
-            raise OptionError("--group-by needs --split-ratio: it says which files must stay in one split")
+            raise OptionError(
+                f"{option_name('group_by')} needs {option_name('split_ratio')}: it says which files must stay in one "
+                "split"
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +110,10 @@ class RunOptions(Options):
 
     def check_together(self) -> None:
         if self.workers and self.scheduler:
-            raise OptionError("--workers and --scheduler exclude each other: a cluster has its own workers")
+            raise OptionError(
+                f"{option_name('workers')} and {option_name('scheduler')} exclude each other: a cluster has its own "
+                "workers"
+            )
 
 
 _GROUPS = (Inputs, MaskOptions, PixelOptions, Ordering, Sharding, RunOptions)

@@ -25,7 +25,7 @@ from tfrec_cli.schema.feature import Counts, Feature, Record, Scalar, column_fea
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.sources.samples import SourceListing, paths_of
-from tfrec_cli.spelling import respelled
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, plural
 from tfrec_cli.writer.chunks import cut_batches
 
@@ -125,7 +125,8 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
     )
     if not masks and options.masks != MaskOptions():
         raise DataError(
-            f"Mask options were given, but the source was read as {listing.layout}. Add --masks, or leave them out."
+            f"Mask options were given, but the source was read as {listing.layout}. Add {spell('masks')}, or leave "
+            "them out."
         )
     encodings: dict[str, ImageEncoding | MaskEncoding] = {"image": image}
     for name in listing.all_pictures[1:]:
@@ -161,7 +162,7 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
         near_identical=near_identical,
         side_files=assigned.side_files,
         notes=[*listing.notes, *assigned.notes],
-        warnings=list(map(respelled, warnings)),
+        warnings=warnings,
     )
 
 

@@ -9,7 +9,7 @@ from tfrec_cli import fs
 from tfrec_cli.builder.findings import Duplicates
 from tfrec_cli.builder.plan import BuildPlan
 from tfrec_cli.dataset.manifest import Manifest, Split
-from tfrec_cli.spelling import respelled
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import human_bytes, printable
 
 _MUCH_LARGER = 2
@@ -72,7 +72,7 @@ def build_facts(plan: BuildPlan, manifest: Manifest, out: str) -> BuildFacts:
         duplicates=plan.identical,
         near_duplicates=plan.near_identical,
         grouped_by=plan.listing.grouped_by if plan.options.ordering.split_ratio else [],
-        notes=[respelled(note) for note in (*plan.notes, *_advice(plan, manifest, source_bytes))],
+        notes=[*plan.notes, *_advice(plan, manifest, source_bytes)],
         warnings=plan.warnings,
         columns=plan.listing.column_uses,
     )
@@ -90,14 +90,17 @@ def _advice(plan: BuildPlan, manifest: Manifest, source_bytes: int) -> list[str]
         if pixels.encoding == "png":
             notes.append("Model Garden's classification input reads these with decode_jpeg_only=False.")
         elif manifest.conversions.get("jpeg_compressed") and pixels.encoding == "auto":
-            notes.append("Model Garden's classification input reads only JPEG by default; --encoding png is lossless.")
+            notes.append(
+                f"Model Garden's classification input reads only JPEG by default; {spell('encoding', 'png')} is "
+                "lossless."
+            )
     return notes
 
 
 def _why_larger(plan: BuildPlan) -> str:
     if plan.encoder.image.encoding == "raw":
-        return "raw pixels are not compressed. --encoding auto keeps images compressed where it can."
+        return f"raw pixels are not compressed. {spell('encoding', 'auto')} keeps images compressed where it can."
     return (
         "pictures that are converted, tiled or asked for as PNG are stored anew. Where files need no conversion, "
-        "--encoding auto keeps their own bytes; --encoding jpeg is smaller, at a slight loss."
+        f"{spell('encoding', 'auto')} keeps their own bytes; {spell('encoding', 'jpeg')} is smaller, at a slight loss."
     )

@@ -19,6 +19,7 @@ from tfrec_cli.duplicates.components import components, equal_sets
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.sources.command import stop
 from tfrec_cli.sources.samples import DEFAULT_SPLIT, Sample, SourceListing
+from tfrec_cli.spelling import option_name, spell
 from tfrec_cli.text import format_list, plural
 
 _FAR_OFF = 2  # a split misses the ratio if it gets over this many times its share, or as many times less
@@ -42,7 +43,7 @@ def prepare_splits(listing: SourceListing, ordering: Ordering) -> SourceListing:
     labelled, named = present - listing.unlabelled, set(map(canonical_split, ordering.split_ratio))
     if labelled and DEFAULT_SPLIT not in labelled:
         raise DataError(
-            f"--split-ratio divides the train split, and the source has only {format_list(sorted(labelled))}."
+            f"{spell('split_ratio')} divides the train split, and the source has only {format_list(sorted(labelled))}."
         )
     taken = {name for name in present - {DEFAULT_SPLIT} if canonical_split(name) in named}
     if official := sorted(taken & labelled):
@@ -68,7 +69,9 @@ def _grouped(listing: SourceListing, group_by: str | None) -> SourceListing:
     try:
         pattern = re.compile(group_by)
     except re.error as error:
-        raise OptionError(f"--group-by names no column, and is not a regular expression: {error}") from error
+        raise OptionError(
+            f"{option_name('group_by')} names no column, and is not a regular expression: {error}"
+        ) from error
 
     def with_match(sample: Sample) -> Sample:
         name = fs.relative(sample.path, listing.root)
@@ -76,7 +79,8 @@ def _grouped(listing: SourceListing, group_by: str | None) -> SourceListing:
             return sample.replace(groups=(*sample.groups, (group_by, *(found.groups() or [found[0]]))))
         if sample.split == DEFAULT_SPLIT:
             raise DataError(
-                f"--group-by {group_by} does not match {name}. It must find a key in every path, or name a column."
+                f"{spell('group_by', group_by)} does not match {name}. It must find a key in every path, or name a "
+                "column."
             )
         return sample
 
@@ -98,7 +102,9 @@ def _official_split(
         taken = format_list(name for name in rest if name != DEFAULT_SPLIT)
         ways[listing.command(split_ratio=ratio_text(rest))] = f"{taken} out of train"
     return stop(
-        f"The source has its own {' and '.join(official)}, which --split-ratio would enlarge with training files.", ways
+        f"The source has its own {' and '.join(official)}, which {spell('split_ratio')} would enlarge with training "
+        "files.",
+        ways,
     )
 
 
@@ -192,7 +198,7 @@ def _sizes_text(sizes: Counter[str], ratios: Mapping[str, float]) -> str:
 
 def _groups_too_large(by: str, units: list[Unit], sizes: Counter[str], ratios: Mapping[str, float]) -> str:
     return (
-        f"Groups by {by} cannot approach --split-ratio {ratio_text(ratios)}: they would give "
+        f"Groups by {by} cannot approach {spell('split_ratio', ratio_text(ratios))}: they would give "
         f"{_sizes_text(sizes, ratios)}. The largest has {max(len(unit.members) for unit in units):,} of "
         f"{plural(sizes.total(), 'sample')}."
     )
@@ -203,11 +209,11 @@ def _refuse_empty(sizes: Counter[str], ratios: Mapping[str, float], units: list[
         return
     if rebuilt:
         raise DataError(
-            f"--split-ratio leaves {empty} empty: its earlier files are gone, and the others keep their split. "
-            "Add data, or build into a new output to deal afresh."
+            f"{spell('split_ratio')} leaves {empty} empty: its earlier files are gone, and the others keep their "
+            "split. Add data, or build into a new output to deal afresh."
         )
     raise DataError(
-        f"--split-ratio leaves {empty} empty: there are only {plural(len(units), 'independent sample')} in "
+        f"{spell('split_ratio')} leaves {empty} empty: there are only {plural(len(units), 'independent sample')} in "
         f"{plural(len({unit.stratum for unit in units}), 'class')}. Give it a larger share, or add data."
     )
 
@@ -219,7 +225,10 @@ def _far_off(sizes: Counter[str], ratios: Mapping[str, float], rebuilt: bool) ->
             if rebuilt
             else "Copies stay together, and the largest split gets a sample of every class."
         )
-        yield f"The splits ({_sizes_text(sizes, ratios)}) are far from --split-ratio {ratio_text(ratios)}. {cause}"
+        yield (
+            f"The splits ({_sizes_text(sizes, ratios)}) are far from {spell('split_ratio', ratio_text(ratios))}. "
+            f"{cause}"
+        )
 
 
 def _spanning(groups: list[list[int]], by: str, splits: list[str], samples: Sequence[Sample]) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """A build's report, and how it reads in a terminal and in a notebook."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 
@@ -9,6 +8,7 @@ from tfrec_cli.builder.findings import MOST_LINES
 from tfrec_cli.builder.report import BuildFacts
 from tfrec_cli.dataset.manifest import ImageSummary, Manifest
 from tfrec_cli.notebook import notebook_html
+from tfrec_cli.spelling import command_line, spell
 from tfrec_cli.text import extreme_rows, first_lines, format_list, human_bytes, plural, printable, table, warning_lines
 
 
@@ -119,7 +119,7 @@ def _remarks(report: BuildFacts) -> Iterator[str]:
     yield from _unused(report)
     if COLOUR_TABLE_NAME in manifest.side_files:
         path = f"{report.out}/{COLOUR_TABLE_NAME}"
-        yield f"To name the colours, edit a copy of {path} and build again with it as --classes."
+        yield f"To name the colours, edit a copy of {path} and build again with it as {spell('classes')}."
     for kind, sets in (("identical", report.duplicates), ("near-identical", report.near_duplicates)):
         if lines := [str(same) for same in sets if not same.faults]:  # the others are warnings
             yield f"Duplicates: {plural(len(lines), 'set')} of {kind} images, all kept, each within one split:"
@@ -127,12 +127,12 @@ def _remarks(report: BuildFacts) -> Iterator[str]:
 
 
 def _next_steps(report: BuildFacts) -> list[str]:
-    lines, out = _ignore_advice(report), shlex.quote(report.out)
+    lines = _ignore_advice(report)
     if report.dry_run:
-        return [*lines, "Dry run: no shards were written. Run it again without --dry-run."]
+        return [*lines, f"Dry run: no shards were written. Run it again without {spell('dry_run', True)}."]
     return [
         *lines,
         f"Wrote {plural(report.records, 'record')} to {report.out}. Next:",
-        f"  tfrec inspect {out}",
-        f"  tfrec preview --aug {out}",
+        "  " + command_line("inspect", [report.out]),
+        "  " + command_line("preview", [report.out], {"aug": True}),
     ]

@@ -22,6 +22,7 @@ from tfrec_cli.masks.stats import MaskSummary, MaskSurvey, summarize_mask
 from tfrec_cli.masks.values import read_mask_file
 from tfrec_cli.progress import Progress
 from tfrec_cli.sources.samples import BadFile, Sample, SourceListing, paths_of
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural, printable
 from tfrec_cli.workers import Workers
 from tfrec_cli.writer.chunks import cut_batches
@@ -58,7 +59,7 @@ def padded(values: Array, length: int) -> Array:
 class BadFiles(DataError):
     def __init__(self, bad: Sequence[BadFile], can_skip: bool = True) -> None:
         lines = [f"  {fs.display_path(path)}: {printable(reason)}" for path, reason in sorted(bad, key=lambda b: b[0])]
-        advice = "Mend or remove them" + (", or pass --skip-bad to leave them out" if can_skip else "")
+        advice = "Mend or remove them" + (f", or pass {spell('skip_bad', True)} to leave them out" if can_skip else "")
         super().__init__(
             "\n".join(
                 [

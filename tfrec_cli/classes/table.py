@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from tfrec_cli.csv_text import whole_number
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.header import Colour
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, nfc, plural
 
 if TYPE_CHECKING:  # it would import numpy, which a plain inspect does without
@@ -69,7 +70,7 @@ def number_classes(
         if count > MAX_CLASSES:
             raise DataError(
                 f"The label {count - 1} is past the limit of {MAX_CLASSES:,} classes. If such numbers are names, "
-                "list them in a file, one on each line, and pass it as --classes."
+                f"list them in a file, one on each line, and pass it as {spell('classes')}."
             )
         return ClassTable(names=tuple(map(str, range(count)))), ids
     table = table or ClassTable(names=tuple(sorted(names)))

@@ -1,6 +1,5 @@
 """tfrec repack"""
 
-import shlex
 import sys
 from typing import Any
 
@@ -8,6 +7,7 @@ import click
 
 from tfrec_cli.cli.options import TfrecCommand, echo_json, json_option, out_option, paths_argument, with_options
 from tfrec_cli.repacker.options import REPACK_OPTIONS
+from tfrec_cli.spelling import command_line
 from tfrec_cli.text import first_lines, human_bytes, plural, printable
 
 _MOST_LISTED = 20
@@ -46,8 +46,8 @@ def command(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
             if report.lost_is_exact
             else f"Lost {count} or more; with no manifest, the count is not known:"
         )
-        lines += first_lines(list(map(str, report.damage)), _MOST_LISTED, "tfrec.json lists all")
+        lines += first_lines(list(map(str, report.damage)), _MOST_LISTED, "tfrec.json")
     elif options["salvage"]:
         lines.append("No damage was found.")
-    for line in [*lines, f"Next: tfrec inspect {shlex.quote(report.out)}"]:
+    for line in [*lines, "Next: " + command_line("inspect", [report.out])]:
         click.echo(printable(line))

@@ -19,6 +19,7 @@ from tfrec_cli.errors import DataError
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, printable
 
 
@@ -64,7 +65,7 @@ def readable_image(schema: Schema, where: str = "the records") -> Image:
     """Returns the image, and refuses records that have none or do not say its shape."""
     if schema.image is None:
         raise DataError(
-            f"No image was found in {where}. If tfrec inspect shows no image key, name one with --image-key."
+            f"No image was found in {where}. If tfrec inspect shows no image key, name one with {spell('image_key')}."
         )
     if not schema.image.has_shape:
         raise DataError(f"In {where}, {shape_advice(schema.image)}")

@@ -30,6 +30,7 @@ from tfrec_cli.progress import Advance, Progress, as_progress
 from tfrec_cli.schema.feature import Text
 from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.schema import Schema
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, printable
 from tfrec_cli.tfrecord.example import Example, parse_example
 from tfrec_cli.tfrecord.scan import read_batches
@@ -86,7 +87,10 @@ def extract(
                 rows += (result for result in results if isinstance(result, Extracted))
                 skipped += (result for result in results if isinstance(result, str))
                 if skipped and not settings.skip_bad:
-                    raise DataError(f"{skipped[0]}. Pass --skip-bad to leave such records out. Nothing was extracted.")
+                    raise DataError(
+                        f"{skipped[0]}. Pass {spell('skip_bad', True)} to leave such records out. Nothing was "
+                        "extracted."
+                    )
         if not rows:
             raise DataError(f"No record in {where} has a readable image. tfrec inspect says why.")
         files = [f"{_folder(name)}/" for name in schema.pictures] + write_tables(folder, rows, schema)

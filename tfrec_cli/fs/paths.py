@@ -21,7 +21,12 @@ def as_path(path: PathLike) -> str:
         text = "gs://" + text.removeprefix("gcs://")
     if not is_url(text):
         text = os.path.expanduser(text).replace(os.sep, "/")
-    return text.rstrip("/") or text[:1]
+    return _whole_root(text.rstrip("/")) if text.endswith("/") else text
+
+
+def _whole_root(folder: str) -> str:
+    """Restores the slash that ends `/` or a Windows drive. `E:` alone is that drive's working folder."""
+    return folder + "/" if folder == os.path.splitdrive(folder)[0] else folder
 
 
 def join(folder: str, name: str) -> str:
@@ -32,7 +37,7 @@ def join(folder: str, name: str) -> str:
 
 def parent(path: str) -> str:
     folder, slash, _ = path.rpartition("/")
-    return folder or slash or "."
+    return _whole_root(folder) if slash else "."
 
 
 def base_name(path: str) -> str:
@@ -79,4 +84,4 @@ def common_folder(folders: Iterable[str]) -> str:
     parts = common_parts(folders)
     if not parts or (parts[0].endswith(":") and parts[1:] == [""]):
         raise DataError("The sources are in different stores or drives. Build them one at a time.")
-    return "/".join(parts) or "/"
+    return _whole_root("/".join(parts))

@@ -18,6 +18,7 @@ from tfrec_cli.images.formats import TENSORFLOW_FORMATS
 from tfrec_cli.inspector.feature_stats import MAX_KEYS, Range
 from tfrec_cli.inspector.stats import DatasetStats
 from tfrec_cli.schema.storage import SELF_DESCRIBED
+from tfrec_cli.spelling import spell, spell_call
 from tfrec_cli.text import format_list, human_bytes, plural
 
 OVERSIZED = 200_000_000
@@ -176,7 +177,8 @@ def _shape(stats: DatasetStats) -> Findings:
     lists = [each.key for each in stats.keys.features() if each.type == "float" and _is_square(each.length)]
     if image is None and len(lists) > 1:
         yield Finding(
-            "bands", f"{format_list(lists)} may be the bands of an image. Name them as in --image-key B4,B3,B2."
+            "bands",
+            f"{format_list(lists)} may be the bands of an image. Name them as in {spell('image_key', 'B4,B3,B2')}.",
         )
     if image and not image.has_shape:
         yield Finding("unknown_shape", shape_advice(image))
@@ -204,7 +206,7 @@ def _order(stats: DatasetStats) -> Findings:
         yield Finding(
             "sorted_by_class",
             f"Training records are sorted by class: the label changes {plural(labels.changes, 'time')} in "
-            f"{total:,} records. A shuffle buffer cannot undo that: run tfrec repack --shuffle.",
+            f"{total:,} records. A shuffle buffer cannot undo that: run {spell_call('repack', 'shuffle')}.",
         )
 
 
@@ -302,7 +304,8 @@ def _near_duplicates(stats: DatasetStats) -> Findings:
     if found.undecoded:
         yield Finding(
             "not_compared",
-            f"{plural(found.undecoded, 'image')} cannot be decoded, and so cannot be compared. --deep names them.",
+            f"{plural(found.undecoded, 'image')} cannot be decoded, and so cannot be compared. {spell('deep', True)} "
+            "names them.",
         )
 
 

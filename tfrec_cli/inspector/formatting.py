@@ -12,6 +12,7 @@ from tfrec_cli.inspector.deep import DeepReport
 from tfrec_cli.inspector.feature_stats import Range
 from tfrec_cli.inspector.report import FeatureReport, Report
 from tfrec_cli.schema.mask import Mask
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import extreme_rows, format_list, human_bytes, plural
 
 _KINDS = {
@@ -91,7 +92,7 @@ def _picture_text(report: Report, role: str) -> str:
     text = ", ".join(parts)
     if picture.likely_shapes:
         others = f"; {shapes_text(picture.likely_shapes[1:])} also fit" if picture.likely_shapes[1:] else ""
-        text += f" (no shape is stored, so this is a guess{others}; set it with --shape)"
+        text += f" (no shape is stored, so this is a guess{others}; set it with {spell('shape')})"
     return text
 
 

@@ -6,6 +6,7 @@ from tfrec_cli.dataset.options import Overrides, Selection
 from tfrec_cli.errors import OptionError
 from tfrec_cli.fs import PathLike
 from tfrec_cli.options import flag, integer, option
+from tfrec_cli.spelling import option_name, spell, spell_call
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,10 +22,14 @@ class InspectOptions(Selection):
 
     def check_together(self) -> None:
         if self.aug and not self.deep:
-            raise OptionError("--aug changes only what --deep reads. Pass both, or use tfrec preview --aug.")
+            raise OptionError(
+                f"{spell('aug', True)} changes only what {spell('deep', True)} reads. Pass both, or use "
+                f"{spell_call('preview', 'aug')}."
+            )
         if self.quick and (self.deep or self.duplicates or self.code or self.html is not None):
             raise OptionError(
-                "--quick only counts, so it cannot be combined with --deep, --duplicates, --code or --html."
+                f"{spell('quick', True)} only counts, so it cannot be combined with {spell('deep', True)}, "
+                f"{spell('duplicates', True)}, {spell('code', True)} or {option_name('html')}."
             )
 
 

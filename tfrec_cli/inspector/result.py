@@ -15,7 +15,7 @@ class InspectReport(Report):
         balances = [formatting.short_balance(each) for each in formatting.balances(self)]
         return notebook_html(
             f"{formatting.headline(self)}. {formatting.verdict(self)}",
-            [(role, text.replace("--shape", "shape=")) for role, text in formatting.layout_rows(self)],
+            list(formatting.layout_rows(self)),
             [[["split", "records", "size"], *splits], *(rows for rows, _, _ in balances)],
             [note for _, _, cut in balances for note in cut],
             [*map(str, self.problems), *(each.message for each in self.warnings)],

@@ -22,7 +22,7 @@ from tfrec_cli.inspector.stats import DatasetStats
 from tfrec_cli.options import keywords
 from tfrec_cli.progress import Progress, as_progress
 from tfrec_cli.schema.schema import Schema
-from tfrec_cli.spelling import respelled
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, printable
 from tfrec_cli.tfrecord.scan import Damage
 
@@ -46,7 +46,7 @@ def inspect(paths: Paths, *, progress: Progress | bool = False, **options: Any) 
                 _seek_duplicates(stats, stack, format_list(named))
             for file in chosen.files:
                 stats.read(file, advance)
-    warnings = [replace(each, message=respelled(each.message)) for each in find_all(stats)]
+    warnings = list(find_all(stats))
     report = make_report(stats, warnings, verified=not settings.quick)
     report = replace(report, first_records=list_records(chosen, settings.records))
     if settings.deep or settings.code:
@@ -85,7 +85,7 @@ def _seek_duplicates(stats: DatasetStats, stack: ExitStack, where: str) -> None:
 def _page_path(path: str, records: RecordSet) -> str:
     """Refuses, before the scan, a path that would lose data: only an earlier page is written over."""
     if fs.is_dir(path):
-        raise DataError(f"{printable(path)} is a folder. Give --html a file name, such as report.html.")
+        raise DataError(f"{printable(path)} is a folder. Give {spell('html')} a file name, such as report.html.")
     if fs.exists(path):
         is_input = fs.resolved(path) in {fs.resolved(file.path) for file in records.files}
         if (
@@ -93,7 +93,7 @@ def _page_path(path: str, records: RecordSet) -> str:
             or looks_like_records(path)
             or (fs.file_size(path) and not path.lower().endswith((".html", ".htm")))
         ):
-            raise DataError(f"{printable(path)} exists and is not a web page. Give --html another name.")
+            raise DataError(f"{printable(path)} exists and is not a web page. Give {spell('html')} another name.")
     return path
 
 

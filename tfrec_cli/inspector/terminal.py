@@ -7,6 +7,7 @@ from tfrec_cli import fs
 from tfrec_cli.dataset.files import place_text
 from tfrec_cli.inspector import formatting
 from tfrec_cli.inspector.report import DuplicateReport, Report
+from tfrec_cli.spelling import spell_call, spell_json
 from tfrec_cli.text import human_bytes, plural, printable, table
 
 _MOST_FILES = 6
@@ -73,7 +74,7 @@ def _sections(report: Report, width: int) -> Iterator[Section]:
     problems = [f"- {printable(str(problem))}" for problem in report.problems[:_MOST_PROBLEMS]]
     problems += _more(len(report.problems) + report.more_problems - _MOST_PROBLEMS)
     if report.records and any(problem.kind in ("truncated", "corrupt") for problem in report.problems):
-        problems.append("Restore the files, or keep the intact records with: tfrec repack --salvage PATH")
+        problems.append(f"Restore the files, or keep the intact records with: {spell_call('repack', 'salvage')} PATH")
     yield _RED, "Problems", problems
 
 
@@ -89,7 +90,7 @@ def _wrapped(start: str, text: str, width: int) -> list[str]:
 
 
 def _more(count: int) -> list[str]:
-    return [f"and {count:,} more; --json lists more of them"] if count > 0 else []
+    return [f"and {count:,} more; {spell_json()} lists more of them"] if count > 0 else []
 
 
 def _duplicate_lines(groups: list[list[DuplicateReport]]) -> list[str]:

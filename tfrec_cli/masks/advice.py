@@ -9,6 +9,7 @@ from tfrec_cli.masks.conventions import are_display_greys
 from tfrec_cli.masks.evidence import Evidence
 from tfrec_cli.masks.stats import Histogram
 from tfrec_cli.masks.values import COLOUR, WHITE, WHITE_16, key_colour
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import hex_colour
 
 COMMON_SHARE = 0.001  # of all pixels
@@ -16,11 +17,16 @@ _MOST_ROWS = 12
 _MOST_STARTER_ROWS = 64
 _LOSSY_SPREAD = 40  # how far from a flat area's colour compression moves its pixels
 
-CHOICES = (
-    "Choose with --mask-values: binary (cut at half the largest value), rank (number the values from 0) "
-    "or keep (store them as they are)."
-)
-WITHOUT_CLASS_FILE = "To build without that file, pass --classes none."
+
+def mask_value_choices() -> str:
+    return (
+        f"Choose with {spell('mask_values')}: binary (cut at half the largest value), rank (number the values from 0) "
+        "or keep (store them as they are)."
+    )
+
+
+def without_class_file() -> str:
+    return f"To build without that file, pass {spell('classes', 'none')}."
 
 
 def value_table(histogram: Histogram, keys: Collection[int]) -> str:
@@ -63,6 +69,7 @@ def nearest_advice(masks: Evidence) -> str:
         ids = range(len(keys)) if are_greys else [IGNORED if key in (WHITE, WHITE_16) else key for key in keys]
         rows = ["id,train_id,name", *(f"{key},{id_},class_{key}" for key, id_ in zip(keys, ids, strict=True))]
     return (
-        "To move every pixel to the nearest class, pass --mask-values nearest --classes classes.csv. "
-        "This file has the commonest values; add any class that it lacks:\n" + "\n".join(f"  {row}" for row in rows)
+        f"To move every pixel to the nearest class, pass {spell('mask_values', 'nearest')} "
+        f"{spell('classes', 'classes.csv')}. This file has the commonest values; add any class that it lacks:\n"
+        + "\n".join(f"  {row}" for row in rows)
     )

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from tfrec_cli import fs
 from tfrec_cli.errors import DataError
-from tfrec_cli.masks.advice import CHOICES, COMMON_SHARE, WITHOUT_CLASS_FILE, nearest_advice, value_table
+from tfrec_cli.masks.advice import COMMON_SHARE, mask_value_choices, nearest_advice, value_table, without_class_file
 from tfrec_cli.masks.conventions import (
     DARKEST_COLOUR,
     MOST_COLOURS,
@@ -16,6 +16,7 @@ from tfrec_cli.masks.conventions import (
 from tfrec_cli.masks.evidence import Evidence
 from tfrec_cli.masks.stats import GREY_LEVELS, HALF_WHITE
 from tfrec_cli.masks.values import COLOUR, WHITE, WHITE_16, brightness, key_text
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, plural
 
 _EDGE_LEVELS = range(64, 192)  # compression leaves these only where black meets white
@@ -32,8 +33,8 @@ def unlisted(masks: Evidence, keys: Collection[int], noun: str, origin: str | No
     return DataError(
         f"The masks have {plural(len(keys), noun)} not in {origin or masks.origin}\n"
         f"{value_table(masks.histogram, keys)}\n"
-        f"Add them to a class file for --classes, or pass --ignore {example} and likewise for any others. "
-        f"If they are strays or smoothed edges, pass --mask-values nearest. {WITHOUT_CLASS_FILE}"
+        f"Add them to a class file for {spell('classes')}, or pass {spell('ignore', example)} and likewise for any "
+        f"others. If they are strays or smoothed edges, pass {spell('mask_values', 'nearest')}. {without_class_file()}"
     )
 
 
@@ -41,8 +42,8 @@ def check_signs(masks: Evidence) -> None:
     if negative := [key for key in masks.keys if key < 0]:
         raise DataError(
             f"The masks have negative values, which cannot be class ids.\n{value_table(masks.histogram, negative)}\n"
-            f"If they mean no data, pass {' '.join(f'--ignore {key}' for key in negative[:8])}. "
-            "If they are classes, pass --mask-values rank."
+            f"If they mean no data, pass {spell('ignore', negative[:8] if negative[1:] else negative[0])}. "
+            f"If they are classes, pass {spell('mask_values', 'rank')}."
         )
 
 
@@ -53,8 +54,9 @@ def check_storage(masks: Evidence) -> None:
         looks = format_list(f"{index} shows {look}" for index, look in sorted(masks.looks.items()))
         raise DataError(
             f"Masks such as {fs.display_path(masks.histogram.first[max(masks.looks)])} have a palette of greys whose "
-            f"brightness does not rise with the index ({looks}), so either may be the class. Pass --mask-values keep "
-            f"for the indices, or binary to cut the greys at half the largest. {nearest_advice(masks)}"
+            f"brightness does not rise with the index ({looks}), so either may be the class. Pass "
+            f"{spell('mask_values', 'keep')} for the indices, or binary to cut the greys at half the largest. "
+            f"{nearest_advice(masks)}"
         )
     depths = dict(survey.depths)
     if masks.one_bit_ids or survey.lossy or masks.coloured or set(masks.keys) <= {0, WHITE}:
@@ -65,7 +67,7 @@ def check_storage(masks: Evidence) -> None:
         )
         raise DataError(
             f"The masks have different bit depths, so values that look the same are stored differently.\n{files}\n"
-            "Save them all with 8 bits, or pass --mask-values keep if the stored values are the ids."
+            f"Save them all with 8 bits, or pass {spell('mask_values', 'keep')} if the stored values are the ids."
         )
 
 
@@ -91,8 +93,8 @@ def check_black_and_white(masks: Evidence) -> None:
         raise DataError(
             f"The masks {cause}are not just black and white (see {fs.display_path(odd or histogram.first[keys[-1]])}), "
             f"so their {plural(len(keys), 'value')} cannot be trusted as classes. Export them again as PNG, or pass "
-            f"--mask-values binary to cut them at half the largest value. If they are pictures, use --targets. "
-            f"{nearest_advice(masks)}"
+            f"{spell('mask_values', 'binary')} to cut them at half the largest value. If they are pictures, use "
+            f"{spell('targets')}. {nearest_advice(masks)}"
         )
 
 
@@ -108,7 +110,7 @@ def check_none_emptied(masks: Evidence, threshold: int) -> bool:
     if can_spare and asked:
         return True
     way = (
-        "Save them all one way, or pass --mask-values binary, which stores both 1 and white as 1."
+        f"Save them all one way, or pass {spell('mask_values', 'binary')}, which stores both 1 and white as 1."
         if can_spare
         else "Save them all one way. To merge classes, give a class file with the columns id, train_id and name."
     )
@@ -127,13 +129,15 @@ def check_colours(masks: Evidence) -> None:
         raise DataError(
             f"The masks have smoothed edges: colours that are mixes of their neighbours.\n"
             f"{value_table(histogram, smoothed or [key for key in keys if not histogram.solid[key]] or keys)}\n"
-            "Export them again without smoothing, or pass --ignore R,G,B for each. If these are true classes, "
-            f"give a class file with --classes, or pass --mask-values rank. {nearest_advice(masks)}"
+            f"Export them again without smoothing, or pass {spell('ignore', 'R,G,B')} for each. If these are true "
+            f"classes, give a class file with {spell('classes')}, or pass {spell('mask_values', 'rank')}. "
+            f"{nearest_advice(masks)}"
         )
     if ids := [key for key in keys if 0 < brightness(key) < DARKEST_COLOUR or WHITE < key < COLOUR]:
         raise DataError(
             f"Some masks hold colours and others hold class ids, or their colours all but equal black.\n"
-            f"{value_table(histogram, ids)}\nSave them all one way. If these are true colours, pass --mask-values rank."
+            f"{value_table(histogram, ids)}\nSave them all one way. If these are true colours, pass "
+            f"{spell('mask_values', 'rank')}."
         )
 
 
@@ -149,11 +153,12 @@ def check_ids(masks: Evidence) -> None:
     if (smoothed and (greys or areas | {0} == {0, WHITE})) or (edges and greys and _are_strays(masks, edges, areas)):
         raise DataError(
             f"The masks have smoothed edges or stray pixels beside the values {format_list(sorted(areas | {0}))}.\n"
-            f"{value_table(histogram, edges)}\n{CHOICES} {nearest_advice(masks)}"
+            f"{value_table(histogram, edges)}\n{mask_value_choices()} {nearest_advice(masks)}"
         )
     if are_display_greys(keys):
         raise DataError(
-            f"The mask values look like greys for display, not class ids.\n{value_table(histogram, keys)}\n{CHOICES}"
+            "The mask values look like greys for display, not class "
+            f"ids.\n{value_table(histogram, keys)}\n{mask_value_choices()}"
         )
     _check_numbered_objects(masks)
 
@@ -170,19 +175,21 @@ def check_white(masks: Evidence) -> None:
     if others == [WHITE_16]:
         raise DataError(
             f"The masks hold only 0, {WHITE} and {WHITE_16}.\n{value_table(histogram, (WHITE, WHITE_16))}\n"
-            "Save them all with one bit depth, or pass --ignore for the value that marks no object."
+            f"Save them all with one bit depth, or pass {spell('ignore')} for the value that marks no object."
         )
     if others == [1] and not histogram.white_beside_others and masks.named <= 2:
         raise DataError(
             f"Some masks mark their objects with 1 and others with 255.\n{value_table(histogram, (1, WHITE))}\n"
-            "Pass --mask-values binary to store both as 1, or --mask-values keep if 255 means ignore."
+            f"Pass {spell('mask_values', 'binary')} to store both as 1, or {spell('mask_values', 'keep')} if 255 "
+            "means ignore."
         )
     share = STRAY_SHARE if any(map(histogram.is_area, others)) else _SPECK_SHARE
     if white_is_in_doubt({key: histogram.pixels[key] for key in keys}, share):
         raise DataError(
             f"The masks are black and white but for a few values, so 255 may mark the objects or mean ignore.\n"
             f"{value_table(histogram, [WHITE, *others])}\n"
-            "Pass --mask-values binary if it marks the objects, or --mask-values keep if it means ignore."
+            f"Pass {spell('mask_values', 'binary')} if it marks the objects, or {spell('mask_values', 'keep')} if it "
+            "means ignore."
         )
 
 
@@ -195,6 +202,6 @@ def _check_numbered_objects(masks: Evidence) -> None:
     if histogram.crowded or numbered or (top >= _LARGE_ID and len(keys) < top / _SPARSE_STEP):
         raise DataError(
             f"Masks such as {fs.display_path(histogram.crowded or histogram.first[top])} seem to number objects "
-            f"(up to {top:,}), not classes. If they are classes, pass --mask-values keep, or rank to number them "
-            "from 0. For objects against background, save masks in which every object is 1."
+            f"(up to {top:,}), not classes. If they are classes, pass {spell('mask_values', 'keep')}, or rank to "
+            "number them from 0. For objects against background, save masks in which every object is 1."
         )

@@ -8,12 +8,13 @@ import numpy as np
 from tfrec_cli.classes.table import IGNORED
 from tfrec_cli.errors import DataError
 from tfrec_cli.masks import checks
-from tfrec_cli.masks.advice import WITHOUT_CLASS_FILE, likely_classes, nearest_advice, value_table
+from tfrec_cli.masks.advice import likely_classes, nearest_advice, value_table, without_class_file
 from tfrec_cli.masks.coding import nearest_keys
 from tfrec_cli.masks.conventions import SMALL_ID_BELOW
 from tfrec_cli.masks.evidence import Evidence
 from tfrec_cli.masks.stats import HALF_WHITE
 from tfrec_cli.masks.values import COLOUR, WHITE, WHITE_16, brightness, key_colour, key_text
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, plural
 
 MAX_MASK_CLASSES = 65535
@@ -44,7 +45,9 @@ def choose_ids(masks: Evidence) -> Choice:
         return _cut(masks, max(1, (max(map(brightness, masks.keys), default=0) + 1) // 2))
     if masks.mode == "keep":
         if masks.coloured:
-            raise DataError("The masks hold colours, which --mask-values keep cannot store. Leave it out, or use rank.")
+            raise DataError(
+                f"The masks hold colours, which {spell('mask_values', 'keep')} cannot store. Leave it out, or use rank."
+            )
         return _as_ids(masks)
     return _automatic(masks)
 
@@ -87,7 +90,8 @@ def _remapped(masks: Evidence, value_ids: Mapping[int, int]) -> Choice:
         if IGNORED in stored and stored >= set(map(masks.value_of, masks.keys)) - {WHITE}:
             raise DataError(
                 f"The masks hold 255, which is no id in {masks.origin}, so they may hold its train ids already. "
-                "If they do, pass --mask-values keep. If they are to be remapped, pass --ignore 255."
+                f"If they do, pass {spell('mask_values', 'keep')}. If they are to be remapped, pass "
+                f"{spell('ignore', 255)}."
             )
         if masks.channel is None and not masks.painted:
             checks.check_white(masks)
@@ -120,7 +124,7 @@ def _by_sorted_colours(masks: Evidence) -> Choice:
     if masks.table:
         raise DataError(
             f"The masks hold colours, and {masks.origin} does not say which is which class.\n"
-            f"{value_table(masks.histogram, masks.keys)}\nWrite its lines as `R G B name`. {WITHOUT_CLASS_FILE}"
+            f"{value_table(masks.histogram, masks.keys)}\nWrite its lines as `R G B name`. {without_class_file()}"
         )
     ids = {key: id_ for id_, key in enumerate(sorted(masks.keys, key=key_colour))}
     return Choice(ids, f"{plural(len(ids), 'colour')} numbered in sorted order")
@@ -135,8 +139,9 @@ def _from_scalars(masks: Evidence) -> Choice:
     if _white_on_black(masks) and not (masks.painted and named):
         if named > 2:
             raise DataError(
-                f"The masks hold only 0 and {keys[-1]}, but {masks.origin} names {named} classes. Pass --mask-values "
-                f"keep if {keys[-1]} means ignore, or binary if it marks the objects. {WITHOUT_CLASS_FILE}"
+                f"The masks hold only 0 and {keys[-1]}, but {masks.origin} names {named} classes. Pass "
+                f"{spell('mask_values', 'keep')} if {keys[-1]} means ignore, or binary if it marks the objects. "
+                f"{without_class_file()}"
             )
         return Choice({0: 0, keys[-1]: 1}, f"0 and {keys[-1]} stored as 0 and 1", binary=True)
     if not masks.painted and masks.channel is None:
@@ -178,7 +183,7 @@ def _to_nearest(masks: Evidence) -> Choice:
         if shift > (_LOSSY_SHIFT if masks.survey.lossy else 0):
             warnings.append(f"{key_text(area)} to {key_text(target)}")
     warning = (
-        f"--mask-values nearest moved values that fill whole areas: {format_list(warnings)}. "
+        f"{spell('mask_values', 'nearest')} moved values that fill whole areas: {format_list(warnings)}. "
         f"If they are classes, add them to {masks.origin}."
     )
     decision = f"{plural(moved, 'pixel')} moved to the nearest class of {masks.origin}"
@@ -203,5 +208,6 @@ def _nearest_targets(masks: Evidence) -> dict[int, int]:
             return masks.listed
     lack = f"{masks.origin} does not give the masks' values" if table else "there is none"
     raise DataError(
-        f"--mask-values nearest needs a class file with values or colours, and {lack}. {nearest_advice(masks)}"
+        f"{spell('mask_values', 'nearest')} needs a class file with values or colours, and {lack}. "
+        f"{nearest_advice(masks)}"
     )

@@ -23,7 +23,7 @@ def _value_or_colour(item: Any) -> int | tuple[int, ...]:
         is_negative = isinstance(item, str) and re.fullmatch(r"\s*-\d+\s*", item)
         return check_int(option_name("ignore"), int(item) if is_negative else parts, -(2**31), 2**31)
     if len(parts) != 3:
-        raise OptionError(f"--ignore must be a value or R,G,B, not {item!r}")
+        raise OptionError(f"{option_name('ignore')} must be a value or R,G,B, not {item!r}")
     return tuple(check_int("each part of an ignored colour", part, 0, 255) for part in parts)
 
 

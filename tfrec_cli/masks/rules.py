@@ -11,13 +11,14 @@ from tfrec_cli import fs
 from tfrec_cli.classes.table import IGNORED, ClassTable
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.images.header import Colour
-from tfrec_cli.masks.advice import WITHOUT_CLASS_FILE
+from tfrec_cli.masks.advice import without_class_file
 from tfrec_cli.masks.choice import MAX_MASK_CLASSES, Choice, choose_ids
 from tfrec_cli.masks.coding import MaskCoding
 from tfrec_cli.masks.evidence import Evidence
 from tfrec_cli.masks.options import MaskOptions
 from tfrec_cli.masks.stats import MaskSurvey
 from tfrec_cli.masks.values import COLOUR, WHITE, key_colour, key_text
+from tfrec_cli.spelling import option_name, spell
 from tfrec_cli.text import hex_colour
 
 _BLACK = (0, 0, 0)
@@ -76,12 +77,16 @@ def _classes(masks: Evidence, choice: Choice, ids: dict[int, int]) -> tuple[list
     """Returns the names and any colours of the classes, in id order."""
     count = max(1 + max(ids.values(), default=0), 2 if choice.binary else 1)
     if count > MAX_MASK_CLASSES:
-        way = "If they are pictures, use --targets." if masks.mode == "rank" else "Try --mask-values rank."
+        way = (
+            f"If they are pictures, use {spell('targets')}."
+            if masks.mode == "rank"
+            else f"Try {spell('mask_values', 'rank')}."
+        )
         raise DataError(f"The masks would have {count:,} classes, past the limit of {MAX_MASK_CLASSES:,}. {way}")
     if masks.table and count > masks.named and not (choice.binary and masks.named == 1):
         raise DataError(
             f"The masks give {count} classes and {masks.origin} names {masks.named}. Add the others. "
-            f"{WITHOUT_CLASS_FILE}"
+            f"{without_class_file()}"
         )
     sources = {id_: key for key, id_ in ids.items()}
     colours = _colours(masks, choice, sources, max(count, masks.named))
@@ -113,9 +118,11 @@ def _fill(asked: int | None, classes: int, ignore_value: int | None, top: int) -
     fill = ignore_value if asked is None else asked
     if fill is None:
         raise OptionError(
-            "some masks need padding, and they have no ignore value to pad with. Pass --mask-fill 0 for the "
-            f"background class, or --mask-fill {top} and ignore that value in the loss"
+            f"some masks need padding, and they have no ignore value to pad with. Pass {spell('mask_fill', 0)} for the "
+            f"background class, or {spell('mask_fill', top)} and ignore that value in the loss"
         )
     if fill >= classes and fill != ignore_value:
-        raise OptionError(f"--mask-fill must be a class id below {classes}, or the ignore value {top}, not {fill}")
+        raise OptionError(
+            f"{option_name('mask_fill')} must be a class id below {classes}, or the ignore value {top}, not {fill}"
+        )
     return fill

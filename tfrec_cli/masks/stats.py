@@ -10,6 +10,7 @@ import numpy as np
 from tfrec_cli.images.header import Array, BadImage, Colour
 from tfrec_cli.masks.conventions import MOST_COLOURS, SMALL_ID_BELOW
 from tfrec_cli.masks.values import WHITE, AlphaUse, MaskValues, appearance, brightness, runs, unpack
+from tfrec_cli.spelling import spell
 
 MAX_VALUES = 2**16
 HALF_WHITE = 128
@@ -37,7 +38,7 @@ def count_pixels(mask: MaskValues) -> PixelCounts:
     run_values, starts, lengths = runs(grid)
     values, first_run, which = np.unique(run_values, return_index=True, return_inverse=True)
     if len(values) > MAX_VALUES:
-        raise BadImage(f"it has {len(values):,} values, so it is a picture and not a mask; see --targets")
+        raise BadImage(f"it has {len(values):,} values, so it is a picture and not a mask; see {spell('targets')}")
     below_middle = np.minimum(starts + (lengths - 1) // 2 + width, flat.size - 1)
     thick = (lengths > 1) & (flat[below_middle] == run_values) & (starts + width < flat.size)
     solid = np.bincount(which, lengths * thick)

@@ -18,6 +18,7 @@ from tfrec_cli.schema.boxes import Box, Boxes
 from tfrec_cli.schema.feature import Record
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
+from tfrec_cli.spelling import spell_call
 from tfrec_cli.text import printable
 from tfrec_cli.tfrecord.example import parse_example
 
@@ -70,7 +71,8 @@ def _read(picks: Sequence[Pick], times: int, plan: ReadPlan, draw: random.Random
         yield from read_each(records, [draw.getrandbits(63) for _ in records], plan)
     except DataError as error:
         raise DataError(
-            f"a record cannot be read: {printable(str(error))} Run tfrec inspect --deep to list such records."
+            f"a record cannot be read: {printable(str(error))} Run {spell_call('inspect', 'deep')} to list such "
+            "records."
         ) from error
 
 

@@ -8,6 +8,7 @@ from tfrec_cli.dataset.options import Selection
 from tfrec_cli.errors import OptionError
 from tfrec_cli.options import Options, choice, integer, option
 from tfrec_cli.reader.options import Output
+from tfrec_cli.spelling import option_name
 
 MOST_CELLS = 2000
 _DEFAULT_VARIANTS = 4
@@ -30,7 +31,7 @@ class PickOptions(Selection):
 
     def variants_of(self, augment: AugmentOptions | None) -> int:
         if augment is None and self.variants:
-            raise OptionError("--variants needs an augmentation")
+            raise OptionError(f"{option_name('variants')} needs an augmentation")
         return 0 if augment is None else self.variants or _DEFAULT_VARIANTS
 
 

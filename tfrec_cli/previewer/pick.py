@@ -14,6 +14,7 @@ from tfrec_cli.errors import OptionError
 from tfrec_cli.images.header import BadImage
 from tfrec_cli.reader.feed import Feed
 from tfrec_cli.schema.schema import Schema
+from tfrec_cli.spelling import option_name
 from tfrec_cli.text import format_list, printable
 from tfrec_cli.tfrecord.example import parse_example
 from tfrec_cli.tfrecord.scan import read_payloads
@@ -37,7 +38,7 @@ class ClassFilter:
         self.name, self._mask, self._label, classes = name, schema.mask, schema.class_ids, schema.classes or ()
         self.id = classes.index(name) if name in classes else int(name) if name and name.isdecimal() else None
         if name is not None and not (self._mask or self._label):
-            raise OptionError("--only-class needs labels, masks or boxes, and these samples have none")
+            raise OptionError(f"{option_name('only_class')} needs labels, masks or boxes, and these samples have none")
         if name is not None and self.id is None and classes:
             raise OptionError(f"there is no class {printable(repr(name))}. Choose from: {format_list(classes, 40)}")
 

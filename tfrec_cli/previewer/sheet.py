@@ -12,6 +12,7 @@ from tfrec_cli.draw.grid import GAP, LINE, Caption, Group, draw_grid, group_widt
 from tfrec_cli.errors import OptionError
 from tfrec_cli.images.header import Size
 from tfrec_cli.previewer.options import MOST_CELLS, SheetOptions
+from tfrec_cli.spelling import option_name
 
 SCREEN_HEIGHT, SCREEN_WIDTH = 960, 1800
 _CELL, _CELL_WITH_VARIANTS, _LEAST_CELL = 224, 168, 64
@@ -47,7 +48,7 @@ def plan_layout(options: SheetOptions, size: Size, panels: int, variants: int) -
     if count * cells > MOST_CELLS or count * cells * panels * height * width > _MOST_PIXELS:
         raise OptionError(
             f"a preview holds at most {MOST_CELLS:,} pictures, and {_MOST_PIXELS:,} pixels. "
-            "Lower --count, --variants or --cell."
+            f"Lower {option_name('count')}, {option_name('variants')} or {option_name('cell')}."
         )
     return Layout(cell, count)
 

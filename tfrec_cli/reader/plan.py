@@ -15,6 +15,7 @@ from tfrec_cli.schema.label import ClassLabel
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.schema.sizes import SizeRange
+from tfrec_cli.spelling import option_name
 from tfrec_cli.text import format_list, printable
 
 _SMALL_PIXELS = 128 * 128
@@ -160,7 +161,7 @@ def _check_pixels(picture: Image, plan: ReadPlan) -> None:
     if picture.value_dtype in ("int32", "int64") and not (output.keeps_scale or output.value_range):
         raise OptionError(
             f"{printable(picture.key)} holds {picture.dtype} values past 255, so white is not known. "
-            "Pass black and white as --value-range."
+            f"Pass black and white as {option_name('value_range')}."
         )
 
 
@@ -191,7 +192,7 @@ def _check_annotations(plan: ReadPlan) -> None:
     if plan.schema.of_type(Mask) and plan.geometry.has_fill and plan.mask_fill is None:
         raise OptionError(
             "padding and constant fill need a mask value for the empty area, and these masks have no ignore "
-            "value. Pass --mask-fill: a class id, or a value that your loss ignores."
+            f"value. Pass {option_name('mask_fill')}: a class id, or a value that your loss ignores."
         )
     if output.one_hot and not (mask.has_ids if mask else label):
         raise OptionError("one_hot=True, but the records hold neither labels nor masks of class ids")

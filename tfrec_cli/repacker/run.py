@@ -24,6 +24,7 @@ from tfrec_cli.progress import Progress, as_progress
 from tfrec_cli.repacker.options import REPACK_OPTIONS, RepackOptions
 from tfrec_cli.schema.feature import Counts
 from tfrec_cli.schema.schema import Schema
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list
 from tfrec_cli.tfrecord.example import parse_example
 from tfrec_cli.tfrecord.scan import Damage
@@ -165,7 +166,9 @@ def _write(
             if not stats.records:
                 continue
             if (name := source_name if check_split_name(source_name) is None else split_name(source_name)) in splits:
-                raise DataError(f"Two splits would both be named {name}. Repack them one at a time, with --split.")
+                raise DataError(
+                    f"Two splits would both be named {name}. Repack them one at a time, with {spell('split')}."
+                )
             schema = (draft.layout != "foreign" and built_schema(records.select(source_name))) or Schema({})
             stored = None if stats.damage else records.stored_counts(source_name)
             batches = stats.batches()

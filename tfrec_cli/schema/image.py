@@ -22,6 +22,7 @@ from tfrec_cli.schema.storage import (
     read_header,
     unwrap,
 )
+from tfrec_cli.spelling import spell
 from tfrec_cli.tfrecord.example import Example
 from tfrec_cli.tfrecord.framing import Buffer
 from tfrec_cli.tfrecord.serialize import bytes_feature, int_feature, text_feature
@@ -148,7 +149,7 @@ class Image(Feature):
         if self.storage == "tensor" and isinstance(values, bytes) and (tensor := parse_tensor(values)):
             return np.frombuffer(tensor[2], tensor[1]).reshape(tensor[0])
         if (size := self.size_in(example)) is None:
-            raise BadImage(f"the shape of {self.key} is not known; pass --shape")
+            raise BadImage(f"the shape of {self.key} is not known; pass {spell('shape')}")
         if (depth := self.fitting_depth(len(values), size)) is None:
             raise BadImage(f"the length of {self.key}, {len(values):,}, does not fit {size[0]}×{size[1]}")
         flat = np.frombuffer(values, self.dtype) if isinstance(values, bytes) else np.array(values)

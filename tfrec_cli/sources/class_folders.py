@@ -11,6 +11,7 @@ from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.samples import DEFAULT_SPLIT, Sample, SourceListing
 from tfrec_cli.sources.tree import Tree, escape_pattern
 from tfrec_cli.sources.words import Parts, Place, is_held_out, is_role_word, split_in, without_digits
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list
 
 UNLABELLED = "images with no labels"
@@ -173,7 +174,7 @@ def _refuse_respelled(tree: Tree, names: dict[str, str], where: dict[str, Place]
         if splits[name].isdisjoint(splits[other]):
             raise DataError(
                 f"In {tree.shown()}, one split has the class {other!r} and another {name!r}. "
-                "Spell them alike, or list the true classes in a file for --classes."
+                f"Spell them alike, or list the true classes in a file for {spell('classes')}."
             )
 
 

@@ -17,6 +17,7 @@ from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.path_lists import is_list
 from tfrec_cli.sources.samples import SourceListing
 from tfrec_cli.sources.tree import Tree
+from tfrec_cli.spelling import option_name, spell
 from tfrec_cli.text import plural
 
 _MOST_LEVELS_UP = 5  # from the masks to their class file
@@ -29,14 +30,19 @@ def add_classes(listing: SourceListing, tree: Tree | None, inputs: Inputs, class
     if listing.from_annotations:
         return
     if inputs.annotations:
-        raise OptionError("--annotations names the images, so the source must be a folder or a glob, not a pattern")
+        raise OptionError(
+            f"{option_name('annotations')} names the images, so the source must be a folder or a glob, not a pattern"
+        )
     if "mask" in listing.pictures:
         if tree and inputs.classes is None and listing.mask_classes is None and listing.samples:
             classes = _class_file(tree, MASK_CLASS_FILE, fs.parent(listing.samples[0].path_of("mask")), listing.inputs)
             _note_class_file(listing, classes)
         listing.mask_classes, classes = listing.mask_classes or classes, None
     elif classes and not listing.labelled:
-        raise DataError(f"--classes was given, but the source was read as {listing.layout}. Add --labels or --masks.")
+        raise DataError(
+            f"{spell('classes')} was given, but the source was read as {listing.layout}. Add {spell('labels')} or "
+            f"{spell('masks')}."
+        )
     elif listing.labelled and tree and (beside := label_class_file(tree, inputs)):
         with suppress_bad_data():  # it may be about something else
             if listing.label_column:
@@ -44,7 +50,9 @@ def add_classes(listing: SourceListing, tree: Tree | None, inputs: Inputs, class
                 classes = beside
         _note_class_file(listing, classes)
         if classes is None:
-            listing.notes.append(f"{beside.origin} is not used. To take class ids from it, pass it as --classes.")
+            listing.notes.append(
+                f"{beside.origin} is not used. To take class ids from it, pass it as {spell('classes')}."
+            )
     if listing.labelled:
         number_labels(listing, classes, inputs.task, tree)
 

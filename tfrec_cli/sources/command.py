@@ -1,12 +1,11 @@
 """Writes the commands that a stop offers, so that each runs as it is pasted."""
 
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tfrec_cli.errors import DataError
-from tfrec_cli.spelling import flag_name, python_function, python_keywords
+from tfrec_cli.spelling import command_line, python_function, python_keywords
 from tfrec_cli.text import plural
 
 _MOST_COMMANDS = 20
@@ -28,21 +27,7 @@ class Command(NamedTuple):
             options = {name: value for name, value in options.items() if value is not None} | kept
             given = (f"{name}={_plain(value)!r}" for name, value in options.items())
             return f"tfrec.{function}({', '.join([repr(list(sources) if sources[1:] else sources[0]), *given])})"
-        return shlex.join(["tfrec", "build", *sources, *_words(options)])
-
-
-def _words(options: Mapping[str, Any]) -> list[str]:
-    """Returns the options of a command line as its words. A list or a mapping repeats its flag."""
-    words = []
-    for name, value in options.items():
-        if isinstance(value, Mapping):
-            value = [f"{key}={item}" for key, item in value.items()]
-        if isinstance(value, bool):
-            words.append(flag_name(name if value else f"no_{name}"))
-        elif value is not None:
-            for text in map(str, value if isinstance(value, tuple | list) else [value]):
-                words += [f"{flag_name(name)}={text}"] if text.startswith("-") or not text else [flag_name(name), text]
-    return words
+        return command_line("build", sources, options)
 
 
 def _plain(value: Any) -> Any:

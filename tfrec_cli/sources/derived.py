@@ -14,6 +14,7 @@ from tfrec_cli.images.probe import probe
 from tfrec_cli.masks.values import COLOUR, appearance, count_values, read_mask_file
 from tfrec_cli.sources.likeness import looks_like_mask
 from tfrec_cli.sources.samples import DerivedFile
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural
 
 _BINARY_FROM = 128  # in a lossy mask, the level from which a pixel is the object's
@@ -66,7 +67,11 @@ class MergedMask(DerivedFile):
         for place, layer in enumerate(() if self.stacked else layers):
             if (conflict := (layer > 0) & (layer != merged)).any():
                 other = next(n for n, own in enumerate(layers) if (own[conflict] == merged[conflict]).any())
-                advice = " (list the classes for --classes, from the bottom one to the top one)" if self.ids else ""
+                advice = (
+                    f" (list the classes for {spell('classes')}, from the bottom one to the top one)"
+                    if self.ids
+                    else ""
+                )
                 pixels = plural(int(conflict.sum()), "pixel")
                 raise BadImage(f"{self._names([place, other])} give {pixels} different ids{advice}")
         if merged.max() >= COLOUR:

@@ -33,6 +33,7 @@ from tfrec_cli.sources.tables.find import Tables
 from tfrec_cli.sources.tables.stored import add_columns
 from tfrec_cli.sources.tree import Tree, as_paths, fixed_folder, list_tree
 from tfrec_cli.sources.twins import find_twins
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list
 
 _MASK_OPTION = re.compile(r"--mask|\bmask(s|_suffix)=")  # in either spelling
@@ -99,7 +100,7 @@ def _read_with_extras(tree: Tree, inputs: Inputs, classes: ClassTable | None) ->
     if taken := {path for own in further.values() for path in own.files}:
         tables = Tables(tree.only(set(tree.all_paths()) - taken), inputs)
     if not tables.tree.images:
-        raise DataError(f"--with takes every image in {tree.shown()}. Give the first images as the source.")
+        raise DataError(f"{spell('with_')} takes every image in {tree.shown()}. Give the first images as the source.")
     listing = _read_tree(tables, classes)
     add_further(listing, tree, further)
     if inputs.columns:
@@ -147,8 +148,9 @@ def _settle(listing: SourceListing, tree: Tree | None, inputs: Inputs) -> None:
     labelled = {"classification", "multilabel"}
     if inputs.task not in (None, listing.task) and not labelled >= {inputs.task, listing.task}:
         raise DataError(
-            f"--task {inputs.task} was given, but {fs.display_path(listing.root)} was read as {listing.layout}. "
-            "Say where the answers are with --labels, --masks, --targets or a pattern."
+            f"{spell('task', inputs.task)} was given, but {fs.display_path(listing.root)} was read as "
+            f"{listing.layout}. Say where the answers are with {spell('labels')}, {spell('masks')}, "
+            f"{spell('targets')} or a pattern."
         )
     listing.multilabel |= listing.labelled and inputs.task == "multilabel"
     settle_splits(listing, tree)

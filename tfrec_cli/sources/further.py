@@ -13,6 +13,7 @@ from tfrec_cli.sources.tables.index import resolve
 from tfrec_cli.sources.tables.samples import row_files
 from tfrec_cli.sources.tree import Tree, list_tree
 from tfrec_cli.sources.words import words
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, printable
 
 
@@ -37,7 +38,8 @@ def find_further(tree: Tree, tables: Tables, name: str, given: Any) -> Further:
         files_in = {path: tree.split_of(path) for folder in folders for path in tree.paths(folder)}
     if not files_in:
         raise DataError(
-            f"--with {name}={printable(where)}: no folder of images, table column or pattern is called so. Check it."
+            f"{spell('with_', {name: printable(where)})}: no folder of images, table column or pattern is called so. "
+            "Check it."
         )
     return Further(files_in)
 
@@ -88,6 +90,6 @@ def _by_name(images: Mapping[str, str], others: Mapping[str, str], name: str) ->
         examples = format_list(fs.display_path(min(side, default="")) for side in (images, others))
         raise DataError(
             f"No image pairs with just one {name} image by name ({examples}). "
-            f"Patterns pair any names: 'a/{{id}}_x.jpg' --with '{name}=b/{{id}}_y.png'"
+            f"Patterns pair any names: 'a/{{id}}_x.jpg' {spell('with_', {name: 'b/{id}_y.png'})}"
         )
     return found

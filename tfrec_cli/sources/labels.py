@@ -10,9 +10,9 @@ from tfrec_cli.errors import DataError
 from tfrec_cli.sources.command import stop
 from tfrec_cli.sources.samples import SourceListing
 from tfrec_cli.sources.tree import Tree
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, plural, split_words
 
-_OR_LIST = "or list the true classes in a file for --classes"
 _MEASURES = {"age", "score", "price", "weight", "count", "angle", "rating", "year", "years", "length", "height", "size"}
 
 
@@ -33,7 +33,7 @@ def number_labels(listing: SourceListing, classes: ClassTable | None, task: str 
     listing.classes, ids = number_classes(names, table, numbers_are_ids=bool(listing.label_column))
     listing.multilabel |= task == "multilabel"
     if listing.multilabel and task == "classification":
-        raise DataError(f"{listing.label_column} gives some images several labels. Pass --task multilabel.")
+        raise DataError(f"{listing.label_column} gives some images several labels. Pass {spell('task', 'multilabel')}.")
     for values in distinct:
         if "label" in values:
             own = tuple(sorted({ids[name] for name in values["label"]}))
@@ -48,7 +48,7 @@ def _numeric_table(names: set[str], listing: SourceListing, task: str | None, tr
         # One stray word would turn a column of ids into names, and so give every class another id.
         count = len(names) - len(words)
         if count and (len(words) <= min(2, count / 2) or {word.casefold() for word in words} <= BLANKS):
-            raise DataError(f"{where}: {format_list(words)} stands among numbers. Correct those rows, {_OR_LIST}.")
+            raise DataError(f"{where}: {format_list(words)} stands among numbers. Correct those rows, {_or_list()}.")
         return None
     are_whole = all(whole_number(name) is not None for name in names)
     ordered = sorted(names, key=lambda name: numbers[name] or 0)
@@ -74,6 +74,10 @@ def _numeric_table(names: set[str], listing: SourceListing, task: str | None, tr
     return ClassTable(names=tuple(name for name in ordered if name in names))
 
 
+def _or_list() -> str:
+    return f"or list the true classes in a file for {spell('classes')}"
+
+
 def _refuse_misspellings(names: Collection[str], where: str) -> None:
     spellings = defaultdict(list)
     for name in sorted(names):
@@ -82,5 +86,5 @@ def _refuse_misspellings(names: Collection[str], where: str) -> None:
     if same := next((own for own in spellings.values() if len(own) > 1), None):
         raise DataError(
             f"{where}: the labels {format_list(map(repr, same))} differ only in case, spacing or punctuation. "
-            f"Spell them alike, {_OR_LIST}."
+            f"Spell them alike, {_or_list()}."
         )

@@ -9,7 +9,7 @@ from typing import Any
 from tfrec_cli.errors import OptionError
 from tfrec_cli.fs import PathLike, as_path
 from tfrec_cli.options import Options, check_choice, flag, option
-from tfrec_cli.spelling import flag_name
+from tfrec_cli.spelling import flag_name, option_name
 
 Source = PathLike | Sequence[PathLike]
 
@@ -90,7 +90,10 @@ class Inputs(Options):
         if self.annotations and (
             self.task not in (None, "detection", "segmentation") or any(o is not None for o in others)
         ):
-            raise OptionError("--annotations is for detection or segmentation, without --masks, --targets or --labels")
+            raise OptionError(
+                f"{option_name('annotations')} is for detection or segmentation, without {option_name('masks')}, "
+                f"{option_name('targets')} or {option_name('labels')}"
+            )
         given = {"masks": "segmentation", "targets": "image_to_image", "side_by_side": "image_to_image"}
         given = {flag_name(name): task for name, task in given.items() if getattr(self, name) is not None}
         if len(given) > 1:
@@ -99,9 +102,14 @@ class Inputs(Options):
             if self.task not in (None, task):
                 raise OptionError(f"{name} is for the task {task}, not {self.task}. Leave out one of them.")
         if self.task == "unlabelled" and self.names_labels:
-            raise OptionError("the task unlabelled takes the images alone, so leave out --labels and --label-column")
+            raise OptionError(
+                f"the task unlabelled takes the images alone, so leave out {option_name('labels')} and "
+                f"{option_name('label_column')}"
+            )
         if self.label_separator == "":
-            raise OptionError("--label-separator must not be empty; pass none for one label in each cell")
+            raise OptionError(
+                f"{option_name('label_separator')} must not be empty; pass none for one label in each cell"
+            )
 
     @property
     def names_labels(self) -> bool:

@@ -17,6 +17,7 @@ from tfrec_cli.sources.role_folders import Match, RoleFolders
 from tfrec_cli.sources.samples import BadFile, Sample, SourceListing
 from tfrec_cli.sources.tree import Tree, escape_pattern
 from tfrec_cli.sources.words import Role, is_role_word, role_of, without_digits
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, plural
 
 
@@ -71,8 +72,8 @@ def _refuse_unpaired(folders: RoleFolders, required: bool) -> None:
         f"  images: {format_list(ours[:3]) or 'none'}\n"
         f"  {role}s: {format_list(map(fs.display_path, theirs[:3])) or 'none found'}\n"
         f"A {role} needs its image's name, with at most one common prefix or suffix. Rename the files, check "
-        f"--{role}s and --mask-suffix, or list the pairs in a table with the columns path,{role} for --labels. "
-        f"Patterns pair any names: 'a/{{id}}_x.jpg' with --{role}s 'b/{{id}}_y.png'"
+        f"{spell(role + 's')} and {spell('mask_suffix')}, or list the pairs in a table with the columns path,{role} "
+        f"for {spell('labels')}. Patterns pair any names: 'a/{{id}}_x.jpg' with {spell(role + 's', 'b/{id}_y.png')}"
     )
 
 

@@ -21,6 +21,7 @@ from tfrec_cli.sources.tables.samples import table_samples
 from tfrec_cli.sources.tree import Tree
 from tfrec_cli.sources.twins import find_twins
 from tfrec_cli.sources.words import is_role_word
+from tfrec_cli.spelling import option_name, spell
 from tfrec_cli.text import format_list
 
 
@@ -37,7 +38,9 @@ def propose(tree: Tree, tables: Tables, classes: ClassTable | None) -> SourceLis
         samples = [Sample(path, tree.split_of(path)) for path in tree.all_paths() if path not in annotations]
         return SourceListing(root=tree.root, layout=UNLABELLED, samples=samples)
     if inputs.task == "detection" and inputs.labels is not None:
-        raise OptionError("the task detection takes its table as --annotations, not as --labels")
+        raise OptionError(
+            f"the task detection takes its table as {option_name('annotations')}, not as {option_name('labels')}"
+        )
     if (inputs.annotations or inputs.task == "detection") and (found := find_annotations(tables.index, inputs)):
         return annotated_samples(found, tables.index, inputs, classes)
     # Class folders may have role words for names; a class file that lists them all says so.
@@ -72,7 +75,7 @@ def propose(tree: Tree, tables: Tables, classes: ClassTable | None) -> SourceLis
 
 
 def _no_table(tree: Tree) -> DataError:
-    return DataError(f"No table in {tree.shown()} names its images. Give the table with --labels.")
+    return DataError(f"No table in {tree.shown()} names its images. Give the table with {spell('labels')}.")
 
 
 def _annotations(tree: Tree, tables: Tables, classes: ClassTable | None, has_folders: bool) -> SourceListing | None:

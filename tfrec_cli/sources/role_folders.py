@@ -12,6 +12,7 @@ from tfrec_cli.sources.options import Source
 from tfrec_cli.sources.pairing import File, Fit, as_files, find_fits, with_suffix
 from tfrec_cli.sources.tree import Tree, as_paths, list_tree
 from tfrec_cli.sources.words import Parts, Place, Role, is_role_word, places, role_of, words
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural, printable
 
 
@@ -101,7 +102,7 @@ class RoleFolders:
             return self._named(path)
         theirs = list_tree(path)
         if not theirs.images:
-            raise DataError(f"{theirs.shown()} holds no images. Check --{self.role}s.")
+            raise DataError(f"{theirs.shown()} holds no images. Check {spell(self.role + 's')}.")
         inside = fs.relative(theirs.root, self.tree.root)
         if inside != "." and all(fs.join(inside, folder) in self.places for folder in theirs.images):
             depth = len(places([inside, *self.places])[inside].parts) - 1
@@ -122,8 +123,8 @@ class RoleFolders:
                 depths[folder] = spelled.index(words(name))
         if not depths:
             raise DataError(
-                f"--{self.role}s {printable(name)}: there is no such path, and no folder of that name with images "
-                f"in {self.tree.shown()}."
+                f"{spell(self.role + 's', printable(name))}: there is no such path, and no folder of that name with "
+                f"images in {self.tree.shown()}."
             )
         return self._groups(depths)
 

@@ -8,6 +8,7 @@ from tfrec_cli import fs
 from tfrec_cli.images.formats import extension, stem, without_image_extension
 from tfrec_cli.sources.tables.find import NOT_LABELS
 from tfrec_cli.sources.tree import Tree
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural, printable
 
 _SAMPLED = 200  # files of one kind, whose names are compared with the images'
@@ -55,7 +56,8 @@ def unread_files(tree: Tree, read: Collection[str], thorough: bool) -> Iterator[
         if kind in _WORKBOOKS:
             yield (
                 [path],
-                f"{name} is a workbook. If it labels the images, save it as CSV UTF-8 and pass that as --labels.",
+                f"{name} is a workbook. If it labels the images, save it as CSV UTF-8 and pass that as "
+                f"{spell('labels')}.",
             )
         elif kind in _TEXT - {"txt", "lst"} and _names_images(path, stems):
             yield (
@@ -65,7 +67,10 @@ def unread_files(tree: Tree, read: Collection[str], thorough: bool) -> Iterator[
         elif thorough and kind in _TABLES:
             yield [path], f"{name} has no column that names the images, such as {printable(min(stems))}."
         elif thorough and (kind in _CLOSED or (kind in _TEXT and _names_images(path, stems))):
-            yield [path], f"{name} may hold labels, and tfrec cannot read it. Write them as a CSV table for --labels."
+            yield (
+                [path],
+                f"{name} may hold labels, and tfrec cannot read it. Write them as a CSV table for {spell('labels')}.",
+            )
 
 
 def _shortened(name: str) -> Iterator[str]:

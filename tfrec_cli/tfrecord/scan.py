@@ -12,6 +12,7 @@ from tfrec_cli import fs
 from tfrec_cli.errors import DataError
 from tfrec_cli.heap import keep_freed_blocks
 from tfrec_cli.progress import Advance
+from tfrec_cli.spelling import spell_call
 from tfrec_cli.text import plural, printable
 from tfrec_cli.tfrecord.compression import Compression, Inflater, open_plain, read_head, record_length, tensorflow_stop
 from tfrec_cli.tfrecord.file_types import describe_other_file
@@ -83,7 +84,7 @@ class Damage:
     def as_error(self) -> DataError:
         if self.kind in ("not_records", "too_large"):
             return DataError(str(self))
-        return DataError(f"{self} Restore the file, or keep the intact records with tfrec repack --salvage.")
+        return DataError(f"{self} Restore the file, or keep the intact records with {spell_call('repack', 'salvage')}.")
 
 
 def scan(

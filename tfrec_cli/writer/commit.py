@@ -31,6 +31,7 @@ from tfrec_cli.dataset.manifest import (
 from tfrec_cli.dataset.names import SHARD_NAME, STAGING_NAME, index_name, shard_name
 from tfrec_cli.dataset.tfds import label_map_files, tfds_files
 from tfrec_cli.errors import DataError, ResumableError, TfrecError
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list
 from tfrec_cli.tfrecord.scan import checksum_text
 from tfrec_cli.writer.lock import LOCK_NAME, hold_lock
@@ -79,7 +80,8 @@ def staging(out: str, *, overwrite: bool, inputs: Iterable[str]) -> Iterator["St
     refuse_input_as_output(out, inputs)
     if overwrite and fs.is_url(out):
         raise DataError(
-            f"--overwrite cannot replace {out} safely, as object stores have no rename. Choose a new output."
+            f"{spell('overwrite', True)} cannot replace {out} safely, as object stores have no rename. Choose a new "
+            "output."
         )
     if fs.exists(out) and not fs.is_dir(out):
         raise DataError(f"The output {fs.display_path(out)} is a file. Choose a folder.")
@@ -196,7 +198,11 @@ class Stage:
         names = [name for name in entries if not fs.is_hidden(name)]
         if names and not self._overwrite:
             what = "a dataset" if MANIFEST_NAME in names else format_list(names, 3)
-            advice = "Choose another output" if fs.is_url(self.out) else "Pass --overwrite, or choose another output"
+            advice = (
+                "Choose another output"
+                if fs.is_url(self.out)
+                else f"Pass {spell('overwrite', True)}, or choose another output"
+            )
             raise DataError(f"{fs.display_path(self.out)} already holds {what}. {advice}.")
         find_manifest(self.out)  # a damaged or newer one is refused before any work is done
 

@@ -18,6 +18,7 @@ from tfrec_cli import fs
 from tfrec_cli.errors import DataError
 from tfrec_cli.progress import Advance
 from tfrec_cli.schema.feature import Counts
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import human_bytes
 from tfrec_cli.tfrecord.compression import GZIP_HEADER, deflate_block, gzip_trailer, inflate_block
 from tfrec_cli.tfrecord.framing import FRAME_BYTES, MAX_RECORD_BYTES, Buffer, crc32c, frame
@@ -63,10 +64,11 @@ class StagedChunk(msgspec.Struct):
 def _too_large(source: str | None, size: int, cap: int) -> DataError:
     """`source` is the image that the record is made from. Repacked records and tiles come without one."""
     name = fs.display_path(source) if source else "One record"
-    advice = "Raise --shard-size" if size < MAX_RECORD_BYTES else "No record can pass 2 GiB. Cut it up"
+    smaller = f", or build with {spell('max_side')} or {spell('tile')}" if source else ""
+    advice = f"Raise {spell('shard_size')}" if size < MAX_RECORD_BYTES else "No record can pass 2 GiB. Cut it up"
     return DataError(
         f"{name} needs {human_bytes(size)} as a record, and shards must stay under {human_bytes(cap)}. "
-        f"{advice}{', or build with --max-side or --tile' if source else ''}."
+        f"{advice}{smaller}."
     )
 
 

@@ -8,6 +8,7 @@ from tfrec_cli.errors import OptionError
 from tfrec_cli.schema.feature import Feature, Scalar, Text
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
+from tfrec_cli.spelling import spell_call
 from tfrec_cli.text import format_list, printable
 
 
@@ -34,6 +35,6 @@ def _feature(sample: RecordSample, key: str, schema: Schema) -> Feature:
     if len(lengths) > 1 or 0 in lengths or (kind == "bytes" and lengths != {1}):
         raise OptionError(
             f"{printable(key)} has from {min(lengths)} to {max(lengths)} values in a record, so it makes no tensor of "
-            "one shape. tfrec inspect --code gives a script that parses it."
+            f"one shape. {spell_call('inspect', 'code')} gives a script that parses it."
         )
     return Text(key=key) if kind == "bytes" else Scalar(key=key, type=kind, width=max(lengths - {1}, default=None))

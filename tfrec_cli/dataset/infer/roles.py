@@ -16,6 +16,7 @@ from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.schema.storage import NUMBER_LISTS, unwrap
+from tfrec_cli.spelling import spell, spell_call
 from tfrec_cli.text import format_list, plural, printable
 
 _SMALLEST_PICTURE = 48  # bytes; shorter values are hashes, ids and the like
@@ -38,8 +39,8 @@ def check_keys(given: Overrides, sample: RecordSample) -> None:
             raise DataError(
                 f"The {role} key {printable(repr(key))} is a feature list of a SequenceExample, with "
                 f"{plural(len(steps), 'step')} in one record. tfrec reads only features that lie in the context. "
-                "Run tfrec inspect --code without that key for a script that parses the lists, save what it gives as "
-                "image files, and run tfrec build on those."
+                f"Run {spell_call('inspect', 'code')} without that key for a script that parses the lists, save what "
+                "it gives as image files, and run tfrec build on those."
             )
         raise OptionError(
             f"the {role} key {printable(repr(key))} is not in the records. "
@@ -124,7 +125,7 @@ def _of_bands(sample: RecordSample, keys: list[str], given: Overrides) -> Image:
     ]:
         raise DataError(
             f"Bands must each have one channel and be stored alike, and {printable(odd[0].key)} is not. "
-            "Name other keys, or pass --shape HxW."
+            f"Name other keys, or pass {spell('shape', 'HxW')}."
         )
     guess = ((shape[0], shape[1], len(keys)),) if shape and not given.shape else ()
     return replace(bands[0], bands=tuple(keys), channels=len(keys), likely_shapes=guess)
@@ -163,7 +164,7 @@ def _bare_image(sample: RecordSample, key: str, given: Overrides) -> Image:
         likely = f" Likely shapes: {shapes_text(guess.likely_shapes)}." if guess.likely_shapes else ""
         raise DataError(
             f"the shape {shapes_text([given.shape])} does not fit {printable(key)}, which has "
-            f"{format_list(f'{length:,}' for length in lengths)} {unit}.{likely} Pass another --shape."
+            f"{format_list(f'{length:,}' for length in lengths)} {unit}.{likely} Pass another {spell('shape')}."
         )
     return guess
 
@@ -175,7 +176,10 @@ def shapes_text(shapes: Sequence[Sequence[int]]) -> str:
 
 def shape_advice(feature: Image) -> str:
     likely = f"Likely shapes: {shapes_text(feature.likely_shapes)}. " if feature.likely_shapes else ""
-    return f"{printable(feature.key)} holds raw pixels, and no stored size fits them. {likely}Pass --shape HxWxC."
+    return (
+        f"{printable(feature.key)} holds raw pixels, and no stored size fits them. {likely}Pass "
+        f"{spell('shape', 'HxWxC')}."
+    )
 
 
 def picture_beside(sample: RecordSample, key: str, image: Image | None) -> Image | None:

@@ -26,6 +26,7 @@ from tfrec_cli.sources.tables.find import NOT_LABELS
 from tfrec_cli.sources.tables.index import FileIndex
 from tfrec_cli.sources.tree import Tree
 from tfrec_cli.sources.words import split_in
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list
 
 VOC_IMAGES = "JPEGImages"
@@ -67,7 +68,7 @@ def find_annotations(index: FileIndex, inputs: Inputs, only_tables: bool = False
         return None
     found = max(usable, key=lambda each: (len({e.image for e in each.entries}), any(e.split for e in each.entries)))
     if kinds := [each.kind for each in usable if each is not found and any(d.path in given for d in each.documents)]:
-        raise DataError(f"--annotations names both {found.kind} and {kinds[0]}. Give files of one format.")
+        raise DataError(f"{spell('annotations')} names both {found.kind} and {kinds[0]}. Give files of one format.")
     found.passed_over = passed_over | {d.path for each in usable if each is not found for d in each.documents}
     _drop_repeats(found, tree, bool(given))
     return found
@@ -78,7 +79,10 @@ def _why_none(by_kind: dict[str, list[str]], readings: list[Found], where: str, 
         return other_tool(by_kind[tool][0], tool)
     if strays := [fs.display_path(path) for each in readings for path in each.strays]:
         return f"The annotations in {format_list(strays)} name no image in {tree.shown()}. Give the images' folder."
-    return f"{where} has no boxes or outlines in a known format ({format_list(formats.FORMATS)}). Check --annotations."
+    return (
+        f"{where} has no boxes or outlines in a known format ({format_list(formats.FORMATS)}). Check "
+        f"{spell('annotations')}."
+    )
 
 
 def other_tool(path: str, tool: str) -> str:
@@ -99,7 +103,7 @@ def _given_files(given: list[str], tree: Tree) -> list[str]:
     paths = []
     for path in given:
         if not fs.exists(path):
-            raise DataError(f"Nothing is at {fs.display_path(path)}. Check --annotations.")
+            raise DataError(f"Nothing is at {fs.display_path(path)}. Check {spell('annotations')}.")
         if fs.is_dir(path):
             below = (fs.join(fs.join(path, folder), name) for folder, names in fs.walk(path) for name in names)
             paths += sorted(each for each in below if extension(each) in formats.EXTENSIONS)

@@ -25,6 +25,7 @@ from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.samples import BadFile, Sample, SourceListing
 from tfrec_cli.sources.tables.index import FileIndex
 from tfrec_cli.sources.tree import Tree
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, plural
 
 _BACKGROUND = "background"
@@ -91,7 +92,9 @@ def _report(found: Found, listing: SourceListing) -> None:
         listing.notes.append(f"Shapes that are neither boxes nor outlines are dropped: {counts}.")
     if found.passed_over:
         files = format_list(map(fs.display_path, sorted(found.passed_over)), 3)
-        listing.notes.append(f"Other annotation files are passed over: {files}. --annotations chooses among them.")
+        listing.notes.append(
+            f"Other annotation files are passed over: {files}. {spell('annotations')} chooses among them."
+        )
     if found.strays:
         listing.inputs.update(found.strays)
         files = format_list(map(fs.display_path, found.strays), 3)

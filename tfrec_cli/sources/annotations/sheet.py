@@ -13,6 +13,7 @@ from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.tables.columns import split_column
 from tfrec_cli.sources.tables.index import FileIndex, has_picture_ending
 from tfrec_cli.sources.tables.read import SAMPLE_ROWS
+from tfrec_cli.spelling import spell
 
 ONLY_CLASS = "object"  # of a table without a column of classes
 _CLASS = (r"(class|label|category|object)names?", r"class(es)?|labels?|category")
@@ -73,7 +74,7 @@ class Sheet:
         chosen = [self._heading(name) for name in inputs.label_column]
         label = self.take("class", *(chosen or _CLASS))
         if chosen and label is None:
-            raise Invalid(f"it has no column {inputs.label_column[0]} for --label-column")
+            raise Invalid(f"it has no column {inputs.label_column[0]} for {spell('label_column')}")
         height, width = (self.take("image size", f"(image|img){side}", side) for side in ("height", "width"))
         split = self._split_column()
         label = self.take("class", _LIKELY_CLASS) if label is None else label

@@ -11,6 +11,7 @@ from tfrec_cli.dataset.splits import SPLITS
 from tfrec_cli.sources.options import ROLES, Inputs
 from tfrec_cli.sources.tables.index import FileIndex, has_picture_ending
 from tfrec_cli.sources.tables.read import MASK_NAMES, SAMPLE_ROWS, Table, find_column
+from tfrec_cli.spelling import spell
 
 # The first pattern that some heading matches decides.
 _LABEL_NAMES = (
@@ -90,7 +91,7 @@ def find_columns(
 ) -> Columns:
     """`known` has the classes of other splits, which show the label's column where headings do not."""
     headings = [heading(cell) for cell in table.header or [""] * table.width]
-    chosen = [find_column(table, name, "--label-column") for name in inputs.label_column]
+    chosen = [find_column(table, name, spell("label_column")) for name in inputs.label_column]
     left = {
         column: cells
         for column in range(table.width)

@@ -20,6 +20,7 @@ from tfrec_cli.sources.tables.read import SAMPLE_ROWS, Table, read_table
 from tfrec_cli.sources.tables.write import list_header
 from tfrec_cli.sources.tree import Tree
 from tfrec_cli.sources.words import without_digits
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, plural, printable
 
 _EXTENSIONS = ("csv", "tsv", "txt", "lst")
@@ -100,10 +101,10 @@ class Tables:
                     name = fs.display_path(each.table.path)
                     raise stop(f"Several columns of {name} may be the label.", column_commands(tree, each))
         if self.given and not tables and tuple(self.given.table.header or ())[:4] != list_header("unlabelled"):
-            holds = "boxes or run lengths, which --annotations reads" if self.given.columns.has_boxes else ""
+            holds = f"boxes or run lengths, which {spell('annotations')} reads" if self.given.columns.has_boxes else ""
             raise DataError(
                 f"{fs.display_path(self.given.table.path)} holds {holds or 'no column of labels, masks or targets'}. "
-                "Name one with --label-column, or leave out --labels."
+                f"Name one with {spell('label_column')}, or leave out {spell('labels')}."
             )
         if len(for_splits := [each for each in tables if each.table.named_split]) > 1:
             tables = for_splits

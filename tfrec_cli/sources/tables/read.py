@@ -14,6 +14,7 @@ from tfrec_cli.images.formats import IMAGE_EXTENSIONS, stem
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.tables.index import FileIndex, has_picture_ending
 from tfrec_cli.sources.words import split_in
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, printable
 
 SAMPLE_ROWS = 200
@@ -108,9 +109,9 @@ def read_table(path: str, index: FileIndex, inputs: Inputs) -> Table | None:
     columns_wanted = any(name.isdigit() for name in inputs.label_column)
     table = _below_header(path, list(_rows(text, delimiter, path, columns_wanted)), column, index)
     _check_quotes(table, delimiter, index)
-    if inputs.path_column is not None and find_column(table, inputs.path_column, "--path-column") != column:
+    if inputs.path_column is not None and find_column(table, inputs.path_column, spell("path_column")) != column:
         raise DataError(
-            f"{fs.display_path(path)}: the column {inputs.path_column} names no image. Check --path-column."
+            f"{fs.display_path(path)}: the column {inputs.path_column} names no image. Check {spell('path_column')}."
         )
     return table
 

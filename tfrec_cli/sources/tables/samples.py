@@ -19,6 +19,7 @@ from tfrec_cli.sources.tables.index import FileIndex, resolve
 from tfrec_cli.sources.tables.labels import SINGLE, find_separator, split_cell
 from tfrec_cli.sources.tables.read import Table
 from tfrec_cli.sources.tables.write import ID_COLUMN, listed_classes
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, nfc, plural, printable
 
 _MOST_NAMED_ROWS = 3
@@ -181,8 +182,8 @@ class _TableReader:
             if flag_of(cell) not in (0, 1):
                 raise DataError(
                     f"{self.table.where(row)}: the column {printable(name)} has {printable(cell)}, and several "
-                    "label columns must hold 0, 1 or nothing. Decide which it is, or pass --task regression to keep "
-                    "the numbers."
+                    "label columns must hold 0, 1 or nothing. Decide which it is, or pass "
+                    f"{spell('task', 'regression')} to keep the numbers."
                 )
         return [name for name, cell in flags.items() if flag_of(cell)]
 
@@ -197,7 +198,7 @@ def _merged(first: _Entry, second: _Entry, separator: str) -> _Entry:
         raise in_two_splits(lines, ours.path, ours.split, theirs.split)
     same_files = {**ours.values, "label": ()} == {**theirs.values, "label": ()}
     if ours.values != theirs.values and (separator == SINGLE or not same_files):
-        advice = ", or pass --label-separator ';' if an image may have several labels" if same_files else ""
+        advice = f", or pass {spell('label_separator', ';')} if an image may have several labels" if same_files else ""
         raise DataError(f"{lines} say different things of {fs.display_path(ours.path)}. Remove one{advice}.")
     names = {*ours.values.get("label", ()), *theirs.values.get("label", ())}
     values = {**ours.values, "label": tuple(sorted(names))} if names else ours.values

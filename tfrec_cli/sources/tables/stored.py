@@ -14,6 +14,7 @@ from tfrec_cli.sources.samples import SourceListing
 from tfrec_cli.sources.tables.find import Tables
 from tfrec_cli.sources.tables.read import Table, find_column
 from tfrec_cli.sources.tables.samples import row_files
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural, printable
 
 _INTEGER = re.compile(r"[-+]?\d{1,18}")
@@ -32,7 +33,10 @@ def add_columns(listing: SourceListing, tables: Tables) -> None:
     """Gives each sample its cells, from whichever tables name its image. Without a row they are blank."""
     read = [each for each in (tables.given, *tables.nearby) if each]
     if not read:
-        raise DataError(f"--columns needs a table, and none in {tables.tree.shown()} names its images. Pass --labels.")
+        raise DataError(
+            f"{spell('columns')} needs a table, and none in {tables.tree.shown()} names its images. Pass "
+            f"{spell('labels')}."
+        )
     paths, added = {sample.path for sample in listing.samples}, {}
     # The tables that were read for their labels come first, and so decide.
     read.sort(key=lambda each: each.table.path not in listing.inputs)
@@ -41,7 +45,7 @@ def add_columns(listing: SourceListing, tables: Tables) -> None:
         name, cells, errors = "", dict[str, _Cell](), []
         for (table, _), found in zip(read, files, strict=True):
             try:
-                column = find_column(table, wanted.removesuffix(AS_TEXT), "--columns")
+                column = find_column(table, wanted.removesuffix(AS_TEXT), spell("columns"))
             except DataError as error:  # test.csv may lack it
                 errors.append(error)
                 continue
@@ -79,7 +83,8 @@ def _column_type(name: str, cells: Sequence[_Cell], has_blanks: bool) -> ColumnT
         text, table, row = words[0]
         raise DataError(
             f"{table.where(row)}: {printable(text)!r} stands among numbers in the column {printable(name)}. Write it "
-            f"as in 1234.5 or leave the cell empty, or pass --columns {printable(name)}{AS_TEXT} to store text."
+            f"as in 1234.5 or leave the cell empty, or pass {spell('columns', printable(name) + AS_TEXT)} to store "
+            "text."
         )
     if not all(_INTEGER.fullmatch(cell.text) for cell in filled):
         return "float"

@@ -15,6 +15,7 @@ from tfrec_cli.schema.schema import Task
 from tfrec_cli.sources.samples import DerivedFile, Sample, SourceListing
 from tfrec_cli.sources.tables.labels import SINGLE, split_cell
 from tfrec_cli.sources.tables.read import Table
+from tfrec_cli.spelling import option_name, spell
 from tfrec_cli.text import nfc
 
 ID_COLUMN = "label_id"
@@ -29,18 +30,19 @@ def check_list_path(path: str, listing: SourceListing, out: str) -> None:
     values = (value for sample in listing.samples for value in sample.values.values())
     if listing.has_boxes or any(isinstance(value, DerivedFile) for value in values):
         raise OptionError(
-            "a path list has one file for each picture, so it cannot hold annotations, merged masks or --side-by-side"
+            "a path list has one file for each picture, so it cannot hold annotations, merged masks or "
+            f"{option_name('side_by_side')}"
         )
     real, real_out = fs.resolved(path), fs.resolved(out)
     if (real_out + "/").startswith(real + "/") or is_dataset_file(fs.relative(real, real_out)):
-        raise DataError(f"{fs.display_path(path)} would be a part of the dataset. Give --list another name.")
+        raise DataError(f"{fs.display_path(path)} would be a part of the dataset. Give {spell('list')} another name.")
     if not fs.exists(path):
         return
     start = ",".join(list_header(listing.task)).encode()
     is_input = fs.resolved(path) in map(fs.resolved, listing.inputs)
     if is_input or fs.is_dir(path) or fs.read_start(path, len(start)) != start:
         raise DataError(
-            f"{fs.display_path(path)} is an input or is not a path list, so --list will not replace it. "
+            f"{fs.display_path(path)} is an input or is not a path list, so {spell('list')} will not replace it. "
             "Choose another name."
         )
 
