@@ -8,6 +8,7 @@ import zlib
 
 import imagecodecs
 import numpy as np
+import PIL
 import pillow_heif
 import pytest
 import tifffile
@@ -49,8 +50,9 @@ def tiff(pixels, **options):
         ("JPEG", "CMYK", {}, False),
         *(("PNG", mode, {}, True) for mode in ("RGB", "L", "P", "1")),
         *((kind, "RGB", {}, False) for kind in ("WEBP", "BMP", "GIF", "TIFF", "AVIF", "PPM")),
-        *(("TIFF", mode, {}, False) for mode in ("P", "1", "CMYK", "L", "YCbCr")),
+        *(("TIFF", mode, {}, False) for mode in ("P", "1", "CMYK", "L")),
         ("TIFF", "1", {"compression": "group4"}, False),
+        ("TIFF", "YCbCr", {"compression": "tiff_lzw"}, False),
         ("TIFF", "RGB", {"compression": "tiff_lzw"}, False),
     ],
 )
@@ -112,6 +114,55 @@ def test_deep_and_multi_band_tiffs_keep_every_value(stored, dtype, channels, opt
     assert record["format"] == kind
 
 
+def ycbcr(pixels):
+    return np.asarray(Image.fromarray(pixels).convert("YCbCr"))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"rowsperstrip": 7}, {"tile": (16, 16)}, {"planarconfig": "separate"}, {"byteorder": ">"}]
+)
+def test_an_uncompressed_ycbcr_tiff_gives_its_colours(stored, options):
+    planes = np.moveaxis(ycbcr(picture()), 2, 0) if "planarconfig" in options else ycbcr(picture())
+    record = stored(tiff(planes, photometric="ycbcr", **options))
+    np.testing.assert_allclose(record["image"].astype(int), picture(), atol=3)
+
+
+@pytest.mark.parametrize("compression", [None, "tiff_lzw"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_turned_ycbcr_tiff_is_turned_once(orientation, compression):
+    data = encoded(Image.fromarray(picture()).convert("YCbCr"), "TIFF", orientation, compression=compression)
+    np.testing.assert_allclose(decode(data).astype(int), viewed(encoded(picture(), "PNG", orientation)), atol=3)
+
+
+def test_a_subsampled_ycbcr_tiff_gives_its_colours():
+    pixels = picture(size=(6, 8)).repeat(2, 0).repeat(2, 1)
+    blocks = ycbcr(pixels)[::2, ::2, [0, 0, 0, 0, 1, 2]]  # four lumas, and then the two chromas that they share
+    stream = io.BytesIO(tiff(np.resize(blocks, pixels.shape), photometric="ycbcr"))
+    with tifffile.TiffFile(stream) as file:
+        file.pages[0].tags["YCbCrSubSampling"].overwrite((2, 2))
+        file.pages[0].tags["StripByteCounts"].overwrite(blocks.size)
+    np.testing.assert_allclose(decode(stream.getvalue()).astype(int), pixels, atol=3)
+
+
+def test_a_ycbcr_tiff_whose_tags_do_not_fit_its_bytes_is_refused(stored):
+    data = tiff(ycbcr(picture()), photometric="ycbcr")
+    with pytest.raises(tfrec.DataError, match="lacks its YCbCrSubSampling tag"):
+        stored(data.replace(struct.pack("<HHI", 530, 3, 2), struct.pack("<HHI", 529 + 2**15, 3, 2)))
+    with tifffile.TiffFile(stream := io.BytesIO(data)) as file:
+        file.pages[0].tags["StripByteCounts"].overwrite(1000)
+    with pytest.raises(tfrec.DataError, match="cut short"):
+        stored(stream.getvalue())
+
+
+def test_a_zstandard_cmyk_tiff_is_read_or_names_the_pillow_that_reads_it(stored, monkeypatch):
+    data = tiff(np.asarray(Image.fromarray(picture()).convert("CMYK")), photometric="separated", compression="zstd")
+    with monkeypatch.context() as patch, pytest.raises(tfrec.DataError, match=r"needs Pillow 12 or later, not 11\.3"):
+        patch.setattr(PIL, "__version__", "11.3.0")
+        stored(data)
+    if not PIL.__version__.startswith("11."):
+        np.testing.assert_array_equal(stored(data)["image"], picture())
+
+
 def test_a_white_is_zero_tiff_is_inverted(stored):
     pixels = picture(channels=1, dtype=np.uint16)
     np.testing.assert_array_equal(stored(tiff(pixels[..., 0], photometric="miniswhite"))["image"], 65535 - pixels)
@@ -148,6 +199,15 @@ def test_a_10_bit_avif_fills_16_bits(stored):
         imagecodecs.avif_encode(pixels, level=100, bitspersample=10, pixelformat=imagecodecs.AVIF.PIXEL_FORMAT.YUV444)
     )
     np.testing.assert_allclose(record["image"] / 65535, pixels / 1023, atol=0.004)
+
+
+@pytest.mark.parametrize("channels", [1, 2, 4])
+@pytest.mark.parametrize(("bits", "dtype"), [(8, np.uint8), (10, np.uint16)])
+def test_an_avif_is_grey_only_if_its_colour_stream_is(channels, bits, dtype):
+    pixels = picture(channels=channels, dtype=dtype)
+    data = imagecodecs.avif_encode(pixels.squeeze() >> (-bits % 8), level=100, bitspersample=bits)
+    assert decode(data).shape == pixels.shape
+    np.testing.assert_allclose(decode(data).astype(int), pixels, atol=np.iinfo(dtype).max / 250)
 
 
 def test_heic_needs_its_extra_and_then_builds(stored, monkeypatch):

@@ -43,7 +43,10 @@ def _has(font: Font, char: str) -> bool:
 @functools.cache
 def _unshaped(font: ImageFont.FreeTypeFont) -> ImageFont.FreeTypeFont:
     """Shaping puts a dotted circle under a lone vowel sign, which would be mistaken for a glyph."""
-    return font.font_variant(layout_engine=ImageFont.Layout.BASIC)
+    if font.layout_engine == ImageFont.Layout.BASIC:
+        return font
+    # In Pillow 11.3, `font_variant` ignores a request for the basic layout.
+    return ImageFont.FreeTypeFont(font.path, font.size, layout_engine=ImageFont.Layout.BASIC)
 
 
 def fit_text(text: str, size: int, width: float, keeps_end: bool = False) -> tuple[str, Font]:

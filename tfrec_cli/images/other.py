@@ -12,6 +12,8 @@ from tfrec_cli.images.header import Array, BadImage, Header, valid_orientation
 
 _PLUGINS = {"avif": "Avif", "bmp": "Bmp", "gif": "Gif", "png": "Png", "ppm": "Ppm", "webp": "WebP"}
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+_AV1_FLAGS = re.compile(rb"av1C\x81.(.)", re.DOTALL)
+_MONOCHROME = 0x10
 _MAXVAL = re.compile(rb"P[2356](?:(?:\s|#.*\n)+\d+){2}(?:\s|#.*\n)+(\d+)")
 
 
@@ -42,6 +44,11 @@ def _avif_bits(data: bytes) -> int:
     return 12 if flags & 0x20 else 10 if flags & 0x40 else 8
 
 
+def _is_grey_avif(data: bytes) -> bool:
+    """Returns whether every AV1 stream in the file is monochrome, as alpha always is. Pillow 11.3 calls all RGB."""
+    return {flags[0] & _MONOCHROME for flags in _AV1_FLAGS.findall(data)} == {_MONOCHROME}
+
+
 def probe(data: bytes) -> Header:
     image = _open(data)
     kind = str(image.format).lower()
@@ -49,12 +56,13 @@ def probe(data: bytes) -> Header:
     if maxval and maxval > 255 and image.mode == "RGB":
         raise BadImage("a 16-bit colour PPM cannot be read whole; save it as PNG or TIFF")
     deep = image.mode.startswith("I") or (kind == "avif" and _avif_bits(data) > 8)
+    grey = image.mode[0] in "1LI" or (kind == "avif" and _is_grey_avif(data))
     alpha = image.has_transparency_data
     return Header(
         kind,
         image.height,
         image.width,
-        (1 if image.mode[0] in "1LI" else 3) + alpha,
+        (1 if grey else 3) + alpha,
         "uint16" if deep else "uint8",
         valid_orientation(image.getexif().get(ExifTags.Base.Orientation)),
         alpha=alpha,

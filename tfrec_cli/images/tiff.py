@@ -14,6 +14,7 @@ from tfrec_cli.images.header import Array, BadImage, Header, valid_orientation
 
 _DECODED_ALONE = 250_000_000  # the memory budget leaves the other cores idle beside a picture of these bytes
 _ALPHA = ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
+_MIRRORED_AXES = ((), (1,), (0, 1), (0,))  # for orientations 1 to 4, and again for 5 to 8
 _PLAIN_MODELS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
 
 
@@ -88,8 +89,10 @@ def _pixels(picture: Any, data: bytes, header: Header) -> Array:
     if header.palette:
         indices, palette = decode_indexed(data, header)
         return np.asarray(palette[indices])
+    if page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.NONE and _bands(picture) == 3:
+        return _decode_by_libtiff(data, page, header)
     if not _is_plain(page):
-        return _decode_by_pillow(data, header)
+        return _decode_by_pillow(data, page.compression, header)
     threads = os.cpu_count() if header.decoded_bytes > _DECODED_ALONE else 1
     pixels: Array = np.moveaxis(
         picture.asarray(maxworkers=threads), (picture.axes.index("Y"), picture.axes.index("X")), (0, 1)
@@ -111,11 +114,33 @@ def decode_indexed(data: bytes, header: Header) -> tuple[Array, Array]:
     return indices.astype(np.uint8), palette.astype(np.uint8)
 
 
-def _decode_by_pillow(data: bytes, header: Header) -> Array:
+def _decode_by_libtiff(data: bytes, page: Any, header: Header) -> Array:
+    """Decodes uncompressed YCbCr. Pillow ignores its subsampling and its range, and Pillow 11.3 takes it for RGB."""
+    import imagecodecs
+
+    # libtiff reports neither of these faults.
+    across, down = page.subsampling or (2, 2)
+    stored, area = sum(page.databytecounts), header.height * header.width
+    if stored < area + 2 * area // (across * down):
+        raise BadImage("the TIFF is cut short")
+    if not page.subsampling and stored >= 3 * area:
+        raise BadImage("the TIFF lacks its YCbCrSubSampling tag; save it as RGB")
+    pixels = imagecodecs.tiff_decode(data, index=page.index, asrgb=True)[..., :3]
+    # libtiff mirrors a picture by its orientation but never transposes it, and a codec here returns pixels as stored.
+    return np.ascontiguousarray(np.flip(pixels, _MIRRORED_AXES[(header.orientation - 1) % 4]))
+
+
+def _decode_by_pillow(data: bytes, compression: int, header: Header) -> Array:
+    import PIL
     from PIL.TiffImagePlugin import TiffImageFile
 
     from tfrec_cli.images.orientation import unorient
 
+    if compression == COMPRESSION.ZSTD and int(PIL.__version__.partition(".")[0]) < 12:
+        raise BadImage(
+            f"a Zstandard TIFF in CMYK, Lab or YCbCr needs Pillow 12 or later, not {PIL.__version__}; "
+            "upgrade Pillow, or save it as RGB"
+        )
     image = TiffImageFile(io.BytesIO(data))
     # Pillow rotates a TIFF upright as it loads it, but a codec here returns pixels as stored.
     return unorient(np.asarray(image.convert("RGB")), header.orientation)
