@@ -4,20 +4,27 @@ VENV ?= .venv
 OLDEST ?= .venv-oldest
 PINS ?=
 BIN = $(VENV)/bin
-INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
+INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python --editable .
+# Each worker holds its own TensorFlow, hence the cap. Stealing keeps a module's tests, and so its fixtures, together.
+CORES ?= --numprocesses logical --maxprocesses 8 --dist worksteal
+
+# uv compiles nothing, so without cached bytecode every process would compile TensorFlow anew.
+unexport PYTHONDONTWRITEBYTECODE
+export UV_HTTP_TIMEOUT ?= 180
 
 .PHONY: demo test test-heavy test-oldest lint bench docs
 
 $(VENV)/.dev: pyproject.toml
-	@echo "Installing tfrec and TensorFlow into $(VENV). This takes a few minutes, once."
+	@echo "Installing tfrec and TensorFlow into $(VENV). This takes a minute or so, once."
 	@$(PYTHON) -m venv $(VENV)
-	@$(INSTALL) "pip>=25.1"
-	@$(INSTALL) --editable . --group dev $(PINS)
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check "uv>=0.10"
+	@$(INSTALL) --group dev $(PINS)
+	@TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/python -c "import keras"  # caches its bytecode, and TensorFlow's
 	@$(BIN)/python -m compileall -q tfrec_cli
 	@touch $@
 
 $(VENV)/.heavy: $(VENV)/.dev
-	@$(INSTALL) --editable . --group heavy $(PINS)
+	@$(INSTALL) --group heavy $(PINS)
 	@touch $@
 
 demo: $(VENV)/.dev
@@ -38,17 +45,17 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest $(CORES)
 
 # An S3 server, a Dask cluster, other people's readers, clean installs, and Chromium (which must be on PATH).
 test-heavy: $(VENV)/.heavy
-	$(BIN)/pytest -m heavy
+	$(BIN)/pytest $(CORES) -m heavy
 
 # The suite on the lowest versions that pyproject.toml allows. Each "name>=version" there becomes a pin, so a bound
-# that names no release, or conflicts with another, fails the install.
+# that names no release, has no wheel, or conflicts with another, fails the install.
 test-oldest: $(OLDEST)/pins.txt
-	$(MAKE) $(OLDEST)/.dev VENV=$(OLDEST) PINS="--constraint $<"
-	$(OLDEST)/bin/pytest
+	$(MAKE) $(OLDEST)/.dev VENV=$(OLDEST) PINS="--constraint $< --only-binary :all:"
+	$(OLDEST)/bin/pytest $(CORES) -m 'not (heavy or training or crash)'
 
 $(OLDEST)/pins.txt: pyproject.toml
 	mkdir -p $(@D)

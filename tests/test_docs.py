@@ -25,11 +25,13 @@ def recipes(tmp_path_factory):
     tf.random.set_seed(None)
 
 
+@pytest.mark.training
 def test_the_classifier_beats_chance(recipes):
     right = [np.argmax(recipes["classifier"](images), 1) == labels for images, labels in arrays(recipes["val"])]
     assert np.concatenate(right).mean() > 0.8  # of four classes
 
 
+@pytest.mark.training
 def test_the_unet_finds_every_class(recipes):
     overlap = keras.metrics.MeanIoU(4)
     for images, masks in recipes["val_pairs"]:
@@ -37,11 +39,13 @@ def test_the_unet_finds_every_class(recipes):
     assert overlap.result() > 0.7  # calling everything background gives 0.21
 
 
+@pytest.mark.training
 def test_tpu_batches_are_endless_and_static(recipes):
     assert [spec.shape for spec in recipes["endless"].element_spec] == [(8, 128, 128, 3), (8, 128, 128, 1)]
     assert len(arrays(recipes["endless"].take(recipes["steps_per_epoch"] + 1))) == 9
 
 
+@pytest.mark.training
 def test_image_to_image_gives_grey_resized_pairs(recipes):
     def grey(path):
         return np.asarray(Image.open(path).convert("L").resize((64, 64), Image.Resampling.BILINEAR))[..., None] / 255
@@ -54,6 +58,7 @@ def test_image_to_image_gives_grey_resized_pairs(recipes):
         assert difference(image, images[number]).mean() < 0.01 and difference(target, targets[number]).max() < 0.005
 
 
+@pytest.mark.training
 def test_the_generator_has_a_short_one_hot_last_batch(recipes):
     assert len(recipes["batches"]) == 4 and recipes["last_images"].shape == (16, 32, 32, 3)
     assert np.array_equal(np.sort(recipes["last_labels"]), [[0, 0, 0, 1]] * 16)

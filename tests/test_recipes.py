@@ -55,11 +55,13 @@ def page(folder):
     return run_seeded("docs/competitions.md", folder)
 
 
+@pytest.mark.training
 def test_the_submission_names_each_test_image_with_its_class(page, folder):
     expected = {name: CLASSES[class_by_colour(pixels("test", name))] for name in rows(COMPETITION / "test.csv")}
     assert {name: row["label"] for name, row in rows(folder / "submission.csv").items()} == expected
 
 
+@pytest.mark.training
 def test_the_regression_uses_both_the_image_and_the_age(page):
     test = rows(COMPETITION / "test.csv").items()
     scores = np.array([page["predicted"][name] for name, _ in test])
@@ -69,6 +71,7 @@ def test_the_regression_uses_both_the_image_and_the_age(page):
     assert np.sqrt(np.mean((scores - shapes - ages) ** 2)) < 0.7 * min(shapes.std(), ages.std())
 
 
+@pytest.mark.training
 def test_folds_divide_the_patients(page, folder):
     table = rows(COMPETITION / "train.csv")
     folds = [
@@ -82,6 +85,7 @@ def test_folds_divide_the_patients(page, folder):
     assert np.mean(page["accuracies"]) > 0.85  # the commonest class alone gives 0.64
 
 
+@pytest.mark.training
 def test_the_tenth_is_the_same_in_every_epoch_and_run(page, folder):
     first, second = training_ids(page["tenth"]), training_ids(page["tenth"])
     assert len(set(first)) == 8 and set(first) == set(second) and first != second
@@ -89,6 +93,7 @@ def test_the_tenth_is_the_same_in_every_epoch_and_run(page, folder):
     assert {Path(name.decode()).stem for name in other_run.as_numpy_iterator()} == set(first)
 
 
+@pytest.mark.training
 def test_weighted_classes_count_equally(page):
     counts = Counter(row["label"] for row in rows(COMPETITION / "train.csv").values())
     assert [page["class_weight"][index] * counts[name] for index, name in enumerate(CLASSES)] == pytest.approx(
@@ -98,6 +103,7 @@ def test_weighted_classes_count_equally(page):
     assert np.argmax(page["weighted"](images), 1).tolist() == [class_by_colour(image) for image in images]
 
 
+@pytest.mark.training
 def test_stitched_tiles_give_the_whole_masks(page):
     assert len(page["stitched"]) == 6
     for filename, stitched in page["stitched"].items():
@@ -105,6 +111,7 @@ def test_stitched_tiles_give_the_whole_masks(page):
         assert np.mean(stitched == mask) > 0.97  # background alone gives about 0.85
 
 
+@pytest.mark.training
 def test_fine_tuning_feeds_the_models_range_and_trains_all_but_batch_normalization(tmp_path):
     names = run_seeded("docs/training.md", tmp_path, "Fine-tune")
     images, _ = shapes_by_pillow(tmp_path / "shards", 96)

@@ -12,6 +12,8 @@ import pytest
 import tfrec_cli as tfrec
 from tests.folders import encoded, lay_out, picture, put, snapshot
 
+pytestmark = pytest.mark.crash
+
 # Runs the command, and does something to it just before its nth change to the output folder.
 DRIVER = """
 import errno, os, signal, sys
