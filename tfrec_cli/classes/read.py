@@ -4,13 +4,13 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import chain
-from typing import Any
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
+from typing import Any, TypeVar
 
 from tfrec_cli import fs
 from tfrec_cli.classes.rows import USUAL_IGNORE_ID, ClassRow, table_of
-from tfrec_cli.classes.table import ClassTable
+from tfrec_cli.classes.table import MAX_CLASSES, ClassTable, check_class_count
 from tfrec_cli.csv_text import DELIMITERS, HEADER_WITHIN, Row, check_text, heading, read_text, split_rows, whole_number
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.images.header import Colour
@@ -36,8 +36,13 @@ _LEADING_ID = re.compile(r"(?P<id>-?\d+)(?:\.0+)?(?:\s*[,;|:=\t]\s*|[.)]?\s+)(?P
 _TRAILING_ID = re.compile(r"(?P<name>.*\S)\s*[,;|:=\t]\s*(?P<id>-?\d+)(?:\.0+)?")
 _TITLE = re.compile(r"\b(class(es)?|labels?|categor(y|ies)|names?|ids?)\b|:$", re.IGNORECASE)
 _BACKGROUND = re.compile(r"_*(background|bg|none|no .*|other|unlabell?ed|void)_*", re.IGNORECASE)
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\udc80-\udcff]")  # control characters, and bytes that are not UTF-8
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|$)")
+_COMMENT = re.compile(r"#(?![0-9a-fA-F]{6}\b)|sep=")
+_LABEL_MAP_ITEM = re.compile(r"\bitem ?:? ?\{")
 _TRIM = " \t,;|:\"'"
+
+Item = TypeVar("Item")
 
 
 def read_classes(source: fs.PathLike | Sequence[str]) -> ClassTable:
@@ -47,20 +52,27 @@ def read_classes(source: fs.PathLike | Sequence[str]) -> ClassTable:
         return table_of([ClassRow(name) for name in source], "the list of classes")
     path = fs.absolute(fs.as_path(source))
     text = read_text(path, MAX_CLASS_FILE_BYTES)
-    for number, line in enumerate(text.splitlines(), 1):
-        check_text(line, path, number)
-        if found := _CONTROL.search(line):
-            raise DataError(
-                f"{fs.display_path(path)}, line {number}: it has the control character {found[0]!a}. Remove it."
-            )
+    if found := _NOT_TEXT.search(text):
+        number = 1 + max(text.count(ending, 0, found.start()) for ending in "\r\n")
+        check_text(found[0], path, number)
+        raise DataError(
+            f"{fs.display_path(path)}, line {number}: it has the control character {found[0]!a}. Remove it."
+        )
     warnings: list[str] = []
-    if path.lower().endswith(".pbtxt") or re.search(r"\bitem ?:? ?\{", text):
+    if path.lower().endswith(".pbtxt") or _LABEL_MAP_ITEM.search(text):
         entries = _from_label_map(text, path)
     elif path.lower().endswith(".json") or text.lstrip()[:1] == "{":
         entries = _from_json(text, path)
     else:
         entries = _from_text(text, path, warnings)
     return table_of(entries, fs.display_path(path), warnings)
+
+
+def _within_limit(rows: Iterable[Item], path: str) -> list[Item]:
+    """Lists a file's rows, and stops at the first that is past the limit of classes."""
+    listed = list(islice(rows, MAX_CLASSES + 1))
+    check_class_count(len(listed), fs.display_path(path))
+    return listed
 
 
 def _colour(text: str, where: str) -> Colour:
@@ -107,8 +119,8 @@ def _entry(fields: dict[str, str], where: str) -> ClassRow:
 def _from_text(text: str, path: str, warnings: list[str]) -> list[ClassRow]:
     """Reads a table with a header, perhaps under a title, or else plain lines."""
     for delimiter in DELIMITERS:
-        rows = list(split_rows(text, delimiter, path))
-        for position, (_, cells) in enumerate(rows[:HEADER_WITHIN]):
+        rows = split_rows(text, delimiter, path)
+        for _, cells in islice(rows, HEADER_WITHIN):
             keys = [heading(cell) for cell in cells]
             known = [
                 key for key in keys if key in chain(_NAME_KEYS, _ID_KEYS, _TRAIN_ID_KEYS, _COLOUR_KEYS, *_CHANNEL_KEYS)
@@ -117,7 +129,7 @@ def _from_text(text: str, path: str, warnings: list[str]) -> list[ClassRow]:
                 if not set(keys) & set(_NAME_KEYS):  # the names stand under a heading of the author's own
                     spare = next((key for key in keys if key and key not in known), None)
                     keys = ["name" if key == spare else key for key in keys]
-                return [_row_entry(keys, row, path) for row in rows[position + 1 :] if row.cells != cells]
+                return [_row_entry(keys, row, path) for row in _within_limit(rows, path) if row.cells != cells]
     return _from_lines(text, path, warnings)
 
 
@@ -130,8 +142,8 @@ def _row_entry(keys: list[str], row: Row, path: str) -> ClassRow:
 
 def _from_lines(text: str, path: str, warnings: list[str]) -> list[ClassRow]:
     """Reads a name from each line, perhaps with a colour before or after it, or an id."""
-    lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1) if line.strip(_TRIM)]
-    lines = [(number, line) for number, line in lines if not re.match(r"#(?![0-9a-fA-F]{6}\b)|sep=", line)]
+    filled = ((number, line[1].strip()) for number, line in enumerate(_LINE.finditer(text), 1) if line[1].strip(_TRIM))
+    lines = _within_limit((line for line in filled if not _COMMENT.match(line[1])), path)
     bare = [(number, line.replace('"', "")) for number, line in lines]
     colours = [_find_colour(line) for _, line in bare]
     if sum(map(bool, colours)) * 2 >= len(lines) > 0:
@@ -146,6 +158,7 @@ def _from_lines(text: str, path: str, warnings: list[str]) -> list[ClassRow]:
     else:
         entries = [ClassRow(_unquoted(line.rstrip(",;\t"))) for _, line in lines]
         if len(entries) == 1 and "," in entries[0].name:
+            check_class_count(entries[0].name.count(",") + 1, fs.display_path(path))
             entries = [ClassRow(name.strip(_TRIM + "[]")) for name in entries[0].name.split(",")]
         elif path.lower().endswith((".csv", ".tsv")) and entries and heading(entries[0].name) in _NAME_KEYS:
             entries = entries[1:]
@@ -217,6 +230,7 @@ def _from_label_map(text: str, path: str) -> list[ClassRow]:
 
     from tfrec_cli.tfrecord.messages import message
 
+    check_class_count(sum(1 for _ in _LABEL_MAP_ITEM.finditer(text)), fs.display_path(path))
     try:
         items = text_format.Merge(text, message("LabelMap")(), allow_unknown_field=True).item
     except (text_format.ParseError, RecursionError) as error:
@@ -238,9 +252,9 @@ def _from_json(text: str, path: str) -> list[ClassRow]:
         ]
         value = next((item for item in lists if isinstance(item, list | dict)), value)
     if isinstance(value, list):
-        return [_json_entry(None, item, where) for item in value]
+        return [_json_entry(None, item, where) for item in _within_limit(value, path)]
     if isinstance(value, dict):
-        return [_json_entry(key, item, where) for key, item in value.items()]
+        return [_json_entry(key, item, where) for key, item in _within_limit(value.items(), path)]
     raise DataError(f"{where} holds no list of classes. Write a list of names, or of objects with name and color.")
 
 

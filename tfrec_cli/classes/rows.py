@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from tfrec_cli.classes.table import IGNORED, MAX_CLASSES, ClassTable
+from tfrec_cli.classes.table import IGNORE_NAME, IGNORED, MAX_CLASSES, ClassTable
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.header import Colour
 from tfrec_cli.text import format_list, nfc, plural
 
 USUAL_IGNORE_ID = 255
 _MIN_GREY_STEP = 16  # ids that all lie this far apart, up to 255, are greys for display
-_IGNORE_NAME = re.compile(r"ignore|void|unlabel|unknown|no.?data|don.?t.?care", re.IGNORECASE)
+_LIKE_VOID = re.compile(r"ignore|void|unlabel|unknown|no.?data|don.?t.?care", re.IGNORECASE)
 _SPARSE = 4  # a file whose largest id is this many times its number of classes gets a warning
 
 
@@ -44,6 +44,7 @@ def table_of(rows: Sequence[ClassRow], origin: str, warnings: Sequence[str] = ()
         other_names={nfc(row.name): id_ for id_, own in by_id.items() for row in own[1:]},
         row_colours={row.colour: row.id for row in reversed(rows) if row.colour and row.id is not None},
         value_ids=_value_ids(rows, origin),
+        ignored_names=frozenset(nfc(row.name) for row in rows if row.id == IGNORED),
         warnings=(*warnings, *_doubts(by_id, origin)),
         origin=origin,
     )
@@ -52,7 +53,7 @@ def table_of(rows: Sequence[ClassRow], origin: str, warnings: Sequence[str] = ()
 def _greys_as_values(rows: Sequence[ClassRow]) -> Sequence[ClassRow]:
     """In `0 background, 128 road, 255 car` the numbers are the masks' greys, and white is a class like the others."""
     levels = sorted({row.id for row in rows if row.id is not None and row.value is None})
-    white = [row for row in rows if row.id == USUAL_IGNORE_ID and not _IGNORE_NAME.search(row.name)]
+    white = [row for row in rows if row.id == USUAL_IGNORE_ID and not _LIKE_VOID.search(row.name)]
     spread = len(levels) == len(rows) and all(high - low >= _MIN_GREY_STEP for low, high in pairwise(levels))
     if not (white and spread and levels[0] >= 0 and levels[-1] == USUAL_IGNORE_ID and len(levels) > 1):
         return rows
@@ -65,8 +66,8 @@ def _numbered(rows: Sequence[ClassRow], origin: str) -> list[ClassRow]:
     goes_far = any(row.id == USUAL_IGNORE_ID - 1 for row in rows) or origin.lower().endswith(".pbtxt")
     outside = (-1,) if goes_far else (-1, USUAL_IGNORE_ID)
     rows = [row._replace(value=row.id) if row.value is None else row for row in rows]
-    ignored = [row._replace(id=IGNORED) for row in rows if row.name == "__ignore__" or row.id in outside]
-    classes = [row for row in rows if row.name != "__ignore__" and row.id not in outside]
+    ignored = [row._replace(id=IGNORED) for row in rows if row.name == IGNORE_NAME or row.id in outside]
+    classes = [row for row in rows if row.name != IGNORE_NAME and row.id not in outside]
     lacking = [row.name for row in classes if row.id is None]
     if not lacking:
         return classes + ignored

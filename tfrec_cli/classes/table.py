@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # it would import numpy, which a plain inspect does without
 MAX_CLASSES = 1_000_000
 NO_LABEL = -1
 IGNORED = -1  # the id of a row that is no class
+IGNORE_NAME = "__ignore__"  # LabelMe's name for what is no class
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,9 +27,13 @@ class ClassTable:
     other_names: Mapping[str, int] = field(default_factory=dict)  # of rows that are merged into an earlier one
     row_colours: Mapping[Colour, int] = field(default_factory=dict)
     value_ids: Mapping[int, int] = field(default_factory=dict)  # by the number in the data, if the rows have ids
+    ignored_names: frozenset[str] = frozenset()  # of the rows that are no class
     warnings: tuple[str, ...] = ()
     origin: str | None = None  # the class file or dataset, for messages
     mask_coding: "MaskCoding | None" = None  # that of an earlier dataset, which is to be kept
+
+    def __post_init__(self) -> None:
+        check_class_count(len(self.names), self.origin or "The data")
 
     @property
     def remaps(self) -> bool:
@@ -39,6 +44,13 @@ class ClassTable:
         """Returns the id of each listed colour. Of classes that share a colour, the first has it."""
         ids = {colour: id_ for id_, colour in reversed(list(enumerate(self.colours or ()))) if colour}
         return {**self.row_colours, **ids}
+
+
+def check_class_count(count: int, origin: str) -> None:
+    if count > MAX_CLASSES:
+        raise DataError(
+            f"{origin} is past the limit of {MAX_CLASSES:,} classes. Check that it names classes, or merge some."
+        )
 
 
 def name_of(class_id: int, classes: Sequence[str] | None) -> str:

@@ -12,6 +12,7 @@ from tfrec_cli.classes.table import ClassTable
 from tfrec_cli.errors import DataError, ResumableError
 from tfrec_cli.images.formats import IMAGE_EXTENSIONS, SNIFF_BYTES, extension
 from tfrec_cli.images.unread import describe_unread_file
+from tfrec_cli.sources.annotations.labelme import describe_embedded_picture
 from tfrec_cli.sources.check import check_reading
 from tfrec_cli.sources.class_tables import add_classes, given_classes
 from tfrec_cli.sources.command import Command, stop
@@ -89,7 +90,7 @@ def _list_images(sources: list[str], options: Mapping[str, Any]) -> Tree:
 def _describe_unread(path: str) -> str | None:
     if not (fs.is_url(path) or os.path.isfile(path)):  # a pipe would block
         return None
-    text = describe_unread_file(fs.read_start(path, SNIFF_BYTES), path)
+    text = describe_unread_file(fs.read_start(path, SNIFF_BYTES), path) or describe_embedded_picture(path)
     return text and f"{fs.display_path(path)}: {text}."
 
 

@@ -49,8 +49,11 @@ class Annotation:
 
     @classmethod
     def of(cls, entry: Entry, ids: Mapping[str, int], paints: bool) -> "Annotation":
-        """Keeps the outlines if it `paints`, and else only those whose boxes depend on the picture's size."""
-        shapes = entry.shapes
+        """Keeps the outlines if it `paints`, and else only those whose boxes depend on the picture's size.
+
+        Shapes whose names have no id are left out.
+        """
+        shapes = [shape for shape in entry.shapes if shape.name in ids]
         objects = b"".join([_OBJECT.pack(*s.box, ids[s.name], s.at, s.z_order, s.crowd) for s in shapes])
         outlines = tuple(shape.outline if paints or math.isnan(shape.box[0]) else None for shape in shapes)
         return cls(entry.file, entry.unit, entry.size, entry.relative, objects, outlines if any(outlines) else ())

@@ -10,6 +10,7 @@ from tfrec_cli.sources.annotations.document import (
     Entry,
     Shape,
     box_shape,
+    check_polygon_length,
     number,
     object_class,
     polygon_shape,
@@ -80,15 +81,15 @@ def read_coco(path: str, paints: bool) -> Document | None:
             crowd = bool(number(each.iscrowd or 0))
             if not has_outline or (each.bbox and not paints):
                 entry.shapes.append(_box(names[category], at, each.bbox, crowd))
-            elif shape := _outline(names[category], at, msgspec.json.decode(each.segmentation), entry):
+            elif shape := _outline(names[category], at, bytes(each.segmentation), entry):
                 entry.shapes.append(shape._replace(crowd=crowd))
             else:
                 document.skipped["line"] += 1
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             document.refuse(entry, at, error)
-    document.classes = [
-        names[_key(each.id)] for each in file.categories if _key(each.id) in used or not _is_parent(each, file)
-    ]
+    if _starts_with_parent(file.categories) and (parent := _key(file.categories[0].id)) not in used:
+        del names[parent]
+    document.classes = list(names.values())
     return document if located else None
 
 
@@ -96,10 +97,10 @@ def _key(id_: object) -> str:
     return str(id_).removesuffix(".0")
 
 
-def _is_parent(category: _Category, file: _File) -> bool:
+def _starts_with_parent(categories: list[_Category]) -> bool:
     """Roboflow lists the project's name first, as the parent of the true classes."""
-    first, *others = file.categories if category.supercategory == "none" and file.categories else [None]
-    return category is first and any(other and other.supercategory == category.name for other in others)
+    parents = [category.supercategory for category in categories]
+    return parents[:1] == ["none"] and categories[0].name in parents[1:]
 
 
 def _entries(document: Document, images: list[_Image]) -> dict[str, Entry]:
@@ -124,7 +125,10 @@ def _box(name: str, at: int, bbox: object, crowd: bool) -> Shape:
     return box_shape(name, at, (x, y, x + width, y + height), crowd)
 
 
-def _outline(name: str, at: int, outline: object, entry: Entry) -> Shape | None:
+def _outline(name: str, at: int, text: bytes, entry: Entry) -> Shape | None:
+    if text.startswith(b"["):
+        check_polygon_length(text.count(b",") + 1)
+    outline = msgspec.json.decode(text)
     if isinstance(outline, list):
         return polygon_shape(name, at, outline if all(isinstance(part, list) for part in outline) else [outline])
     counts, size = (outline.get("counts"), outline.get("size")) if isinstance(outline, dict) else (None, None)

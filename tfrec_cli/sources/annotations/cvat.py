@@ -12,6 +12,7 @@ from tfrec_cli.sources.annotations.document import (
     Entry,
     Shape,
     box_shape,
+    check_polygon_length,
     number,
     object_class,
     polygon_shape,
@@ -74,7 +75,9 @@ def _shape(tag: str, attributes: Mapping[str, str], label: str | None, at: int) 
 
     name, degrees = object_class(label), number(attributes.get("rotation", 0))
     if tag == "polygon":
-        return polygon_shape(name, at, [attributes.get("points", "").replace(";", ",").split(",")])
+        points = attributes.get("points", "").replace(";", ",")
+        check_polygon_length(points.count(",") + 1)
+        return polygon_shape(name, at, [points.split(",")])
     if tag == "ellipse":
         return polygon_shape(name, at, [rotated(ellipse(*numbers("cx cy rx ry")), degrees)])
     if tag == "mask":

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -25,6 +26,7 @@ _DEEPEST_XML = 100  # levels of elements
 _XML_PIECE = 1_000_000  # bytes
 _LARGEST_NUMBER = 1e9
 _QUOTED = 40  # characters of a wrong value
+_STRING_OR_NOT_FINITE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(NaN|-?Infinity)')
 _NO_BOX = (math.nan,) * 4
 
 Decoded = TypeVar("Decoded")
@@ -110,14 +112,19 @@ def box_shape(name: str, at: int, box: Xyxy, crowd: bool = False) -> Shape:
     return Shape(name, box, at, crowd)
 
 
+def check_polygon_length(numbers: int) -> None:
+    """Refuses too many coordinates. Readers count them by their commas, since parsed they take far more memory."""
+    if numbers > 2 * MAX_POINTS:
+        raise Invalid(f"its polygon is past the limit of {MAX_POINTS:,} points")
+
+
 def polygon_shape(name: str, at: int, parts: Iterable[Sequence[object]]) -> Shape | None:
     """Takes the x, y, x, y, … of each part. Returns None if all are lines or points."""
     polygons = []
     for part in parts:
+        check_polygon_length(len(part))
         if len(part) % 2:
             raise Invalid("its polygon has an odd count of numbers")
-        if len(part) > 2 * MAX_POINTS:
-            raise Invalid(f"its polygon is past the limit of {MAX_POINTS:,} points")
         if len(part) >= 6:
             polygons.append(list(map(number, part)))
     if not polygons:
@@ -140,11 +147,28 @@ def read_json(path: str, kind: type[Decoded]) -> Decoded:
     data = read_limited(path, MAX_JSON_BYTES)
     try:
         encoding = json.detect_encoding(data)
-        return msgspec.json.decode(data if encoding == "utf-8" else data.decode(encoding), type=kind)
+        data = data if encoding == "utf-8" else data.decode(encoding).encode()
+        try:
+            return msgspec.json.decode(data, type=kind)
+        except msgspec.DecodeError:
+            if b"NaN" not in data and b"Infinity" not in data:
+                raise
+            return msgspec.json.decode(_with_nulls(data), type=kind)
     except (ValueError, msgspec.DecodeError) as error:
         raise Invalid(f"its JSON cannot be read ({error})") from error
     except RecursionError as error:
         raise Invalid("its JSON is nested too deeply") from error
+
+
+def _with_nulls(data: bytes) -> bytearray:
+    """Puts null for each NaN and Infinity, which Python writes though JSON has neither."""
+    strict, start = bytearray(), 0
+    for found in _STRING_OR_NOT_FINITE.finditer(data):
+        if found[1]:
+            strict += data[start : found.start()] + b"null"
+            start = found.end()
+    strict += data[start:]
+    return strict
 
 
 def read_xml(path: str) -> "Element":

@@ -1,18 +1,18 @@
 """Turns the annotations that were found into samples, with their task, classes and splits."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from tfrec_cli import fs
 from tfrec_cli.classes.find import LABEL_CLASS_FILE, class_files
 from tfrec_cli.classes.read import read_classes
-from tfrec_cli.classes.table import ClassTable, number_classes
+from tfrec_cli.classes.table import IGNORE_NAME, ClassTable, number_classes
 from tfrec_cli.csv_text import whole_number
 from tfrec_cli.errors import DataError, suppress_bad_data
 from tfrec_cli.images.formats import stem
 from tfrec_cli.masks.choice import MAX_MASK_CLASSES
 from tfrec_cli.masks.coding import MaskCoding
-from tfrec_cli.masks.values import WHITE
+from tfrec_cli.masks.values import WHITE, WHITE_16
 from tfrec_cli.sources.annotations import formats
 from tfrec_cli.sources.annotations.annotation import Annotation, PaintedMask
 from tfrec_cli.sources.annotations.document import Entry
@@ -52,19 +52,22 @@ def annotated_samples(found: Found, index: FileIndex, inputs: Inputs, classes: C
     if found.kind == formats.YOLO:
         entries += _backgrounds(entries, others, listing)
     table, ids = _number_classes(found, inputs, classes, listing)
+    ignored = Counter(shape.name for entry in entries for shape in entry.shapes if shape.name not in ids)
     spellings = Counter(name.casefold().strip(" .") for name in table.names)
     if alike := [name for name in table.names if spellings[name.casefold().strip(" .")] > 1]:
         listing.warnings.append(f"Classes that are spelled almost alike are kept apart: {format_list(alike)}.")
     good = [entry for entry in entries if not entry.is_bad]
     if paints:
         listing.pictures = ("image", "mask")
-        listing.mask_classes, ids = _mask_classes(table, ids)
+        listing.mask_classes, ids = _mask_classes(table, ids, ignored)
         dtype = "uint16" if len(listing.mask_classes.names) > WHITE else "uint8"
         for entry in good:
             mask = PaintedMask.of(entry.image, Annotation.of(entry, ids, paints), dtype)
             listing.samples.append(Sample(entry.image, entry.split, {"mask": mask}))
     else:
         listing.classes = table
+        if ignored:
+            listing.notes.append(f"Boxes of no class ({format_list(ignored)}) are dropped: {ignored.total():,}.")
         listing.samples = [Sample(e.image, e.split, {"boxes": Annotation.of(e, ids, paints)}) for e in good]
     listing.samples.sort(key=lambda sample: sample.path)
     _add_others(listing, found, entries, others, tree)
@@ -155,22 +158,26 @@ def _add_others(listing: SourceListing, found: Found, entries: list[Entry], othe
 def _number_classes(
     found: Found, inputs: Inputs, given: ClassTable | None, listing: SourceListing
 ) -> tuple[ClassTable, dict[str, int]]:
-    """Follows --classes, the files' own order, a class file beside a table, or else the sorted names."""
-    used = {shape.name for entry in found.entries for shape in entry.shapes}
+    """Follows --classes, the files' own order, a class file beside a table, or else the sorted names.
+
+    Names that are to be ignored get no id.
+    """
+    used = {shape.name for entry in found.entries for shape in entry.shapes} - {IGNORE_NAME}
     if given:
-        return number_classes(used, given)
+        return number_classes(used - given.ignored_names, given)
     first = found.documents[0].path
     if found.kind in (formats.BOXES, formats.RUNS) and inputs.classes is None:
         for path in class_files(fs.parent(first), LABEL_CLASS_FILE):
             listing.inputs.add(path)
             with suppress_bad_data():
-                numbered = number_classes(used, read_classes(path))
+                table = read_classes(path)
+                numbered = number_classes(used - table.ignored_names, table)
                 listing.notes.append(f"Classes come from {fs.display_path(path)}.")
                 return numbered
             listing.warnings.append(f"{fs.display_path(path)} is not used, as it does not list every class.")
     documents = sorted(found.documents, key=lambda each: not any(entry.split == "train" for entry in each.entries[:1]))
     lists = [*(each.names for each in found.projects), *(each.classes for each in documents)]
-    names = dict.fromkeys(name for each in lists for name in each)
+    names = dict.fromkeys(name for each in lists for name in each if name != IGNORE_NAME)
     if found.kind == formats.YOLO and not names:
         names = dict.fromkeys(number_classes(used, None, numbers_are_ids=True)[0].names)
     are_numbers = all(whole_number(name) is not None for name in used)
@@ -180,7 +187,9 @@ def _number_classes(
     return ClassTable(names=tuple(names), origin=origin), {name: id_ for id_, name in enumerate(names)}
 
 
-def _mask_classes(table: ClassTable, ids: dict[str, int]) -> tuple[ClassTable, dict[str, int]]:
+def _mask_classes(
+    table: ClassTable, ids: dict[str, int], ignored: Collection[str]
+) -> tuple[ClassTable, dict[str, int]]:
     """Puts the background first. The coding says that the painted values are the ids, so nothing guesses at them."""
     objects = [id_ for id_, name in enumerate(table.names) if name.strip("_").casefold() != _BACKGROUND]
     names = (_BACKGROUND, *(table.names[id_] for id_ in objects))
@@ -188,6 +197,9 @@ def _mask_classes(table: ClassTable, ids: dict[str, int]) -> tuple[ClassTable, d
         raise DataError(f"{table.origin} has more than the {MAX_MASK_CLASSES:,} classes that a mask can hold.")
     moved = {old: new for new, old in enumerate(objects, 1)}
     colours = table.colours and ((0, 0, 0), *(table.colours[id_] for id_ in objects))
-    coding = MaskCoding(ids={id_: id_ for id_ in range(len(names))})
+    top = WHITE_16 if len(names) > WHITE else WHITE
+    ignored_ids = dict.fromkeys(ignored, top)
+    values = (*range(len(names)), *ignored_ids.values())
+    coding = MaskCoding(ids={value: value for value in values}, ignore_value=top if ignored else None)
     masks = ClassTable(names=names, colours=colours, origin=table.origin, mask_coding=coding)
-    return masks, {name: moved.get(id_, 0) for name, id_ in ids.items()}
+    return masks, {name: moved.get(id_, 0) for name, id_ in ids.items()} | ignored_ids

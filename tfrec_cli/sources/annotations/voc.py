@@ -16,7 +16,16 @@ def read_voc(path: str) -> Document:
     for at, element in enumerate(root.findall("object"), 1):  # the boxes of its <part>s are no objects
         try:
             x0, y0, x1, y1 = (number(element.findtext(f"bndbox/{side}")) for side in ("xmin", "ymin", "xmax", "ymax"))
+            if (x0 == x1) != (y0 == y1):
+                (x0, x1), (y0, y1) = _widened(x0, x1), _widened(y0, y1)
             entry.shapes.append(box_shape(object_class(element.findtext("name")), at, (x0, y0, x1, y1)))
         except Invalid as error:
             document.refuse(entry, at, error)
     return document
+
+
+def _widened(start: float, end: float) -> tuple[float, float]:
+    """Gives a side of no length the pixel that it names: VOC counts from 1, and includes both ends."""
+    if start != end:
+        return start, end
+    return (end - 1, end) if end >= 1 else (end, end + 1)
