@@ -5,21 +5,21 @@ OLDEST ?= .venv-oldest
 PINS ?=
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python --editable .
-# Each worker holds its own TensorFlow, hence the cap. Stealing keeps a module's tests, and so its fixtures, together.
-CORES ?= --numprocesses logical --maxprocesses 8 --dist worksteal
+# Stealing keeps a module's tests, and so its fixtures, together.
+CORES ?= --numprocesses auto --dist worksteal
 
 # uv compiles nothing, so without cached bytecode every process would compile TensorFlow anew.
 unexport PYTHONDONTWRITEBYTECODE
 export UV_HTTP_TIMEOUT ?= 180
 
-.PHONY: demo test test-heavy test-oldest lint bench docs
+.PHONY: demo test test-heavy test-oldest install-oldest lint bench docs
 
 $(VENV)/.dev: pyproject.toml
 	@echo "Installing tfrec and TensorFlow into $(VENV). This takes a minute or so, once."
 	@$(PYTHON) -m venv $(VENV)
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check "uv>=0.10"
 	@$(INSTALL) --group dev $(PINS)
-	@TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/python -c "import keras"  # caches its bytecode, and TensorFlow's
+	@$(BIN)/python -c "import keras" 2>/dev/null || true  # only caches its bytecode, and TensorFlow's
 	@$(BIN)/python -m compileall -q tfrec_cli
 	@touch $@
 
@@ -51,11 +51,13 @@ test: lint
 test-heavy: $(VENV)/.heavy
 	$(BIN)/pytest $(CORES) -m heavy
 
-# The suite on the lowest versions that pyproject.toml allows. Each "name>=version" there becomes a pin, so a bound
-# that names no release, has no wheel, or conflicts with another, fails the install.
-test-oldest: $(OLDEST)/pins.txt
-	$(MAKE) $(OLDEST)/.dev VENV=$(OLDEST) PINS="--constraint $< --only-binary :all:"
+test-oldest: install-oldest
 	$(OLDEST)/bin/pytest $(CORES) -m 'not (heavy or training or crash)'
+
+# The lowest versions that pyproject.toml allows. Each "name>=version" there becomes a pin, so a bound that names no
+# release, has no wheel, or conflicts with another, fails the install.
+install-oldest: $(OLDEST)/pins.txt
+	$(MAKE) $(OLDEST)/.dev VENV=$(OLDEST) PINS="--constraint $< --only-binary :all:"
 
 $(OLDEST)/pins.txt: pyproject.toml
 	mkdir -p $(@D)
