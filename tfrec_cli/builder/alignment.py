@@ -85,6 +85,16 @@ def align_masks(
             bad[index].append(_mismatch(listing, index, "mask", image.size, mask.size, advice))
         elif may_turn:
             turned[drawn_on_stored(image, mask)].append(index)
+    return decide_alignment(listing, turned, bad, "mask")
+
+
+def decide_alignment(
+    listing: SourceListing, turned: dict[bool | None, list[int]], bad: dict[int, list[BadFile]], noun: str
+) -> Alignment:
+    """Lets the masks or annotations whose size shows how they were drawn decide for the others.
+
+    `turned` lists the samples that EXIF turns, by whether they were drawn on the stored pixels. None is unknown.
+    """
     stored, upright, unknown = turned[True], turned[False], turned[None]
 
     def example(indices: list[int]) -> str:
@@ -92,15 +102,15 @@ def align_masks(
 
     if stored and upright:
         reason = (
-            f"EXIF turns it, and its mask fits either way. The mask of {example(stored)} was drawn on the stored "
+            f"EXIF turns it, and its {noun} fits either way. The {noun} of {example(stored)} was drawn on the stored "
             f"pixels and that of {example(upright)} on the upright ones; save this pair upright"
         )
         for index in unknown:
             bad[index].append(BadFile(listing.samples[index].path, reason))
     elif unknown and not stored and not upright:
         warning = (
-            f"EXIF turns or mirrors {plural(len(unknown), 'image')}, such as {example(unknown)}, and no mask's size "
-            "shows whether it was drawn before that. The masks are taken to be upright. Check with tfrec preview."
+            f"EXIF turns or mirrors {plural(len(unknown), 'image')}, such as {example(unknown)}, and no {noun}'s size "
+            f"shows whether it was drawn before that. The {noun}s are taken to be upright. Check with tfrec preview."
         )
         return Alignment(warnings=(warning,))
     return Alignment(on_stored=bool(stored))

@@ -11,7 +11,7 @@ import numpy as np
 
 from tfrec_cli import fs
 from tfrec_cli.builder.alignment import Alignment, align_masks, check_sizes
-from tfrec_cli.builder.boxes import place_boxes
+from tfrec_cli.builder.boxes import align_annotations, place_boxes
 from tfrec_cli.builder.checked import CheckedFiles
 from tfrec_cli.builder.files import Files, read_file, read_fingerprints, read_headers
 from tfrec_cli.errors import DataError
@@ -89,7 +89,7 @@ def survey_samples(
     `resizes` says that all pictures get one size, so that a mask needs only the shape of its image.
     Taking an image's `fingerprint` checks it as well. Files that an `earlier` build checked are not checked again.
     """
-    samples, files = listing.samples, {}
+    samples, files, alignment = listing.samples, {}, Alignment()
     bad: dict[int, list[BadFile]] = defaultdict(list)  # by sample
     paths = {name: paths_of(samples, name) for name in listing.all_pictures}
     with progress("Reading headers", sum(map(len, paths.values())), "file") as advance:
@@ -97,8 +97,12 @@ def survey_samples(
             files[name], failures = read_headers(paths[name], earlier, workers, advance)
             for index, reason in failures.items():
                 bad[index].append(BadFile(paths[name][index], reason))
+            if name == "image" and listing.from_annotations:  # reading a mask's header paints it
+                samples, alignment = align_annotations(listing, files[name], bad)
+                paths = {picture: paths_of(samples, picture) for picture in paths}
     scales = {name: check_sizes(listing, name, files, bad) for name in listing.all_pictures}
-    alignment = align_masks(listing, files, bad, resizes) if "mask" in files else Alignment()
+    if "mask" in files and not listing.from_annotations:
+        alignment = align_masks(listing, files, bad, resizes)
     samples, box_changes = place_boxes(samples, files["image"], bad) if listing.has_boxes else (samples, Counter[str]())
     read = partial(_read_pixels, samples, files, bad, workers, progress)
     fingerprints = None

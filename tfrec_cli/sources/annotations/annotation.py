@@ -46,6 +46,7 @@ class Annotation:
     relative: bool  # coordinates are shares of the picture's sides
     objects: bytes
     outlines: tuple[Outline | None, ...]  # one for each object, or none at all
+    on_stored: bool = False  # it was drawn on the stored pixels, though its size cannot show that
 
     @classmethod
     def of(cls, entry: Entry, ids: Mapping[str, int], paints: bool) -> "Annotation":
@@ -96,11 +97,20 @@ class Annotation:
             np.copyto(window, label, where=covered[: window.shape[0], : window.shape[1]])
         return orient(mask, orientation)
 
+    def drawn_on_stored(self, header: Header) -> bool | None:
+        """Returns whether its size fits only the stored picture or only the upright one. None is both or neither."""
+        stored, upright = self._fits((header.height, header.width)), self._fits(header.size)
+        return None if stored == upright else stored
+
+    def _fits(self, size: Size) -> bool:
+        return self.size[0] in (0, size[0]) and self.size[1] in (0, size[1])
+
     def _drawn_on(self, header: Header) -> tuple[Size, int]:
         """Returns the size of the picture that the tool showed, and the orientation that makes it upright."""
         height, width = self.size
-        for size, orientation in ((header.size, 1), ((header.height, header.width), header.orientation)):
-            if height in (0, size[0]) and width in (0, size[1]):
+        views = [(header.size, 1), ((header.height, header.width), header.orientation)]
+        for size, orientation in reversed(views) if self.on_stored else views:
+            if self._fits(size):
                 return size, orientation
         first = next(_OBJECT.iter_unpack(self.objects), None)
         reason = f"it gives the image's size as {height}×{width}, and the image is {header.size[0]}×{header.size[1]}"
