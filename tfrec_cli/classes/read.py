@@ -118,6 +118,8 @@ def _entry(fields: dict[str, str], where: str) -> ClassRow:
 
 def _from_text(text: str, path: str, warnings: list[str]) -> list[ClassRow]:
     """Reads a table with a header, perhaps under a title, or else plain lines."""
+    for line in islice(_LINE.finditer(text), HEADER_WITHIN):  # all names may stand on one
+        check_class_count(line[1].count(",") + 1, fs.display_path(path))
     for delimiter in DELIMITERS:
         rows = split_rows(text, delimiter, path)
         for _, cells in islice(rows, HEADER_WITHIN):
@@ -158,7 +160,6 @@ def _from_lines(text: str, path: str, warnings: list[str]) -> list[ClassRow]:
     else:
         entries = [ClassRow(_unquoted(line.rstrip(",;\t"))) for _, line in lines]
         if len(entries) == 1 and "," in entries[0].name:
-            check_class_count(entries[0].name.count(",") + 1, fs.display_path(path))
             entries = [ClassRow(name.strip(_TRIM + "[]")) for name in entries[0].name.split(",")]
         elif path.lower().endswith((".csv", ".tsv")) and entries and heading(entries[0].name) in _NAME_KEYS:
             entries = entries[1:]
