@@ -11,6 +11,7 @@ import tfrec_cli as tfrec
 from tests.folders import encoded
 from tests.foreign import write
 from tests.reading import arrays
+from tfrec_cli.augment import xla
 
 SIZE = (60, 100)
 BOXES = np.array([[6, 10, 30, 44], [34, 60, 58, 98], [20, 48, 40, 56]])  # ymin, xmin, ymax, xmax
@@ -136,3 +137,18 @@ def test_inspect_counts_sizes_and_images_with_none(cli, tmp_path):
     assert [tensor["shape"] for tensor in report.deep["tensors"][1:]] == [(3, 4), (3,)]
     assert "images with none" in cli("inspect", path).output
     assert "Box sides in pixels" in Path(tmp_path / "a.html").read_text()
+
+
+def test_many_boxes_keep_their_order_and_no_tensor_grows_with_their_square():
+    count = 3001
+    corners = np.random.default_rng(0).uniform(0, 50, (2, count, 2)).astype(np.float32)
+    labels = np.where(np.arange(2 * count).reshape(2, count) % 3, np.arange(count), -1)
+    objects = {"boxes": np.concatenate([corners, corners + 9], -1), "labels": labels}
+    augment = tf.function(lambda: tfrec.Augment()(tf.zeros((2, *SIZE, 3)), boxes=objects)[1])
+    with xla.suspended():
+        graph = augment.get_concrete_function().graph
+    assert max(output.shape.num_elements() or 0 for op in graph.get_operations() for output in op.outputs) < 100 * count
+    for found in (augment(), tfrec.Augment()(tf.zeros((2, *SIZE, 3)), boxes=objects)[1]):
+        for sample, kept in enumerate(labels >= 0):
+            assert found["labels"][sample].numpy().tolist() == [*labels[sample, kept], *[-1] * (~kept).sum()]
+            np.testing.assert_allclose(found["boxes"][sample, : kept.sum()], objects["boxes"][sample, kept], atol=0.01)

@@ -24,13 +24,19 @@ def moved_boxes(
     output = source if geometry.output_size is None else tf.constant(geometry.output_size, tf.float32)
     low, high = (tf.clip_by_value(part, 0.0, 1.0) * source for part in tf.split(corners, 2, -1))
     low, high, is_visible = _visible_part(low, high, draw_matrices(seeds, image_size, geometry), output)
-    kept = is_visible & (labels >= 0)
-    # Each kept box goes to the next free row.
-    rows = tf.where(kept, tf.cumsum(tf.cast(kept, tf.int32), 1) - 1, -1)
-    is_source = rows[:, None] == tf.range(count)[:, None]
-    sources, is_filled = tf.argmax(tf.cast(is_source, tf.int32), 2), tf.reduce_any(is_source, 2)
+    sources = _kept_rows(is_visible & (labels >= 0), count)
+    sources, is_filled = tf.maximum(sources, 0), sources >= 0
     boxes, labels = (tf.gather(each, sources, batch_dims=1) for each in (in_format(low, high, output, form), labels))
     return tf.where(is_filled[..., None], boxes, -1.0), tf.where(is_filled, labels, tf.cast(-1, labels.dtype))
+
+
+def _kept_rows(kept: Tensor, count: int) -> Tensor:
+    """Returns the indices of each sample's first `count` true values in [B, N], padded with -1."""
+    batch, length = xla.dimensions(kept)
+    rows = tf.cumsum(tf.cast(kept, tf.int32), 1, exclusive=True)
+    places = tf.where(kept & (rows < count), rows + count * tf.range(batch)[:, None], -1)  # -1 is left out of the sum
+    numbers = tf.broadcast_to(tf.range(1, length + 1), [batch, length])
+    return tf.reshape(tf.math.unsorted_segment_sum(numbers, places, batch * count), [batch, count]) - 1
 
 
 def _visible_part(low: Tensor, high: Tensor, matrices: Tensor, output: Tensor) -> tuple[Tensor, Tensor, Tensor]:
