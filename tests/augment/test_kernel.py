@@ -2,7 +2,9 @@ import os
 import re
 import subprocess
 import sys
+import threading
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -78,8 +80,44 @@ def test_our_flags_reach_xla_and_leave_the_users_alone(tmp_path, theirs):
     assert set(re.findall(r"prefer.vector.width\W+(\d+)", dumps)) == {"128" if theirs else "512"}
 
 
-def test_flags_in_a_file_are_left_as_they_are():
-    assert xla.with_kernel_flags("/etc/xla.flags") == "/etc/xla.flags"
+def test_a_flag_that_only_jax_knows_is_kept_from_tensorflow_and_for_jax():
+    flags = "--xla_gpu_enable_llvm_module_compilation_parallelism=true --xla_tpu_enable_latency_hiding_scheduler=true"
+    script = "import os, numpy, tfrec_cli; tfrec_cli.Augment(rotation=9)(numpy.zeros((4, 4, 3), 'uint8'));"
+    command = [sys.executable, "-c", script + "print(os.environ['XLA_FLAGS'], end='')"]
+    environment = os.environ | {"XLA_FLAGS": flags, "CUDA_VISIBLE_DEVICES": ""}
+    assert subprocess.check_output(command, env=environment, text=True) == flags
+
+
+@pytest.mark.parametrize(
+    ("backend", "devices", "kept"),
+    [("tensorflow", [], [1, 2]), ("tensorflow", ["GPU"], [0, 1, 2]), ("jax", ["GPU"], [2])],
+)
+def test_tensorflow_gets_the_flags_for_what_it_runs(tmp_path, monkeypatch, backend, devices, kept):
+    flags = ["--xla_gpu_cuda_data_dir='/opt/my cuda'", "--xla_cpu_enable_fast_math=true", "--xla_disable_hlo_passes=x"]
+    monkeypatch.setattr(keras.backend, "backend", lambda: backend)
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [kind] * (kind in devices))
+    (tmp_path / "flags").write_text("\n".join(flags))
+    for given in (" ".join(flags), str(tmp_path / "flags")):
+        passed = xla.with_kernel_flags(given).removesuffix(" --xla_cpu_prefer_vector_width=512")
+        assert passed == " ".join(flags[index] for index in kept)
+
+
+def test_two_threads_leave_no_flags_behind(monkeypatch):
+    monkeypatch.delenv("XLA_FLAGS", raising=False)
+    second_is_in, first_is_out = threading.Event(), threading.Event()
+
+    def second():
+        with xla._kernel_flags():
+            second_is_in.set()
+            first_is_out.wait()
+
+    thread = threading.Thread(target=second)
+    with xla._kernel_flags():
+        thread.start()
+        second_is_in.wait(0.2)  # it gets in only if nothing keeps it out
+    first_is_out.set()
+    thread.join()
+    assert "XLA_FLAGS" not in os.environ
 
 
 def test_nearest_picks_the_pixels_that_tensorflow_does():

@@ -2,9 +2,13 @@
 
 import functools
 import os
+import re
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import tensorflow as tf
@@ -18,27 +22,41 @@ _FLAGS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 # XLA ends the process at a flag that it does not know, so this one goes only to versions that are known to have it.
 if tuple(map(int, tf.__version__.split(".")[:2])) <= (2, 22):
     _FLAGS["xla_cpu_prefer_vector_width"] = "512"
+_FLAGS_LOCK = threading.Lock()
 
 
 @contextmanager
 def _kernel_flags() -> Iterator[None]:
-    """Adds our flags to the environment, and takes them out again. XLA reads them once, when it first compiles."""
-    theirs = os.environ.get("XLA_FLAGS")
-    os.environ["XLA_FLAGS"] = with_kernel_flags(theirs or "")
-    try:
-        yield
-    finally:
-        if theirs is None:
-            del os.environ["XLA_FLAGS"]
-        else:
-            os.environ["XLA_FLAGS"] = theirs
+    """Puts TensorFlow's flags into the environment, and restores it. XLA reads them once, when it first compiles."""
+    with _FLAGS_LOCK:
+        given = os.environ.get("XLA_FLAGS")
+        os.environ["XLA_FLAGS"] = with_kernel_flags(given or "")
+        try:
+            yield
+        finally:
+            if given is None:
+                del os.environ["XLA_FLAGS"]
+            else:
+                os.environ["XLA_FLAGS"] = given
 
 
-def with_kernel_flags(theirs: str) -> str:
-    """Returns the user's XLA_FLAGS, with those of ours that they do not set. A file's name stays as it is."""
-    if theirs.strip() and not theirs.lstrip().startswith("--"):
-        return theirs
-    return " ".join([theirs, *(f"--{name}={value}" for name, value in _FLAGS.items() if name not in theirs)])
+def with_kernel_flags(given: str) -> str:
+    """Returns the flags in XLA_FLAGS, or in the file that it names, that concern TensorFlow, and the kernel's."""
+    if given.strip() and not given.lstrip().startswith("--"):
+        try:
+            given = Path(given).read_text(errors="surrogateescape")
+        except OSError:
+            return given  # XLA reports it
+    flags = filter(_concerns_tensorflow, re.split(r"\s+(?=--)", given.strip()))
+    return " ".join([*flags, *(f"--{name}={value}" for name, value in _FLAGS.items() if name not in given)])
+
+
+def _concerns_tensorflow(flag: str) -> bool:
+    """Returns whether a flag bears on what TensorFlow runs. JAX reads the same variable, and knows other flags."""
+    if (keras := sys.modules.get("keras")) and keras.backend.backend() != "tensorflow":  # it runs only the kernel
+        return flag.removeprefix("--").startswith(tuple(_FLAGS))
+    device = re.match(r"--xla_(gpu|tpu)_", flag)
+    return not device or bool(tf.config.get_visible_devices(device[1].upper()))
 
 
 @contextmanager
