@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from keras.src.trainers.data_adapters.py_dataset_adapter import PyDatasetAdapter
 
 import tfrec_cli as tfrec
 from tests.foreign import ids, photo
@@ -152,3 +153,27 @@ def test_a_share_is_refused_where_keras_would_divide_it_again(tmp_path, as_proce
         reader(shards, batch_size=4, shard=(0, 2))
     as_process(0, auto_shard_dataset=False)
     assert len(reader(shards, batch_size=4, shard=(0, 2))) == 3
+
+
+@pytest.mark.parametrize("by_keras", [True, False], ids=["divided by Keras", "with shard"])
+@pytest.mark.parametrize(("drop_remainder", "steps", "distinct"), [(False, 3, 17), (True, 2, 16)])
+def test_batches_gives_all_processes_equally_many_full_batches(
+    tmp_path, as_process, by_keras, drop_remainder, steps, distinct
+):
+    if by_keras and not hasattr(keras.distribution.DataParallel, "num_data_shards"):
+        pytest.skip("this Keras does not divide a PyDataset")
+    shards, seen = numbered(tmp_path, 17), []
+    for index in range(2):
+        as_process(index, auto_shard_dataset=by_keras)
+        options = {"drop_remainder": drop_remainder, "shard": None if by_keras else (index, 2)}
+        batches = tfrec.batches(shards, split="train", batch_size=4, dtype="uint8", **options)
+        epoch = list(PyDatasetAdapter(batches, shuffle=True).get_numpy_iterator())
+        assert [len(images) for images, _ in epoch] == [4] * steps
+        seen += numbers(epoch)
+    assert len(set(seen)) == distinct
+
+
+def test_batches_refuses_to_drop_every_step(tmp_path, as_process):
+    as_process(0, auto_shard_dataset=False)
+    with pytest.raises(tfrec.OptionError, match="each of 2 processes"):
+        tfrec.batches(numbered(tmp_path, 7), batch_size=4, drop_remainder=True, shard=(1, 2), shuffle=False)
