@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from tests.reading import EVERY_COLOUR, assert_spans, difference, noise
-from tfrec_cli import Augment
+from tfrec_cli import Augment, OptionError
 
 IMAGE = (0.4 + noise(0, 8, 8) / 255 * 0.2).astype(np.float32)
 
@@ -79,3 +79,42 @@ def test_a_missing_value_does_not_spread():
     image = IMAGE.copy()
     image[0, 0] = np.nan
     assert np.isnan(changed(image, 4, **EVERY_COLOUR, flip_left_right=True)).sum() == 4 * 3
+
+
+@pytest.mark.parametrize(("low", "high", "dtype"), [(0, 255, "float32"), (-1000, 3000, "float32"), (0, 4095, "int32")])
+def test_a_value_range_gives_the_change_that_0_to_1_gets(low, high, dtype):
+    stored = (low + noise(1) / 255 * (high - low)).astype(dtype)
+    augment = Augment(**EVERY_COLOUR, noise=0.1, shift=0.2, fill="constant")
+    expected = low + augment(np.float32((stored - low) / (high - low)), seed=3).numpy() * (high - low)
+    image = augment(stored, value_range=(low, high), seed=3)
+    assert image.dtype == dtype and difference(image, expected).max() < 0.51
+
+
+def test_brightness_is_a_fraction_of_the_value_range_in_a_map():
+    images = tf.data.Dataset.from_tensors(np.stack([IMAGE * 255] * 1000))
+    (bright,) = images.map(lambda batch: Augment(brightness=0.2)(batch, value_range=(0, 255), seed=tf.range(2)))
+    assert_spans((bright.numpy() - IMAGE * 255)[:, 0, 0, 0], -51, 51)
+
+
+@pytest.mark.parametrize("field", ["brightness", "noise"])
+def test_wide_floats_need_a_value_range(field):
+    augment, image = Augment(**{field: 0.1}), np.float32(noise(0))
+    image[0, 0] = np.nan
+    with pytest.raises(OptionError, match="value_range="):
+        augment(image)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="value_range="):
+        list(tf.data.Dataset.from_tensors(image).map(augment))
+
+
+def test_signed_and_standardized_floats_need_no_value_range():
+    star = np.zeros((64, 64, 3), np.float32)
+    star[0, 0] = 1
+    for image in (IMAGE * 2 - 1, (IMAGE + 0.4 - 0.45) / 0.225, tf.image.per_image_standardization(star).numpy()):
+        assert 0.08 < np.abs(changed(image, brightness=0.1) - image).max() < 0.1001
+
+
+def test_other_fields_suit_floats_of_any_range():
+    fields = {"contrast": 0.2, "saturation": 0.2, "hue": 0.05, "blur": 1}
+    image = np.float32(noise(0))
+    image[0, :2] = [[0] * 3, [255] * 3]
+    assert difference(changed(image, 8, **fields), changed(image / 255, 8, **fields) * 255).max() < 0.01

@@ -27,19 +27,23 @@ class Augment(AugmentOptions):
         target: Any = None,
         boxes: Any = None,
         box_format: str = "yxyx",
+        value_range: tuple[float, float] | None = None,
         seed: Any = None,
     ) -> Any:
         """Augments one sample, [H, W, C], or a batch, [N, H, W, C], eagerly or inside `Dataset.map`.
 
         Returns the image, or a tuple of all that was passed, each in its own dtype and range.
         `boxes` is {"boxes": [N, 4], "labels": [N]} as `load` gives it, and may stand in the place of the mask.
+        `value_range` is the image's black and white, to which it is clipped. Brightness and noise are fractions of it,
+        so they need it for floats far outside 0 to 1.
         `seed` is None, or a tensor of two integers that differs from sample to sample.
         """
         from tfrec_cli.augment.tensors import augment_tensors
 
         if isinstance(mask, Mapping):
             mask, boxes = None, mask
-        return augment_tensors(self, {"image": image, "mask": mask, "target": target}, boxes, box_format, seed)
+        pictures = {"image": image, "mask": mask, "target": target}
+        return augment_tensors(self, pictures, boxes, box_format, value_range, seed)
 
 
 Augment.__doc__ = f"{inspect.getdoc(Augment)}\n\n{describe_options(Augment.declared())}"

@@ -22,6 +22,8 @@ from tfrec_cli.spelling import option_name
 Pair = tuple[float, float]
 
 BOX_FROM = 2.5  # the shrink from which an image is reduced by a box filter before it is warped
+# Floats with a larger root mean square are far outside 0 to 1. Signed and standardized pixels stay below it.
+WIDE_RMS = 5.0
 BOX_FORMATS = (
     "yxyx",
     "xyxy",
@@ -34,6 +36,14 @@ BOX_FORMATS = (
     "rel_center_xywh",
 )
 Normalize = str | tuple[tuple[float, ...], tuple[float, ...]]  # a word, or the means and the standard deviations
+
+
+def check_range(name: str, value: Any) -> Pair:
+    ends = check_pair(name, value if hasattr(value, "__len__") else (0, value))
+    low, high = (check_number(name, end, -math.inf) for end in ends)
+    if low >= high:
+        raise OptionError(f"{name} must be (low, high), not {value!r}")
+    return low, high
 
 
 def _number(text: str, metavar: str, most: float) -> Any:
@@ -131,6 +141,11 @@ class AugmentOptions(Options):
     @property
     def warps(self) -> bool:
         return bool(self.resamples or self.needs_fill or self.flip_left_right or self.flip_up_down or self.crop)
+
+    @property
+    def needs_range(self) -> bool:
+        """Whether a change is a fraction of the distance from black to white."""
+        return bool(self.brightness or self.noise)
 
     @property
     def recolours(self) -> bool:

@@ -12,7 +12,7 @@ from tfrec_cli.augment import draws, xla
 from tfrec_cli.augment.apply import ImageStep, MaskStep, augment_record, whole_image
 from tfrec_cli.augment.boxes import as_fractions, moved_boxes
 from tfrec_cli.augment.normalize import Normalization, normalization_for
-from tfrec_cli.augment.options import BOX_FORMATS, AugmentOptions, Geometry
+from tfrec_cli.augment.options import BOX_FORMATS, WIDE_RMS, AugmentOptions, Geometry, Pair, check_range
 from tfrec_cli.augment.xla import Tensor
 from tfrec_cli.errors import OptionError
 from tfrec_cli.options import check_choice
@@ -20,27 +20,35 @@ from tfrec_cli.schema.feature import Record
 
 
 @xla.no_autograph
-def augment_tensors(augment: AugmentOptions, named: dict[str, Any], boxes: Any, form: str, seed: Any) -> Any:
+def augment_tensors(
+    augment: AugmentOptions, named: dict[str, Any], boxes: Any, form: str, value_range: Any, seed: Any
+) -> Any:
     try:
-        return _augment_named(augment if boxes is None else replace(augment, fill="constant"), named, boxes, form, seed)
+        augment = augment if boxes is None else replace(augment, fill="constant")
+        value_range = None if value_range is None else check_range("value_range", value_range)
+        return _augment_named(augment, named, boxes, form, value_range, seed)
     except OptionError as error:
         vars(error)["ag_pass_through"] = True  # or AutoGraph, in the caller's map, would change its type
         raise
 
 
-def _augment_named(augment: AugmentOptions, named: dict[str, Any], boxes: Any, form: str, seed: Any) -> Any:
+def _augment_named(
+    augment: AugmentOptions, named: dict[str, Any], boxes: Any, form: str, value_range: Pair | None, seed: Any
+) -> Any:
     given = {name: tf.convert_to_tensor(value) for name, value in named.items() if value is not None}
     batched = given["image"].shape.rank == 4
     blocks = {name: _as_block(name, tensor, batched) for name, tensor in given.items()}
     multiple = _checked_multiple(augment, blocks)
     seeds = _seeds(seed, xla.dimensions(blocks["image"])[0], batched)
+    if augment.needs_range and value_range is None and blocks["image"].dtype.is_floating:
+        blocks["image"] = _checked_narrow(blocks["image"])
     if tf.executing_eagerly():
         specs = tuple(
             (name, tf.TensorSpec([None] * 3 + [block.shape[3]], block.dtype)) for name, block in blocks.items()
         )
-        moved = _traced(augment, specs, multiple)(blocks, seeds)
+        moved = _traced(augment, specs, multiple, value_range)(blocks, seeds)
     else:
-        moved = _augmented(blocks, seeds, augment, multiple)
+        moved = _augmented(blocks, seeds, augment, multiple, value_range)
     results = [moved[name] if batched else moved[name][0] for name in given]
     results = [
         result if result.shape.rank == tensor.shape.rank else result[..., 0]
@@ -95,6 +103,21 @@ def _checked_multiple(augment: AugmentOptions, blocks: dict[str, Tensor]) -> tup
     return target[0] // size[0], target[1] // size[1]
 
 
+def _checked_narrow(image: Tensor) -> Tensor:
+    """Returns the floats, and refuses those far outside 0 to 1: at once if eager, and else when the graph runs."""
+    message = (
+        "brightness and noise are fractions of the range from black to white, and these floats lie far outside 0 to 1. "
+        "Pass their range, as in augment(image, value_range=(0, 255))."
+    )
+    values = tf.cast(image, tf.float32)
+    finite = tf.math.is_finite(values)
+    is_narrow = tf.reduce_sum(tf.where(finite, tf.square(values) - WIDE_RMS**2, 0.0)) <= 0
+    if tf.executing_eagerly() and not is_narrow:
+        raise OptionError(message)
+    with tf.control_dependencies([tf.Assert(is_narrow, [message])]):
+        return tf.identity(image)
+
+
 def _seeds(seed: Any, count: Tensor, batched: bool) -> Tensor:
     """Returns the seeds as int64 [count]."""
     if seed is None:
@@ -112,30 +135,36 @@ def _seeds(seed: Any, count: Tensor, batched: bool) -> Tensor:
 
 
 @functools.lru_cache(maxsize=64)
-def _traced(augment: AugmentOptions, specs: tuple[Any, ...], multiple: tuple[int, int] | None) -> Any:
+def _traced(
+    augment: AugmentOptions, specs: tuple[Any, ...], multiple: tuple[int, int] | None, value_range: Pair | None
+) -> Any:
     """Returns one graph for eager calls on images of any size."""
-    function = tf.function(lambda blocks, seeds: _augmented(blocks, seeds, augment, multiple), autograph=False)
+    function = tf.function(
+        lambda blocks, seeds: _augmented(blocks, seeds, augment, multiple, value_range), autograph=False
+    )
     return function.get_concrete_function(dict(specs), tf.TensorSpec([None], tf.int64))
 
 
-def _augmented(blocks: Record, seeds: Tensor, augment: AugmentOptions, multiple: Any) -> Record:
+def _augmented(
+    blocks: Record, seeds: Tensor, augment: AugmentOptions, multiple: Any, value_range: Pair | None
+) -> Record:
     image, changes_values = blocks["image"], augment.recolours or augment.noise
-    if image.dtype in (tf.int32, tf.int64) and changes_values:
-        raise OptionError(f"colour changes need uint8, uint16 or float pixels, not {image.dtype.name}. Cast them.")
+    if image.dtype in (tf.int32, tf.int64) and changes_values and value_range is None:
+        raise OptionError(f"colour changes need the black and white of {image.dtype.name} pixels. Pass value_range.")
 
-    def own_scale(block: Tensor) -> Normalization:
-        return normalization_for(block.dtype.name, block.dtype.name, "none")
+    def same_scale(block: Tensor, ends: Pair | None = None) -> Normalization:
+        return normalization_for(block.dtype.name, block.dtype.name, "none", ends)
 
-    steps: dict[str, ImageStep | MaskStep] = {"image": ImageStep(own_scale(image), augment)}
+    steps: dict[str, ImageStep | MaskStep] = {"image": ImageStep(same_scale(image, value_range), augment)}
     if "mask" in blocks:
         steps["mask"] = MaskStep(augment.mask_fill, blocks["mask"].dtype)
     if (target := blocks.get("target")) is not None:
         multiple = multiple or tuple(tf.unstack(xla.size_of(target) // xla.size_of(image)))
-        steps["target"] = ImageStep(own_scale(target), AugmentOptions(), multiple)
+        steps["target"] = ImageStep(same_scale(target), AugmentOptions(), multiple)
     record, geometry = {name: whole_image(block) for name, block in blocks.items()}, Geometry(augment)
     seeds, size = tf.ensure_shape(seeds, image.shape[:1]), xla.dimensions(image)[1:3]
     result = augment_record(record, steps, seeds, size, geometry, geometry.most_shrink(None))
-    if changes_values and not image.dtype.is_integer:  # floats keep within their own range, or 0 to 1
+    if changes_values and not (image.dtype.is_integer or value_range):  # floats keep within their own range, or 0 to 1
         finite = tf.where(tf.math.is_finite(image), image, tf.zeros([], image.dtype))
         low, high = (reduce(finite, [1, 2, 3], keepdims=True) for reduce in (tf.reduce_min, tf.reduce_max))
         result["image"] = tf.clip_by_value(result["image"], tf.minimum(low, 0), tf.maximum(high, 1))

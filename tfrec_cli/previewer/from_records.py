@@ -14,6 +14,7 @@ from tfrec_cli.previewer.pick import Pick
 from tfrec_cli.previewer.sheet import Shown
 from tfrec_cli.reader.options import Output
 from tfrec_cli.reader.plan import ReadPlan, plan_reading
+from tfrec_cli.reader.value_range import check_value_range
 from tfrec_cli.schema.boxes import Box, Boxes
 from tfrec_cli.schema.feature import Record
 from tfrec_cli.schema.mask import Mask
@@ -43,6 +44,7 @@ def shown_records(
     dtype = "uint8" if all(each.value_dtype == "uint8" for each in images) else "float32"
     output = replace(output, box_format="rel_yxyx", dtype=dtype)
     plain, augmented = (plan_reading(schema, each, names=drawn) for each in (replace(output, augment=None), output))
+    check_value_range(augmented, lambda: (pick.payload for pick in picks))
     originals, changed = _read(picks, 1, plain, draw), _read(picks, variants, augmented, draw)
     name_splits = len({pick.split for pick in picks}) > 1
     described = schema.select(schema.features.keys() - schema.pictures.keys()).with_features(**_TILE)

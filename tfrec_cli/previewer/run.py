@@ -82,7 +82,7 @@ def _of_records(source: Source, path: str | None, sheet: SheetOptions, options: 
     schema, picks, read = _pick(source, settings, lambda schema: layout(schema).samples, draw, options)
     if path:
         _refuse_input(path, read)
-    if output.value_range is None and augment and (augment.brightness or augment.noise):
+    if output.value_range is None and augment and augment.needs_range:
         output = replace(output, value_range=used_range(picks, schema))
     samples = shown_records(picks, schema, output, variants, draw)
     image, count = draw_sheet(samples, sheet, layout(schema).cell, ClassColours.of(schema))

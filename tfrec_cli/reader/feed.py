@@ -1,7 +1,8 @@
 """Where serialized records come from: files, or a function that makes them from images. No TensorFlow."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,10 @@ from tfrec_cli.dataset.files import RecordFile
 from tfrec_cli.dataset.infer.sample import RecordSample
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.tfrecord.example import parse_example
+from tfrec_cli.tfrecord.scan import intact_records
 
 _GOLDEN, _TURN = 2654435769, 2**32  # their ratio is the golden section, whose multiples never fall into a cycle
+_SPREAD_FILES = 8
 
 
 class FileRun(NamedTuple):
@@ -71,6 +74,14 @@ class Feed:
         """Returns the first record that `record` makes. The others have the same keys."""
         assert self.record
         return RecordSample([parse_example(self.record(0))], complete=False)
+
+    def spread(self) -> Iterator[bytes]:
+        """Yields records from across the source, the same ones on every call."""
+        if self.record:
+            return map(self.record, np.random.RandomState(0).permutation(self.records).tolist())
+        files = self.files[:: -(-len(self.files) // _SPREAD_FILES)]
+        in_turn = chain.from_iterable(zip_longest(*(intact_records(file.path) for file in files)))
+        return (payload for _, payload in filter(None, in_turn))
 
     def mixed(self) -> "Feed":
         """Returns the same records in one fixed order that mixes the classes."""

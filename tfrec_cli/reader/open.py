@@ -21,6 +21,7 @@ from tfrec_cli.reader.feed import Feed
 from tfrec_cli.reader.from_folder import SourceRecords, is_image_source
 from tfrec_cli.reader.options import Order, Output
 from tfrec_cli.reader.plan import ReadPlan, check_readable, plan_reading
+from tfrec_cli.reader.value_range import check_value_range
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.sources.options import Source
@@ -59,6 +60,7 @@ def open_feed(source: Source, options: dict[str, Any], progress: Progress) -> tu
         _check_inferred(feed.schema, output)
     _check_enough(feed, order)
     plan = plan_reading(feed.schema, output, order.batch_size)
+    check_value_range(plan, feed.spread)
     if (boxes := plan.schema.boxes) and boxes.most > (output.max_boxes or boxes.most):
         warn(f"max_boxes={output.max_boxes} cuts the boxes of some samples, which have up to {boxes.most:,}.")
     return replace(feed, classes=plan.schema.class_names or feed.classes), plan, replace(order, shuffle=shuffle)

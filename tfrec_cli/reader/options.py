@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrec_cli.augment.options import BOX_FORMATS, AugmentOptions, Normalize
+from tfrec_cli.augment.options import BOX_FORMATS, AugmentOptions, Normalize, check_range
 from tfrec_cli.builder.options import Ordering, PixelOptions, RunOptions
 from tfrec_cli.dataset.options import Overrides, Selection
 from tfrec_cli.errors import OptionError
@@ -17,7 +17,6 @@ from tfrec_cli.options import (
     check_choice,
     check_int,
     check_number,
-    check_pair,
     check_size,
     choice,
     flag,
@@ -36,14 +35,6 @@ def _check_dtype(name: str, dtype: Any) -> Any:
     # A tf.DType or a numpy dtype has a name, and a numpy scalar type a __name__.
     text = getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype)
     return check_choice(name, text, (*FLOAT_DTYPES, "uint8", "uint16"))
-
-
-def _check_range(name: str, value: Any) -> tuple[float, float]:
-    ends = check_pair(name, value if hasattr(value, "__len__") else (0, value))
-    low, high = (check_number(name, end, -math.inf) for end in ends)
-    if low >= high:
-        raise OptionError(f"{name} must be (low, high), not {value!r}")
-    return low, high
 
 
 def _check_normalize(name: str, value: Any) -> Normalize:
@@ -102,7 +93,7 @@ class Output(Options):
         check=_check_normalize,
     )
     value_range: tuple[float, float] | None = option(
-        None, "The stored values of black and white.", "LOW,HIGH", _check_range, parse=parse_numbers
+        None, "The stored values of black and white.", "LOW,HIGH", check_range, parse=parse_numbers
     )
     one_hot: bool = flag("Give labels and masks as vectors.")
     num_classes: int | None = integer(
