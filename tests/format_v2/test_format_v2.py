@@ -10,7 +10,7 @@ from PIL import Image
 
 import tfrec_cli as tfrec
 from tests.folders import manifest_of, put, read_back
-from tests.format_v2.sources import BOXES, CLASSES, OPTIONS, ROWS, lay_out, mask, pixels
+from tests.format_v2.sources import BOXES, CLASSES, OPTIONS, ROWS, mask, pixels
 
 HERE = Path(__file__).parent
 DIVIDED = {"train": [0, 1, 4, 5, 8, 9], "val": [2, 3, 6, 7, 10, 11]}
@@ -168,7 +168,11 @@ def test_a_rebuild_over_the_digests_moves_no_file(tmp_path, renamed):
         assert sum(map(len, numbers.values())) == 40
         return {split: sorted(numbers[split] & set(range(12))) for split in DIVIDED}
 
-    source = lay_out("divided", tmp_path / "source")
+    # The records hold the source files byte for byte. Another Pillow would write other bytes, with other digests.
+    source = tmp_path / "source"
+    for split in DIVIDED:
+        for record in read_back(HERE / "divided", split):
+            put(source / record["filename"].decode(), record["image_raw"])
     for path in list(source.rglob("*.png")) * renamed:
         path.rename(path.with_stem(f"photo_{99 - int(path.stem)}"))
     for number in range(12, 40):
