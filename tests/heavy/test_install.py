@@ -27,6 +27,27 @@ NOTEBOOKS = {
 }
 
 
+@pytest.fixture
+def shell(tmp_path):
+    """Runs a script in a new virtual environment, `venv`, and gives what it prints."""
+
+    def run(script, folder=tmp_path):
+        environment = os.environ | {"PATH": f"{tmp_path}/venv/bin{os.pathsep}{os.environ['PATH']}"}
+        result = subprocess.run(["sh", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    yield run
+    shutil.rmtree(tmp_path / "venv")
+
+
+def readme_block(word):
+    blocks = re.findall(r"```text\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
+    (found,) = (block for block in blocks if word in block)
+    return found
+
+
 @pytest.mark.parametrize("python", NOTEBOOKS)
 def test_it_resolves_from_wheels_beside_what_colab_and_kaggle_ship(tmp_path, python):
     pins = NOTEBOOKS[python].split()
@@ -62,26 +83,27 @@ def test_a_clean_install_builds_inspects_and_previews(tmp_path, origin):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="tensorflow-cpu has wheels only for x86-64")
-def test_the_readmes_install_keeps_tensorflow_cpu(tmp_path):
-    def shell(script, folder=tmp_path):
-        environment = os.environ | {"PATH": f"{tmp_path}/venv/bin{os.pathsep}{os.environ['PATH']}"}
-        result = subprocess.run(["sh", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True)
-        assert result.returncode == 0, result.stderr
-        return result.stdout
-
+def test_the_readmes_install_keeps_tensorflow_cpu(tmp_path, shell):
     def tensorflow_builds():
         packages = json.loads(shell("pip list --format json"))
         return {each["name"]: each["version"] for each in packages if re.fullmatch(TENSORFLOW_BUILD, each["name"])}
 
-    blocks = re.findall(r"```text\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
-    (install,) = (block for block in blocks if "tensorflow-cpu" in block)
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     older = "tensorflow-cpu==2.20.*"  # not the newest, so that an upgrade would show
     subprocess.run([*UV, "install", "--python", tmp_path / "venv", older], check=True)
     before = tensorflow_builds()
-    shell(install, ROOT)
+    shell(readme_block("tensorflow-cpu"), ROOT)
     assert len(before) == 1 and tensorflow_builds() == before
     shutil.copytree(SAMPLE_DATA / "pairs", tmp_path / "pairs")
     shell("tfrec build pairs; tfrec inspect --deep --aug shards")
     assert shell("python -c 'import tensorflow as tf; print(tf.test.is_built_with_cuda())'") == "False\n"
-    shutil.rmtree(tmp_path / "venv")
+
+
+def test_the_readmes_install_changes_nothing_that_colab_ships(tmp_path, shell):
+    pins = [*SHIPPED.split(), "numpy==2.1.3"]
+    subprocess.run([*UV, "install", "--python", tmp_path / "venv", *pins], check=True)
+    before = set(shell("pip freeze").split())
+    # The newest pillow-heif asks for a newer Pillow.
+    shell(readme_block("keep.txt").replace("install . ", f"install --no-compile '{ROOT}[heif]' "))
+    assert len(before) > len(pins) and before < set(shell("pip freeze").split())
+    shutil.copytree(SAMPLE_DATA / "pairs", tmp_path / "pairs")
+    assert "arrow" in shell("tfrec build pairs; tfrec preview --aug shards; tfrec inspect shards")
