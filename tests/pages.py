@@ -40,7 +40,7 @@ def run_page(page, folder, section=None, outputs=None):
             if shown and outputs is not None:
                 outputs.append(printed)
             elif shown:
-                assert _comparable(printed) == _comparable(shown), f"{page} shows other output; run make docs"
+                assert _comparable(printed) == _comparable(shown), f"run make docs; {page} prints:\n{printed}"
     return names
 
 
