@@ -5,7 +5,8 @@ import io
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from tfrec_cli import fs
@@ -16,7 +17,7 @@ DELIMITERS = (",", "\t", ";", "|")
 HEADER_WITHIN = 10  # rows, since titles may stand above it
 _LONGEST_CELL = 2**31 - 1  # run lengths pass the default limit
 BLANKS = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}  # what programs write into an empty cell
-AS_TEXT = ":text"  # ends a name in --columns
+AS_TEXT, AS_FLOAT = ":text", ":float"  # either may end a name in --columns
 FLOAT32_MAX = 3.4e38
 MAX_TABLE_BYTES = 4_000_000_000
 
@@ -71,8 +72,7 @@ def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Returns CSV in which no cell is a formula to a spreadsheet. `split_rows` gives the cells back."""
     out = io.StringIO()
     writer = csv.writer(out)
-    writer.writerow(header)
-    for row in rows:
+    for row in chain([header], rows):
         writer.writerow(["'" + cell if _FORMULA.match(cell) else cell for cell in map(str, row)])
     return out.getvalue()
 
@@ -111,8 +111,34 @@ def value_cell(value: object) -> str:
 
 def column_named(header: Sequence[str], wanted: str | int) -> int | None:
     """Returns the column with this heading, spelled exactly or loosely, or else with this number from 1."""
-    text = str(wanted)
-    for name, names in ((text, list(header)), (heading(text), list(map(heading, header)))):
-        if name and name in names:
-            return names.index(name)
-    return int(text) - 1 if text.isdecimal() and 1 <= int(text) <= len(header) else None
+    return header.index(wanted) if wanted and wanted in header else column_finder(header)(str(wanted))
+
+
+def column_finder(header: Sequence[str]) -> Callable[[str], int | None]:
+    """Returns `column_named` for one header, in which each further search takes constant time."""
+    columns = list(enumerate(header))[::-1]
+    exact = {name: column for column, name in columns if name}
+    loose = {key: column for column, name in columns if (key := heading(name))}
+
+    def find(wanted: str) -> int | None:
+        numbered = int(wanted) - 1 if wanted.isdecimal() and 1 <= int(wanted) <= len(header) else None
+        return exact.get(wanted, loose.get(heading(wanted), numbered))
+
+    return find
+
+
+def split_type(wanted: str) -> tuple[str, str]:
+    """Returns an item of --columns as the column and its ending: AS_TEXT, AS_FLOAT or nothing."""
+    ending = next((ending for ending in (AS_TEXT, AS_FLOAT) if wanted.endswith(ending)), "")
+    return wanted.removesuffix(ending), ending
+
+
+def list_item(text: str) -> str:
+    """Returns `text` as one item of a list with commas, in quotes if it needs them."""
+    return '"' + text.replace('"', '""') + '"' if "," in text or text.startswith('"') else text
+
+
+def list_items(text: str) -> list[str]:
+    """Splits a list with commas, and undoes `list_item`."""
+    items = re.findall(r'\s*"((?:[^"]|"")*)"\s*(?=,|$)|([^,]+)', text)
+    return [quoted.replace('""', '"') or plain.strip() for quoted, plain in items]

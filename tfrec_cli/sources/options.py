@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from tfrec_cli.csv_text import list_items
 from tfrec_cli.errors import OptionError
 from tfrec_cli.fs import PathLike, as_path
 from tfrec_cli.options import Options, check_choice, flag, option
@@ -27,7 +28,7 @@ def _columns(name: str, value: Any) -> tuple[str, ...]:
 
 
 def _column_list(name: str, value: Any) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(part.strip() for each in _columns(name, value) for part in each.split(",") if part))
+    return tuple(dict.fromkeys(item for text in _columns(name, value) for item in list_items(text)))
 
 
 def _further(name: str, value: Any) -> dict[str, Any]:
@@ -71,7 +72,7 @@ class Inputs(Options):
         repeatable=True,
     )
     columns: tuple[str, ...] = option(
-        (), "Table columns to store too. NAME:text keeps numbers as text.", "A,B", _column_list, repeatable=True
+        (), "Table columns to store too. NAME:text or NAME:float sets the type.", "A,B", _column_list, repeatable=True
     )
     label_separator: str | None = option(None, "What separates the labels in a cell, or `none`.", "TEXT")
     mask_suffix: str | None = option(None, "Use the masks whose names end with this.", "TEXT")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from tfrec_cli import fs
-from tfrec_cli.csv_text import AS_TEXT, heading, parse_number, whole_number
+from tfrec_cli.csv_text import heading, parse_number, split_type, whole_number
 from tfrec_cli.dataset.splits import SPLITS
 from tfrec_cli.sources.options import ROLES, Inputs
 from tfrec_cli.sources.tables.index import FileIndex, has_picture_ending
@@ -110,17 +110,16 @@ def find_columns(
 
     def holds_groups(column: int) -> bool:
         repeats = len(set(map(group_id, left[column]))) < len(table.rows) or headings[column].startswith("group")
-        return (
-            bool(_GROUP_NAMES.fullmatch(headings[column])) and repeats and (bool(chosen or pictures) or len(left) > 1)
-        )
+        is_no_label = bool(chosen or pictures) or len(left) > 1 or headings[column].endswith("key")
+        return bool(_GROUP_NAMES.fullmatch(headings[column])) and repeats and is_no_label
 
     files = take(lambda column: any(map(has_picture_ending, islice(left[column], SAMPLE_ROWS))) and names_files(column))
     pictures = _pictures(files, headings, inputs.task)
     split = split_column(headings, left)
     take(lambda column: column == split)
     groups = take(lambda column: group_by and headings[column] == heading(group_by)) or take(holds_groups)
-    spoken_for = {heading(str(name).removesuffix(AS_TEXT)) for name in (*inputs.columns, *inputs.with_.values())}
-    take(lambda column: headings[column] in spoken_for - {""} and not _LABEL_NAMES[0].fullmatch(headings[column]))
+    spoken_for = {heading(split_type(str(name))[0]) for name in (*inputs.columns, *inputs.with_.values())} - {""}
+    take(lambda column: headings[column] in spoken_for and not _LABEL_NAMES[0].fullmatch(headings[column]))
     has_boxes = not chosen and bool(_BOX_NAMES & set(headings))
     labels, candidates = (
         (chosen, []) if chosen or pictures or has_boxes else _label_columns(table, headings, left, known)
