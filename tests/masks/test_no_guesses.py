@@ -144,9 +144,36 @@ def test_an_earlier_threshold_does_not_empty_masks_of_ids(build, tmp_path):
 
 
 def test_binary_does_not_empty_masks_of_ids(build):
-    assert "train_id" in stop_of(build, [bands(0, 1), bands(0, 2, 9)], mask_values="binary")
-    in_red = [in_channel(bands(0, 1), 0), in_channel(bands(0, 9), 0)]
-    assert "would empty" in stop_of(build, in_red, mask_values="binary")
+    message = stop_of(build, [bands(0, 2), bands(0, 200)], mask_values="binary")
+    assert re.search("would empty .*masks/0.png.*train_id", message)
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        lambda ids: ids,
+        lambda ids: in_channel(ids, 0),
+        lambda ids: encoded(ids, palette=[BLACK, (64, 0, 0), BLUE, *[GREEN] * 252, (224, 224, 192)]),
+    ],
+)
+def test_binary_makes_every_small_id_1_and_leaves_255_ignored(build, tmp_path, stored):
+    masks = build([stored(bands(0, 1)), stored(bands(0, 1, 2, 9, 255))], mask_values="binary")
+    np.testing.assert_array_equal(masks, [bands(0, 1), bands(0, 1, 1, 1, 255)])
+    assert (build.report.classes, build.report.manifest.ignore_value) == (["background", "foreground"], 255)
+    later = build([stored(bands(0, 2, 255))], classes=tmp_path / "out", out="later")
+    np.testing.assert_array_equal(later, [bands(0, 1, 255)])
+
+
+def test_binary_leaves_an_ignored_id_ignored(build):
+    np.testing.assert_array_equal(build([bands(0, 1, 2, 3)], mask_values="binary", ignore=2), [bands(0, 1, 255, 1)])
+
+
+@pytest.mark.parametrize("counts", [(1, 2, 3, 5, 8), (70, 90, 150, 300)])
+def test_numbered_objects_stop_and_binary_keeps_them_all(build, counts):
+    cells = np.arange(1, 12 * 32 + 1, dtype=np.uint16).reshape(12, 32)
+    masks = [np.kron(cells * (cells <= count), [[1, 1], [1, 1], [0, 0], [0, 0]]).astype(np.uint16) for count in counts]
+    assert "against background, pass mask_values='binary'" in stop_of(build, masks)
+    np.testing.assert_array_equal(build(masks, mask_values="binary"), np.greater(masks, 0))
 
 
 @pytest.mark.parametrize("other", [bands(0, 1, 2, 255), np.pad(np.full((6, 6), 128, np.uint8), [(21, 21), (29, 29)])])

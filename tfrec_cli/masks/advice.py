@@ -20,7 +20,7 @@ _LOSSY_SPREAD = 40  # how far from a flat area's colour compression moves its pi
 
 def mask_value_choices() -> str:
     return (
-        f"Choose with {spell('mask_values')}: binary (cut at half the largest value), rank (number the values from 0) "
+        f"Choose with {spell('mask_values')}: binary (make them 0 and 1), rank (number the values from 0) "
         "or keep (store them as they are)."
     )
 

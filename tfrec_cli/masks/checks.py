@@ -177,14 +177,13 @@ def check_white(masks: Evidence) -> None:
             f"The masks hold only 0, {WHITE} and {WHITE_16}.\n{value_table(histogram, (WHITE, WHITE_16))}\n"
             f"Save them all with one bit depth, or pass {spell('ignore')} for the value that marks no object."
         )
-    if others == [1] and not histogram.white_beside_others and masks.named <= 2:
+    if _marks_with_1_or_white(masks):
         raise DataError(
             f"Some masks mark their objects with 1 and others with 255.\n{value_table(histogram, (1, WHITE))}\n"
             f"Pass {spell('mask_values', 'binary')} to store both as 1, or {spell('mask_values', 'keep')} if 255 "
             "means ignore."
         )
-    share = STRAY_SHARE if any(map(histogram.is_area, others)) else _SPECK_SHARE
-    if white_is_in_doubt({key: histogram.pixels[key] for key in keys}, share):
+    if _is_black_and_white_but_for_strays(masks):
         raise DataError(
             f"The masks are black and white but for a few values, so 255 may mark the objects or mean ignore.\n"
             f"{value_table(histogram, [WHITE, *others])}\n"
@@ -193,15 +192,46 @@ def check_white(masks: Evidence) -> None:
         )
 
 
-def _check_numbered_objects(masks: Evidence) -> None:
-    histogram, keys = masks.histogram, masks.keys
-    top = max((key for key in keys if key != WHITE_16), default=0)
-    counts = histogram.runs_up_to
+def _marks_with_1_or_white(masks: Evidence) -> bool:
+    return set(masks.keys) - {0} == {1, WHITE} and not masks.histogram.white_beside_others and masks.named <= 2
+
+
+def _is_black_and_white_but_for_strays(masks: Evidence) -> bool:
+    has_areas = any(masks.histogram.is_area(key) for key in masks.keys if key not in (0, WHITE))
+    pixels = {masks.value_of(key): masks.histogram.pixels[key] for key in masks.keys}
+    return white_is_in_doubt(pixels, STRAY_SHARE if has_areas else _SPECK_SHARE)
+
+
+def are_ids_on_zero(masks: Evidence) -> bool:
+    """Returns whether the values are ids on a background of 0, and not levels of brightness that a cut divides."""
+    if masks.painted:
+        return True
+    values = set(map(masks.value_of, masks.keys))
+    ids = values - {0, WHITE, WHITE_16}
+    if masks.survey.lossy or 0 not in masks.histogram.pixels or not ids or values <= {0, 1}:
+        return False
+    if max(map(brightness, ids)) >= SMALL_ID_BELOW:
+        return not (masks.coloured or masks.histogram.blends or masks.histogram.is_full) and _numbers_objects(masks)
+    return not (_marks_with_1_or_white(masks) or _is_black_and_white_but_for_strays(masks))
+
+
+def _largest_id(masks: Evidence) -> int:
+    return max((key for key in masks.keys if key != WHITE_16), default=0)
+
+
+def _numbers_objects(masks: Evidence) -> bool:
+    top, counts = _largest_id(masks), masks.histogram.runs_up_to
     numbered = counts[None] <= (1 - _NUMBERED_SHARE) * counts.total()
     numbered = numbered and len(counts.keys() - {None}) >= _MIN_OBJECT_COUNTS and top >= _MIN_OBJECTS
-    if histogram.crowded or numbered or (top >= _LARGE_ID and len(keys) < top / _SPARSE_STEP):
+    return bool(masks.histogram.crowded or numbered or (top >= _LARGE_ID and len(masks.keys) < top / _SPARSE_STEP))
+
+
+def _check_numbered_objects(masks: Evidence) -> None:
+    if _numbers_objects(masks):
+        histogram, top = masks.histogram, _largest_id(masks)
+        way = f"pass {spell('mask_values', 'binary')}" if are_ids_on_zero(masks) else "save every object as 1"
         raise DataError(
             f"Masks such as {fs.display_path(histogram.crowded or histogram.first[top])} seem to number objects "
             f"(up to {top:,}), not classes. If they are classes, pass {spell('mask_values', 'keep')}, or rank to "
-            "number them from 0. For objects against background, save masks in which every object is 1."
+            f"number them from 0. For objects against background, {way}."
         )

@@ -42,6 +42,8 @@ def choose_ids(masks: Evidence) -> Choice:
     if not (masks.earlier and masks.earlier.ids) and not (masks.table and masks.table.remaps and masks.mode == "auto"):
         checks.check_signs(masks)
     if masks.mode == "binary":
+        if checks.are_ids_on_zero(masks):
+            return _above_zero(masks)
         return _cut(masks, max(1, (max(map(brightness, masks.keys), default=0) + 1) // 2))
     if masks.mode == "keep":
         if masks.coloured:
@@ -73,6 +75,13 @@ def _cut(masks: Evidence, threshold: int) -> Choice:
     ids = {key: int(brightness(key) >= threshold) for key in masks.keys}
     decision = f"cut at {threshold} into 0 and 1" + ("; masks of 0 and 1 kept" if spares_ones else "")
     return Choice(ids, decision, binary=True, threshold=threshold, spares_ones=spares_ones)
+
+
+def _above_zero(masks: Evidence) -> Choice:
+    # Ids that these masks lack are mapped too, so that a later build with this one's classes may have them.
+    keys, whites = (*map(masks.key_of, range(SMALL_ID_BELOW - 1, -1, -1)), *masks.keys), _whites(masks)
+    ids = {key: IGNORED if masks.value_of(key) in whites else int(key != 0) for key in keys if key not in masks.ignored}
+    return Choice(ids, "ids above 0 stored as 1", binary=True)
 
 
 def _by_table(masks: Evidence, ids: Mapping[int, int], noun: str) -> Choice:
@@ -158,8 +167,13 @@ def _is_wide(masks: Evidence) -> bool:
     return masks.named > WHITE or any(WHITE < masks.value_of(key) != WHITE_16 for key in masks.keys)
 
 
+def _whites(masks: Evidence) -> tuple[int, ...]:
+    """Returns the values that mean ignore beside these ids."""
+    return (WHITE_16,) if _is_wide(masks) else (WHITE, WHITE_16)
+
+
 def _as_ids(masks: Evidence) -> Choice:
-    whites = (WHITE_16,) if _is_wide(masks) else (WHITE, WHITE_16)
+    whites = _whites(masks)
     ids = {key: IGNORED if masks.value_of(key) in whites else masks.value_of(key) for key in masks.keys}
     if masks.table and (beyond := [key for key, id_ in ids.items() if id_ >= masks.named]):
         raise checks.unlisted(masks, beyond, "value", f"{masks.origin}, whose ids end at {masks.named - 1}")

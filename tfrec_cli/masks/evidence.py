@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from tfrec_cli.classes.table import IGNORED, ClassTable
-from tfrec_cli.masks.conventions import SMALL_ID_BELOW, channel_colour, id_channel, indices_are_ids
+from tfrec_cli.masks.conventions import DARKEST_COLOUR, SMALL_ID_BELOW, channel_colour, id_channel, indices_are_ids
 from tfrec_cli.masks.options import MaskOptions
 from tfrec_cli.masks.stats import MaskSurvey
-from tfrec_cli.masks.values import COLOUR, WHITE, colour_key, key_colour
+from tfrec_cli.masks.values import COLOUR, WHITE, brightness, colour_key, key_colour
 
 
 class Evidence:
@@ -61,10 +61,12 @@ class Evidence:
 
     def _reads_indices(self, values: set[int], shades: set[int]) -> bool | None:
         """Returns whether agreeing palette indices are read, and not what they show. None means doubt."""
-        if self.mode in ("binary", "nearest"):
+        if self.mode == "nearest":
             return False
         used = {index: look for index, look in self.looks.items() if index not in values and look not in shades}
         usual = indices_are_ids(self.looks, self.survey.colours if self.survey.same_palettes else ())
+        if self.mode == "binary":
+            return bool(usual) and self._paints_ids_on_black()
         if self.mode != "auto":
             return usual is not False
         if self.earlier and (self.earlier.threshold or any(key >= COLOUR for key in self.earlier.ids)):
@@ -80,6 +82,13 @@ class Evidence:
         greys = all(look < COLOUR for look in used.values()) and not self.listed.keys() >= set(used.values())
         return usual if greys else False
 
+    def _paints_ids_on_black(self) -> bool:
+        """Returns whether the palette shows small ids in colours, of which a cut would erase the darker."""
+        shown = [look for index, look in self.looks.items() if index]
+        are_ids = self.looks.get(0) == 0 and max(self.looks.keys() - {WHITE}) < SMALL_ID_BELOW
+        are_colours = max(shown, default=0) >= COLOUR and min(map(brightness, shown)) >= DARKEST_COLOUR
+        return are_ids and are_colours and not self.survey.seen.blends
+
     def _others_hold_0_and_1(self) -> bool:
         """Returns whether the masks beside the 1-bit ones mark objects with 1 too, and not with white."""
         pixels = self.survey.seen.pixels
@@ -89,5 +98,7 @@ class Evidence:
         keys = set(keys)
         if self.mode == "keep":
             return id_channel(keys, WHITE)
+        if self.mode == "binary":
+            return id_channel(keys)
         as_colours = self.mode != "auto" or self.listed.keys() >= keys or (self.earlier and self.earlier.ids)
         return None if as_colours else id_channel(keys, SMALL_ID_BELOW)

@@ -30,7 +30,7 @@ def _value_or_colour(item: Any) -> int | tuple[int, ...]:
 @dataclass(frozen=True, kw_only=True)
 class MaskOptions(Options):
     mask_values: str = choice(
-        "Store values as they are, cut at half the largest, number them from 0, or move each to the nearest class.",
+        "Store values as they are, make them 0 and 1, number them from 0, or move each to the nearest class.",
         *("auto", "keep", "binary", "rank", "nearest"),
     )
     ignore: tuple[int | tuple[int, int, int], ...] = option(

@@ -107,7 +107,7 @@ def _colours(masks: Evidence, choice: Choice, sources: dict[int, int], count: in
         return [colour or _BLACK for colour in masks.table.colours]
     if masks.coloured and not choice.binary:
         return [key_colour(sources.get(id_, 0)) for id_ in range(count)]
-    if masks.by_index and any(look >= COLOUR for look in masks.looks.values()):
+    if masks.by_index and masks.mode != "binary" and any(look >= COLOUR for look in masks.looks.values()):
         palette = dict(enumerate(masks.survey.colours))
         palette |= {index: key_colour(look) for index, look in masks.looks.items()}
         return [palette.get(sources.get(id_, id_), _BLACK) for id_ in range(count)]
