@@ -27,7 +27,7 @@ def masks(*values, **options):
     [
         ({"labels": ["a"]}, {"labels": ["b"]}, "class tables differ"),
         ({"labels": ["a"]}, {}, "different tasks"),
-        ({"labels": ["a"]}, {"labels": [["a"]]}, "different tasks"),
+        ({"labels": ["a"]}, {"labels": [["a"]], "task": "multilabel"}, "different tasks"),
         ({}, {"encoding": "raw"}, "not stored like"),
         ({}, {"layout": "tf-models"}, "not stored like"),
         ({}, {"images": [photo(0, channels=1).astype(np.uint16)]}, "not stored like"),

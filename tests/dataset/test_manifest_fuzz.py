@@ -111,10 +111,10 @@ def test_bytes_that_are_no_manifest_are_refused_by_name(dataset, data):
 
 def test_a_newer_format_is_refused_by_name(dataset, cli):
     folder, text = dataset
-    (folder / "tfrec.json").write_text(json.dumps(json.loads(text) | {"format_version": 3}))
+    (folder / "tfrec.json").write_text(json.dumps(json.loads(text) | {"format_version": 4}))
     for arguments in (
         ["inspect", folder],
         ["inspect", folder / "train-*"],
         ["repack", folder, "-o", folder.parent / "out"],
     ):
-        assert "format version 3" in cli(*arguments, code=1).stderr
+        assert "format version 4" in cli(*arguments, code=1).stderr

@@ -47,15 +47,19 @@ def test_they_are_bad_files_if_the_rest_disagree(tmp_path):
     assert_aligned(tmp_path / "out", 2)
 
 
-@pytest.mark.parametrize("resize", [(96, 128), (24, 32)])
+@pytest.mark.parametrize("resize", [None, (24, 32)])
 @pytest.mark.parametrize("size", [(48, 64), (144, 192)])
-def test_a_mask_of_the_same_shape_is_accepted_under_resize(tmp_path, size, resize):
-    put(tmp_path / "in/images/a.png", picture(0, (96, 128)))
-    put(tmp_path / "in/masks/a.png", stripes(0, 1, 2, 3, size=size))
-    with pytest.raises(tfrec.DataError, match="resize='96x128'"):
-        tfrec.build(tmp_path / "in", tmp_path / "out")
-    tfrec.build(tmp_path / "in", tmp_path / "out", resize=resize)
-    np.testing.assert_array_equal(by_name(tmp_path / "out")["images/a.png"]["mask"], stripes(0, 1, 2, 3, size=resize))
+def test_a_mask_of_the_same_shape_is_scaled_to_its_image(tmp_path, size, resize):
+    sizes = {"a": ((96, 128), size), "b": ((40, 40), (40, 40))}
+    for name, (image_size, mask_size) in sizes.items():
+        put(tmp_path / f"in/images/{name}.png", picture(0, image_size))
+        put(tmp_path / f"in/masks/{name}.png", stripes(0, 1, 2, 3, size=mask_size))
+    report = tfrec.build(tmp_path / "in", tmp_path / "out", resize=resize)
+    assert report.manifest.conversions["mask_scaled_to_image"] == 1
+    for name, (image_size, _) in sizes.items():
+        record = by_name(tmp_path / "out")[f"images/{name}.png"]
+        assert record["image"].shape[:2] == (resize or image_size)
+        np.testing.assert_array_equal(record["mask"], stripes(0, 1, 2, 3, size=resize or image_size))
 
 
 def test_a_mask_of_another_shape_is_not(tmp_path):

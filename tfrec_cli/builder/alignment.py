@@ -8,7 +8,6 @@ from tfrec_cli import fs
 from tfrec_cli.builder.files import Files
 from tfrec_cli.images.header import Header, Size
 from tfrec_cli.sources.samples import BadFile, SourceListing
-from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural
 
 _SHAPE_TOLERANCE = 0.01  # of the ratio of height to width
@@ -47,7 +46,7 @@ def _pairs(name: str, files: dict[str, Files], bad: dict[int, list[BadFile]]) ->
     return {i: (files["image"].header(i), files[name].header(i)) for i in range(len(files[name].kinds)) if i not in bad}
 
 
-def _mismatch(listing: SourceListing, index: int, name: str, ours: Size, theirs: Size, advice: str) -> BadFile:
+def _mismatch(listing: SourceListing, index: int, name: str, ours: Size, theirs: Size, advice: str = "") -> BadFile:
     sample = listing.samples[index]
     other = fs.relative(sample.path_of(name), listing.root)
     return BadFile(sample.path, f"it is {ours[0]}×{ours[1]}, but {other} is {theirs[0]}×{theirs[1]}{advice}")
@@ -70,19 +69,15 @@ def check_sizes(listing: SourceListing, name: str, files: dict[str, Files], bad:
     return scale
 
 
-def align_masks(
-    listing: SourceListing, files: dict[str, Files], bad: dict[int, list[BadFile]], resizes: bool
-) -> Alignment:
-    """Adds the samples whose mask does not fit their image to `bad`, and decides how the others lie on theirs."""
+def align_masks(listing: SourceListing, files: dict[str, Files], bad: dict[int, list[BadFile]]) -> Alignment:
+    """Adds the samples whose mask lacks their image's shape to `bad`, and decides how the others lie on theirs."""
     turned: dict[bool | None, list[int]] = {True: [], False: [], None: []}  # by `_drawn_on_stored`
     drawn_on_stored = cache(_drawn_on_stored)
     for index, (image, mask) in _pairs("mask", files, bad).items():
         may_turn = _may_turn(image, mask)
         size = (image.height, image.width) if may_turn and drawn_on_stored(image, mask) else image.size
-        if mask.size != size and not (resizes and _same_shape(mask.size, size)):
-            resize = f"; it has the same shape, so {spell('resize', 'x'.join(map(str, image.size)))} accepts it"
-            advice = resize if _same_shape(mask.size, size) else ""
-            bad[index].append(_mismatch(listing, index, "mask", image.size, mask.size, advice))
+        if not _same_shape(mask.size, size):
+            bad[index].append(_mismatch(listing, index, "mask", image.size, mask.size))
         elif may_turn:
             turned[drawn_on_stored(image, mask)].append(index)
     return decide_alignment(listing, turned, bad, "mask")

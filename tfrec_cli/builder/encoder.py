@@ -11,6 +11,7 @@ from tfrec_cli import fs
 from tfrec_cli.builder.encoding import ImageEncoding
 from tfrec_cli.builder.files import SourceFile
 from tfrec_cli.builder.mask_encoding import MaskEncoding
+from tfrec_cli.dataset.layouts import INTERNAL, SOURCE_ID
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.geometry import Transform, tiling
 from tfrec_cli.images.header import BadImage, Header
@@ -20,7 +21,7 @@ from tfrec_cli.tfrecord.serialize import example
 from tfrec_cli.writer.markers import Failure
 from tfrec_cli.writer.shards import EncodedBatch
 
-SKIPPED = "skipped tiles"  # a sample's value: the places of the tiles that give no record
+SKIPPED = INTERNAL + "skipped tiles"  # a sample's value: the places of the tiles that give no record
 
 
 class Item(msgspec.Struct, frozen=True):
@@ -91,8 +92,11 @@ class ExampleEncoder:
                     record[name] = encoding.load(file, image.header)
             except BadImage as error:
                 raise BadSource(file.path, str(error)) from error
-        resize = self.image.resizing(image.header)
-        return self._transformed(record, resize) if resize else record
+        if resize := self.image.resizing(image.header):
+            record = self._transformed(record, resize)
+        if self.image.options.tile and "boxes" in record:
+            record["boxes"] = record["boxes"].indexed(self.tiling(image.header))
+        return record
 
     def each_record(self, item: Item, name: str) -> list[Any]:
         """Returns one feature's value in each record of a sample, without reading its other files."""
@@ -103,9 +107,9 @@ class ExampleEncoder:
         """Serializes the whole sample or one tile, and adds the classes in its pictures to `counts`."""
         if tile:
             record = self._transformed(record | {"tile_y": tile.corner[0], "tile_x": tile.corner[1]}, tile)
-        if "source_id" in self.features:  # a whole number that even a float holds, and that no rebuild changes
-            own = f"{record['filename']} {tile and tile.corner}".encode(errors="surrogateescape")
-            record = record | {"source_id": str(int.from_bytes(blake2b(own, digest_size=8).digest()) % 2**53)}
+        if SOURCE_ID.key in self.features:  # a whole number that even a float holds, and that no rebuild changes
+            place = f"{record['filename']} {tile and tile.corner}".encode(errors="surrogateescape")
+            record = record | {SOURCE_ID.key: str(int.from_bytes(blake2b(place, digest_size=8).digest()) % 2**53)}
         for name in self.encodings:
             if name in record and (counted := self.features[name].count(record[name])):
                 counts[name].update(counted)

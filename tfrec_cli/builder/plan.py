@@ -15,7 +15,16 @@ from tfrec_cli.builder.options import BuildOptions
 from tfrec_cli.builder.splits import assign_splits
 from tfrec_cli.builder.survey import Survey, padded
 from tfrec_cli.classes.table import NO_LABEL
-from tfrec_cli.dataset.layouts import LAYOUTS, SOURCE_ID, TILE_X, TILE_Y, column_key, stored_boxes, stored_label
+from tfrec_cli.dataset.layouts import (
+    INTERNAL,
+    LAYOUTS,
+    SOURCE_ID,
+    TILE_X,
+    TILE_Y,
+    column_key,
+    stored_boxes,
+    stored_label,
+)
 from tfrec_cli.dataset.manifest import BOXES_EACH
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.header import Array
@@ -30,6 +39,7 @@ from tfrec_cli.text import format_list, plural
 from tfrec_cli.writer.chunks import cut_batches
 
 _SPLIT_ORDER = {"train": 0, "val": 1, "test": 2}
+_NO_LABEL_NAME = INTERNAL + "no label"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,11 +184,11 @@ def _encoder(
     features |= schema.pictures | {name: schema.features[name] for name in schema.answers}
     key = LAYOUTS[image.options.layout].features["label"].key
     single = schema.label is not None and schema.label.key == key
-    constants: Record = {"label": () if schema.task == "multilabel" else NO_LABEL} if schema.label else {}
+    constants: Record = {"label": () if schema.label.multi else NO_LABEL} if schema.label else {}
     if schema.boxes and image.options.layout == "tf-models":
-        features["source_id"] = SOURCE_ID
+        features[SOURCE_ID.key] = SOURCE_ID
     elif not single:
-        features["no label"], constants["no label"] = Scalar(key=key), NO_LABEL
+        features[_NO_LABEL_NAME], constants[_NO_LABEL_NAME] = Scalar(key=key), NO_LABEL
     features |= schema.features
     return ExampleEncoder(root=root, image=image, encodings=encodings, features=features, constants=constants)
 

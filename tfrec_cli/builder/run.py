@@ -16,6 +16,7 @@ from tfrec_cli.builder.estimate import estimate_sizes
 from tfrec_cli.builder.files import typical_size
 from tfrec_cli.builder.options import BUILD_OPTIONS, BuildOptions
 from tfrec_cli.builder.plan import BuildPlan, plan_build
+from tfrec_cli.builder.precision import check_precision
 from tfrec_cli.builder.report import build_facts
 from tfrec_cli.builder.splits import prepare_splits
 from tfrec_cli.builder.summary import BuildReport
@@ -84,6 +85,7 @@ def planned(
     The files of a dataset in `out` keep their splits, and are not checked again.
     """
     run, ordering = settings.run, settings.ordering
+    check_precision(listing, settings.inputs)
     listing = prepare_splits(listing, ordering)
     earlier = read_earlier(out, ordering) if out else EarlierSplits()
     if run.scheduler:
@@ -99,7 +101,6 @@ def planned(
             skip_bad=run.skip_bad,
             thorough=thorough,
             fingerprint=bool(ordering.split_ratio),
-            resizes=settings.pixels.resize is not None,
             earlier=CheckedFiles.read(out) if out and run.overwrite else CheckedFiles(),
         )
         plan = plan_build(listing, survey, settings, earlier)

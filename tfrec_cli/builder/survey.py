@@ -79,14 +79,12 @@ def survey_samples(
     skip_bad: bool,
     thorough: bool,
     fingerprint: bool,
-    resizes: bool,
     earlier: CheckedFiles,
 ) -> Survey:
     """Reads all headers, and masks whole.
 
     Other pixels are checked when they are written, which spares a second decoding. They are checked here too
     if `thorough`, with `skip_bad` so that plans count only good files, and to list all if any file is bad.
-    `resizes` says that all pictures get one size, so that a mask needs only the shape of its image.
     Taking an image's `fingerprint` checks it as well. Files that an `earlier` build checked are not checked again.
     """
     samples, files, alignment = listing.samples, {}, Alignment()
@@ -102,7 +100,7 @@ def survey_samples(
                 paths = {picture: paths_of(samples, picture) for picture in paths}
     scales = {name: check_sizes(listing, name, files, bad) for name in listing.all_pictures}
     if "mask" in files and not listing.from_annotations:
-        alignment = align_masks(listing, files, bad, resizes)
+        alignment = align_masks(listing, files, bad)
     samples, box_changes = place_boxes(samples, files["image"], bad) if listing.has_boxes else (samples, Counter[str]())
     read = partial(_read_pixels, samples, files, bad, workers, progress)
     fingerprints = None

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, Any, cast
 
 from msgspec import UNSET
 
+from tfrec_cli.csv_text import heading
 from tfrec_cli.dataset.manifest import BOXES_EACH, Column, ImageSummary, Manifest, Split
 from tfrec_cli.schema.boxes import Boxes
 from tfrec_cli.schema.feature import Feature, Scalar, Text, column_feature
@@ -18,6 +20,10 @@ if TYPE_CHECKING:
     from tfrec_cli.masks.coding import MaskCoding
 
 _COLUMN = "column/"
+INTERNAL = "tfrec/"  # starts the names of values that only a build has, which no column or further image can take
+BOX_HEADER = ("path", "width", "height", "class", "xmin", "ymin", "xmax", "ymax", "is_crowd", "split")
+GROUP_HEADING = "group_key"
+_TABLE_HEADINGS = set(map(heading, (*BOX_HEADER, GROUP_HEADING, "label", "label_id")))
 TILE_Y, TILE_X = Scalar(key="tile_y"), Scalar(key="tile_x")
 SOURCE_ID = Text(key="image/source_id")
 
@@ -125,25 +131,39 @@ def manifest_schema(manifest: Manifest, split: str | None = None) -> Schema:
         most = max((count for each in manifest.splits.values() for count in each.box_counts or ()), default=1)
         features["boxes"] = replace(stored_boxes(manifest.layout, manifest.classes), most=max(most, 1))
     elif manifest.label_classes:
-        features["label"] = stored_label(manifest.layout, False, manifest.label_classes)
+        features["label"] = stored_label(manifest.layout, _has_several_labels(manifest), manifest.label_classes)
     for name, column in (manifest.columns or {}).items():
         features[name] = column_feature(column.key, column.type)
     features["filename"] = LAYOUTS[manifest.layout].features["filename"]
     return Schema(features, "tfrec", answers=tuple(name for name in manifest.answers or () if name in features))
 
 
-def column_name(heading: str, further: Collection[str] = ()) -> str:
+def _has_several_labels(manifest: Manifest) -> bool:
+    """Returns whether the label beside a mask or target is a list. Before version 3, only its counts show that."""
+    counted = (split for split in manifest.splits.values() if split.class_counts)
+    return manifest.several_labels is True or any(sum(split.class_counts or ()) != split.records for split in counted)
+
+
+def column_name(title: str, further: Collection[str] = ()) -> str:
     """Returns the feature name of a table's column: its heading, unless that is a key or a feature name of ours."""
-    name = heading.removeprefix(_COLUMN)
-    return _COLUMN + name if name in {*LAYOUTS["default"].features, *further, *_own_keys(further)} else name
+    name = title.removeprefix(_COLUMN) or title
+    is_taken = name in LAYOUTS["default"].features or name in further or name in _reserved_keys(*further)
+    return _COLUMN + name if is_taken or name.startswith((INTERNAL, _COLUMN)) else name
+
+
+def column_title(name: str) -> str:
+    """Returns the heading that the column with this feature name has in the user's table."""
+    return name.removeprefix(_COLUMN)
 
 
 def column_key(name: str, further: Collection[str] = ()) -> str:
     """Returns the key of the column with this feature name: its heading, unless that is a key of ours."""
-    return name if name.removeprefix(_COLUMN) in _own_keys(further) else name.removeprefix(_COLUMN)
+    key = column_title(name)
+    return name if key in _reserved_keys(*further) or key.startswith(_COLUMN) else key
 
 
-def _own_keys(further: Collection[str]) -> set[str]:
+@cache
+def _reserved_keys(*further: str) -> set[str]:
     features: list[Feature] = [picture_keys("default", name) for name in further]
     keys = {TILE_Y.key, TILE_X.key, SOURCE_ID.key}
     for layout in LAYOUTS.values():
@@ -153,8 +173,8 @@ def _own_keys(further: Collection[str]) -> set[str]:
 
 
 def column_heading(name: str) -> str:
-    """Returns a column's heading in a table that tfrec writes, where it must differ from that table's own."""
-    return _COLUMN + name if name.lower() in ("path", "split", "label_id") else name
+    """Returns a column's heading in a table that tfrec writes, where it must differ from those tables' own."""
+    return _COLUMN + name if heading(name) in _TABLE_HEADINGS else name
 
 
 def manifest_fields(schema: Schema) -> dict[str, Any]:
@@ -167,6 +187,7 @@ def manifest_fields(schema: Schema) -> dict[str, Any]:
     pictures = {name: _summary(picture) for name, picture in schema.pictures.items()}
     return {
         "label_classes": list(label.classes or ()) if label and schema.predicted != ("label",) else UNSET,
+        "several_labels": True if label and label.multi and schema.predicted != ("label",) else UNSET,
         "further": {name: pictures.pop(name) for name in schema.inputs[1:]} or UNSET,
         "columns": columns or UNSET,
         "answers": list(schema.answers) or UNSET,

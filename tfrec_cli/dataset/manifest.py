@@ -15,7 +15,7 @@ from tfrec_cli.schema.sizes import Count, SizeRange
 from tfrec_cli.text import format_list, human_bytes, plural, printable
 
 MANIFEST_NAME = "tfrec.json"
-FORMAT_VERSION = 2  # the newest. A dataset that tfrec 0.1 reads rightly is still written as version 1
+FORMAT_VERSION = 3  # the newest. A dataset is written as the oldest version whose readers do not misread it
 BOXES_EACH = "boxes in a record"  # the name of `box_counts` among a split's counts
 MAX_MANIFEST_BYTES = 256_000_000
 _COUNT_BYTES = len("    0,\n")  # the least that one class count takes in the file
@@ -92,7 +92,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     mask: ImageSummary | None = None
     target: ImageSummary | None = None
     further: dict[str, ImageSummary] | UnsetType = UNSET  # the other input images, by name
-    label_classes: list[str] | UnsetType = UNSET  # of a label that is stored beside a mask
+    label_classes: list[str] | UnsetType = UNSET  # of a label that is stored beside a mask or a target
+    several_labels: bool | UnsetType = UNSET  # true if that label is a list of ids
     columns: dict[str, Column] | UnsetType = UNSET  # by name
     answers: list[str] | UnsetType = UNSET  # the columns that a regression predicts
     splits: dict[FileName, Split]
@@ -119,7 +120,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
         """Returns the manifest with the oldest format version whose readers do not misread the dataset."""
         has_unlabelled = not all(split.is_labelled for split in self.splits.values())
         is_new = self.task in ("regression", "detection") or self.further or has_unlabelled
-        return msgspec.structs.replace(self, format_version=2 if is_new else 1)
+        return msgspec.structs.replace(self, format_version=3 if self.several_labels else 2 if is_new else 1)
 
     def to_json(self) -> bytes:
         """Refuses a manifest that is too large to be read back."""

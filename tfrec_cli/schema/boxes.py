@@ -1,9 +1,9 @@
 """The Boxes feature. Its methods import numpy only when they need it, since a plain inspect does not."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, compress, repeat
+from itertools import chain, product, repeat
 from math import isfinite
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -37,10 +37,28 @@ class Objects(NamedTuple):
     corners: bytes  # little-endian float32: each box's ymin, xmin, ymax and xmax, as fractions
     labels: tuple[int, ...]  # from 0
     crowds: tuple[bool, ...]
+    by_tile: Mapping[tuple[int, int], list[int]] | None = None  # the boxes that touch the tile at each corner
 
     @property
     def class_ids(self) -> tuple[int, ...]:
         return tuple(sorted(set(self.labels)))
+
+    def indexed(self, tiles: Sequence["Transform"]) -> "Objects":
+        """Returns these boxes with `by_tile` for a grid of tiles, so that no tile has to look at all of them."""
+        import numpy as np
+
+        pixels = np.frombuffer(self.corners, "<f4").reshape(-1, 2, 2).astype(float) * tiles[0].scaled
+        touched = []  # for each axis, the starts of the tiles that each box touches
+        for axis, side in enumerate(tiles[0].size):
+            starts = sorted({tile.corner[axis] for tile in tiles})
+            firsts = np.searchsorted(starts, pixels[:, 0, axis] - side).tolist()
+            ends = np.searchsorted(starts, pixels[:, 1, axis], "right").tolist()
+            touched.append([starts[first:end] for first, end in zip(firsts, ends, strict=True)])
+        by_tile = defaultdict(list)
+        for box, (rows, columns) in enumerate(zip(*touched, strict=True)):
+            for corner in product(rows, columns):
+                by_tile[corner].append(box)
+        return self._replace(by_tile=by_tile)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,12 +105,14 @@ class Boxes(Feature):
 
         if transform.scaled == transform.size:
             return value
-        corners = np.frombuffer(value.corners, "<f4").reshape(-1, 2, 2).astype(float)
+        near = range(len(value.labels)) if value.by_tile is None else value.by_tile.get(transform.corner, ())
+        rows = np.array(near, np.intp)
+        corners = np.frombuffer(value.corners, "<f4").reshape(-1, 2, 2)[rows].astype(float)
         moved = (corners * transform.scaled - transform.corner) / transform.size
         clipped = moved.clip(0, 1)
         whole, shown = ((each[:, 1] - each[:, 0]).prod(1) for each in (moved, clipped))
         kept = (shown >= LEAST_VISIBLE * np.minimum(whole, 1)) & (shown > 0)
-        labels, crowds = (tuple(compress(each, kept.tolist())) for each in (value.labels, value.crowds))
+        labels, crowds = (tuple(column[row] for row in rows[kept].tolist()) for column in (value.labels, value.crowds))
         return Objects(clipped[kept].astype("<f4").tobytes(), labels, tuple(map(bool, crowds)))
 
     def count(self, value: Objects) -> Mapping[int, int]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from tfrec_cli.classes.table import name_of
-from tfrec_cli.schema.feature import Feature, merge_classes
+from tfrec_cli.schema.feature import Feature, Mismatch, merge_classes
 from tfrec_cli.tfrecord.example import Example, FeatureType, as_text
 from tfrec_cli.tfrecord.framing import Buffer
 from tfrec_cli.tfrecord.serialize import int_feature, text_feature
@@ -62,4 +62,6 @@ class ClassLabel(Feature):
         return Counter([value] if isinstance(value, int) else value)
 
     def merge(self, other: Self) -> Self:
+        if self.multi != other.multi:
+            raise Mismatch("only one of them is multi-label")
         return replace(super().merge(other), classes=merge_classes(self.classes, other.classes))

@@ -106,7 +106,7 @@ class Schema:
         """Returns the schema of a split that has only the inputs."""
         return replace(self, answers=()).with_features(**dict.fromkeys((*_TASKS, *self.answers)))
 
-    def with_features(self, **features: Feature | None) -> "Schema":
+    def with_features(self, /, **features: Feature | None) -> "Schema":
         """Returns the schema with these features added, replaced or, for None, removed."""
         return replace(self, features={name: each for name, each in (self.features | features).items() if each})
 

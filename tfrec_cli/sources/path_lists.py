@@ -68,8 +68,7 @@ def _names(values: list[Any], listing: SourceListing) -> list[tuple[str, ...]]:
     if all(several) and is_hot:  # one-hot or multi-hot rows, not lists of ids
         listing.classes = ClassTable(names=tuple(map(str, range(widths.pop()))))
         rows = [tuple(str(id_) for id_, flag in enumerate(row) if flag == "1") for row in rows]
-        several = [len(row) != 1 for row in rows]
-    listing.labelled, listing.multilabel, listing.label_column = True, any(several), "labels"
+    listing.labelled, listing.multilabel, listing.label_column = True, any(len(row) != 1 for row in rows), "labels"
     return rows
 
 

@@ -5,8 +5,22 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from tfrec_cli import fs
-from tfrec_cli.csv_text import AS_TEXT, FLOAT32_MAX, Row, check_text, is_blank, parse_number
+from tfrec_cli.csv_text import (
+    AS_FLOAT,
+    AS_TEXT,
+    FLOAT32_MAX,
+    Row,
+    check_text,
+    column_finder,
+    heading,
+    is_blank,
+    list_item,
+    parse_number,
+    split_type,
+)
 from tfrec_cli.dataset.layouts import column_name
 from tfrec_cli.errors import DataError
 from tfrec_cli.schema.feature import ColumnType
@@ -37,56 +51,74 @@ def add_columns(listing: SourceListing, tables: Tables) -> None:
             f"{spell('columns')} needs a table, and none in {tables.tree.shown()} names its images. Pass "
             f"{spell('labels')}."
         )
-    paths, added = {sample.path for sample in listing.samples}, {}
+    paths, added, headings = {sample.path for sample in listing.samples}, {}, dict[str, str]()
     # The tables that were read for their labels come first, and so decide.
     read.sort(key=lambda each: each.table.path not in listing.inputs)
     files = [row_files(table, columns, tables.index)[1] for table, columns in read]
-    for wanted in tables.inputs.columns:
-        name, cells, errors = "", dict[str, _Cell](), []
-        for (table, _), found in zip(read, files, strict=True):
-            try:
-                column = find_column(table, wanted.removesuffix(AS_TEXT), spell("columns"))
-            except DataError as error:  # test.csv may lack it
-                errors.append(error)
+    finders = [column_finder(table.header or [""] * table.width) for table, _ in read]
+    answers = set(listing.answers)
+    all_headings = {name for table, _ in read for name in table.header or ()}
+    for item in tables.inputs.columns:
+        wanted, ending = (item, "") if item in all_headings else split_type(item)
+        name, cells = "", dict[str, _Cell]()
+        for (table, _), images, find in zip(read, files, finders, strict=True):
+            # test.csv may lack the column. A heading such as 2 is not also a number in the tables that lack it.
+            column = find(wanted)
+            if column is None or (wanted in all_headings and heading(table.name_of(column)) != heading(wanted)):
                 continue
             name = name or table.name_of(column)
             listing.inputs.add(table.path)
-            for row, own in zip(table.rows, found, strict=True):
-                if len(own) == 1 and own[0] in paths:
-                    cells.setdefault(own[0], _Cell(row.cells[column], table, row))
+            for row, matches in zip(table.rows, images, strict=True):
+                if len(matches) == 1 and matches[0] in paths:
+                    cells.setdefault(matches[0], _Cell(row.cells[column], table, row))
         if not name:
-            raise errors[0]
-        if (key := column_name(name, listing.further)) in listing.answers:
+            find_column(read[0].table, wanted, spell("columns"))  # raises, with the headings that it has
+        key = column_name(name, listing.further)
+        if headings.setdefault(key, name) != name:
+            raise DataError(
+                f"The columns {printable(headings[key])} and {printable(name)} of "
+                f"{fs.display_path(read[0].table.path)} would be stored under one name. Rename one of them."
+            )
+        if key in answers:
+            if ending == AS_FLOAT:
+                for answered in (values for values in listing.distinct_values() if key in values):
+                    answered[key] = _as_float32(answered[key])
             continue
         if lacking := paths - cells.keys():
             example = fs.display_path(min(lacking))
             listing.warnings.append(f"No row gives the {name} of {plural(len(lacking), 'image')}, such as {example}.")
-        kind = "text" if wanted.endswith(AS_TEXT) else _column_type(name, list(cells.values()), bool(lacking))
-        added[key] = {path: _value(cell, kind) for path, cell in cells.items()}
+        kind = _column_type(name, list(cells.values()), bool(lacking), ending)
+        values = {path: _value(cell, kind) for path, cell in cells.items()}
+        added[key] = {path: _as_float32(value) for path, value in values.items()} if ending == AS_FLOAT else values
         listing.columns[key], use = kind, listing.column_uses.get(name, "unused")
         listing.column_uses[name] = f"stored as {kind}" if use == "unused" else f"{use}, and stored as {kind}"
     blanks = {key: "" if kind == "text" else math.nan for key, kind in listing.columns.items()}
     listing.samples = [
-        each.replace(values={**each.values, **{key: own.get(each.path, blanks[key]) for key, own in added.items()}})
-        for each in listing.samples
+        sample.replace(values={**sample.values, **{key: added[key].get(sample.path, blanks[key]) for key in added}})
+        for sample in listing.samples
     ]
 
 
-def _column_type(name: str, cells: Sequence[_Cell], has_blanks: bool) -> ColumnType:
+def _as_float32(number: str | float) -> float:
+    return float(np.float32(number))
+
+
+def _column_type(name: str, cells: Sequence[_Cell], has_blanks: bool, ending: str) -> ColumnType:
+    if ending == AS_TEXT:
+        return "text"
     filled = [cell for cell in cells if not is_blank(cell.text)]
     words = [cell for cell in filled if abs(_number(cell.text, math.inf)) > FLOAT32_MAX]
-    if any(_CODE.fullmatch(cell.text) for cell in filled) or (words and 2 * len(words) >= len(filled)):
-        return "text"
-    if len(words) > max(1, _STRAY_SHARE * len(filled)):
+    are_words = words and (2 * len(words) >= len(filled) or len(words) > max(1, _STRAY_SHARE * len(filled)))
+    if not ending and (are_words or any(_CODE.fullmatch(cell.text) for cell in filled)):
         return "text"
     if words:
         text, table, row = words[0]
+        as_text = spell("columns", list_item(printable(name) + AS_TEXT))
         raise DataError(
             f"{table.where(row)}: {printable(text)!r} stands among numbers in the column {printable(name)}. Write it "
-            f"as in 1234.5 or leave the cell empty, or pass {spell('columns', printable(name) + AS_TEXT)} to store "
-            "text."
+            f"as in 1234.5 or leave the cell empty, or pass {as_text} to store text."
         )
-    if not all(_INTEGER.fullmatch(cell.text) for cell in filled):
+    if ending or not all(_INTEGER.fullmatch(cell.text) for cell in filled):
         return "float"
     if not has_blanks and len(filled) == len(cells):
         return "int64"

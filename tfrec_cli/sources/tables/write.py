@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
-from itertools import zip_longest
+from collections.abc import Iterable, Sequence
+from itertools import pairwise, zip_longest
+from urllib.parse import quote, unquote
 
 from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable, names_in_order
@@ -19,6 +20,7 @@ from tfrec_cli.spelling import option_name, spell
 from tfrec_cli.text import nfc
 
 ID_COLUMN = "label_id"
+_NOT_IN_LISTS = re.compile(r"[;\[]|%(?=[0-9a-fA-F]{2})")  # of a name, in a cell that holds several
 
 
 def list_header(task: Task) -> tuple[str, ...]:
@@ -62,12 +64,17 @@ def write_list(path: str, samples: Sequence[Sample], listing: SourceListing) -> 
         ids = json.dumps(sample.values["label"]) if "label" in sample.values else ""
         further = (fs.relative(sample.values[name], folder) for name in listing.further)
         cells = [*([ids] if with_ids else ()), *further, *(value_cell(sample.values.get(name)) for name in stored)]
-        label = ";".join(classes[id_] for id_ in sample.class_ids)
+        label = names_cell((classes[id_] for id_ in sample.class_ids), listing.multilabel)
         return fs.relative(sample.path, folder), picture, label, sample.split, *cells
 
     more = [*([ID_COLUMN] if with_ids else ()), *listing.further, *map(column_heading, stored)]
     fs.make_dirs(folder)
     fs.write_bytes(path, table_text([*header, *more], map(row, samples)).encode(errors="surrogateescape"))
+
+
+def names_cell(names: Iterable[str], multilabel: bool) -> str:
+    """Returns the label cell that goes with a cell of ids. What would split a name is escaped as in a URL."""
+    return ";".join(_NOT_IN_LISTS.sub(lambda found: quote(found[0]), name) if multilabel else name for name in names)
 
 
 def _names_suffice(samples: Sequence[Sample], listing: SourceListing, classes: Sequence[str]) -> bool:
@@ -83,21 +90,23 @@ def _names_suffice(samples: Sequence[Sample], listing: SourceListing, classes: S
 
 
 def listed_classes(table: Table) -> tuple[ClassTable, bool] | None:
-    """Returns the classes of a path list that has a column of ids, and whether it is multi-label."""
-    if (table.header or [])[2:5] != ["label", "split", ID_COLUMN]:
+    """Returns the classes of a table that tfrec wrote with a column of ids, and whether it is multi-label."""
+    header = table.header or []
+    if "label" not in header or ("split", ID_COLUMN) not in pairwise(header):
         return None
-    names: dict[int, str] = {}
-    multilabel = False
-    for row in {tuple(row.cells[2:5:2]): row for row in table.rows if row.cells[4]}.values():
-        multilabel |= (several := row.cells[4].startswith("["))
-        ids, own = (
-            map(whole_number, split_cell(row.cells[4], ",")),
-            split_cell(row.cells[2], ";" if several else SINGLE),
-        )
-        for id_, name in zip_longest(ids, own):
-            if id_ is None or name is None or names.setdefault(id_, nfc(name)) != nfc(name):
+    label_column, id_column = header.index("label"), header.index(ID_COLUMN)
+    rows = {(row.cells[label_column], row.cells[id_column]): row for row in table.rows if row.cells[id_column]}
+    multilabel = any(ids.startswith("[") for _, ids in rows)
+    spellings: dict[int, str] = {}
+    for (label, ids), row in rows.items():
+        names = split_cell(label, ";" if multilabel else SINGLE)
+        for id_, name in zip_longest(map(whole_number, split_cell(ids, ",")), names):
+            if id_ is None or name is None or spellings.setdefault(id_, nfc(name)) != nfc(name):
                 raise DataError(
                     f"{table.where(row)}: the label does not fit its {ID_COLUMN}. Correct it, or remove that column."
                 )
-    ordered = names_in_order(names)
-    return (ClassTable(names=ordered, origin=fs.display_path(table.path)), multilabel) if ordered else None
+    ordered = names_in_order({id_: unquote(name) if multilabel else name for id_, name in spellings.items()})
+    if not ordered:
+        return None
+    escaped = {name: id_ for id_, name in spellings.items() if name != ordered[id_]}
+    return ClassTable(names=ordered, other_names=escaped, origin=fs.display_path(table.path)), multilabel
