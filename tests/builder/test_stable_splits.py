@@ -104,6 +104,7 @@ def test_a_dataset_without_digests_is_matched_by_name(tmp_path, options):
     add(tmp_path / "in", range(40))
     tfrec.build(tmp_path / "in", "first", split_ratio=RATIO, list="first.csv", **options)
     shutil.copytree("first", "out")
+    (tmp_path / "first" / DIGESTS).unlink()
     tfrec.repack("first", "out", overwrite=True)
     assert DIGESTS not in [*snapshot(tmp_path / "out"), *manifest_of(tmp_path / "out")["side_files"]]
     rows = [line.split(",") for line in (tmp_path / "first.csv").read_text().split()[1:]]
@@ -113,6 +114,27 @@ def test_a_dataset_without_digests_is_matched_by_name(tmp_path, options):
     add(tmp_path / "in", range(40, 80))
     assert len(before) == 40
     assert before.items() <= rebuild(tmp_path)[0].items()
+
+
+@pytest.mark.parametrize("folder", ["{}", "moved/{}"])
+def test_saving_in_another_format_moves_no_file(tmp_path, folder):
+    add(tmp_path / "in", range(40))
+    before = rebuild(tmp_path)[0]
+    shutil.rmtree(tmp_path / "in")
+    add(tmp_path / "in", range(40), lambda number: folder.format(f"{'ab'[number % 2]}/{number}.bmp"))
+    assert rebuild(tmp_path)[0] == before
+
+
+def test_a_repack_with_another_seed_moves_no_file(tmp_path):
+    add(tmp_path / "in", range(40))
+    before = rebuild(tmp_path, encoding="raw")[0]
+    shutil.move("out", "first")
+    tfrec.repack("first", "out", shuffle=True, seed=7)
+    shutil.rmtree(tmp_path / "in")
+    add(tmp_path / "in", range(80), lambda number: f"{'ab'[number % 2]}/renamed{number}.png")
+    after, report = rebuild(tmp_path, encoding="raw")
+    assert (len(before), report.warnings) == (40, [])
+    assert before.items() <= after.items()
 
 
 def test_unreadable_earlier_records_are_a_warning(tmp_path):

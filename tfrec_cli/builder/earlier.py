@@ -15,6 +15,7 @@ from tfrec_cli.builder.options import Ordering, ratio_text
 from tfrec_cli.dataset.layouts import LAYOUTS
 from tfrec_cli.dataset.manifest import MANIFEST_NAME, Manifest, find_manifest, parse_manifest
 from tfrec_cli.dataset.names import DIGESTS_NAME
+from tfrec_cli.images.formats import without_image_extension
 from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural
 from tfrec_cli.tfrecord.example import as_text, parse_example
@@ -37,18 +38,24 @@ class EarlierSplits:
     warnings: list[str] = field(default_factory=list)
 
     def match(self, files: Sequence[FileId]) -> list[str | None]:
-        """Returns each file's earlier split. Content decides; a name counts only if its old content is gone."""
+        """Returns each file's earlier split.
+
+        Content decides. A name counts only if its old content is gone, and its ending and folder may have changed.
+        """
         by_digest = {file.digest: split for file, split in self.splits.items()}
         found = [self.splits.get(file) or by_digest.get(file.digest) for file in files]
         present = {file.digest for file in files}
         gone = {file: split for file, split in self.splits.items() if file.digest not in present}
-        names = {file.name for file in files}
-        edited = _sole_splits((file.name, split) for file, split in gone.items())
-        moved = _sole_splits((fs.base_name(file.name), split) for file, split in gone.items() if file.name not in names)
-        return [
-            split or edited.get(file.name) or moved.get(fs.base_name(file.name))
-            for file, split in zip(files, found, strict=True)
-        ]
+        names = {without_image_extension(file.name) for file in files}
+        moved = {file: split for file, split in gone.items() if without_image_extension(file.name) not in names}
+        for key, earlier in ((str, gone), (without_image_extension, gone), (fs.base_name, moved), (_base_stem, moved)):
+            splits = _sole_splits((key(file.name), split) for file, split in earlier.items())
+            found = [split or splits.get(key(file.name)) for file, split in zip(files, found, strict=True)]
+        return found
+
+
+def _base_stem(name: str) -> str:
+    return without_image_extension(fs.base_name(name))
 
 
 def _sole_splits(names: Iterable[tuple[str, str]]) -> dict[str, str | None]:

@@ -15,7 +15,7 @@ from tfrec_cli.dataset.files import Paths, RecordSet, find_records
 from tfrec_cli.dataset.infer.classes import shared_class_table
 from tfrec_cli.dataset.layouts import manifest_fields, source_coding, split_of
 from tfrec_cli.dataset.manifest import BOXES_EACH, Manifest, Skipped, find_manifest
-from tfrec_cli.dataset.names import STAGING_NAME, check_split_name
+from tfrec_cli.dataset.names import DIGESTS_NAME, STAGING_NAME, check_split_name
 from tfrec_cli.dataset.open import built_schema
 from tfrec_cli.dataset.splits import split_name
 from tfrec_cli.errors import DataError
@@ -100,7 +100,7 @@ def repack(
             skipped=draft.skipped + [_skipped(each) for each in damage],
             options=draft.options
             | asdict(sharding)
-            | ({"shuffle": True, "seed": settings.seed} if settings.shuffle else {}),
+            | ({"shuffle": True, "shuffle_seed": settings.seed} if settings.shuffle else {}),
         )
         contents = [(name, stats.counts, stats.bytes, stats.digest) for name, stats in split_stats.items()]
         manifest = stage.begin(fingerprint("repack", draft.to_json(), settings.shuffle, settings.seed, contents))
@@ -185,7 +185,14 @@ def _write(
                 written + done,
                 split_of(schema, 0, counts, source_name not in records.unlabelled or draft.task == "unlabelled"),
             )
-    return stage.publish(replace(draft, splits=splits), written)
+    return stage.publish(replace(draft, splits=splits), written, _digests(records))
+
+
+def _digests(records: RecordSet) -> dict[str, bytes]:
+    """Returns the digests file of a sole dataset, by which a later build into the output keeps the splits."""
+    paths = [fs.join(folder, DIGESTS_NAME) for folder in records.manifests]
+    is_listed = [DIGESTS_NAME in manifest.side_files for manifest in records.manifests.values()]
+    return {DIGESTS_NAME: fs.read_bytes(paths[0])} if is_listed == [True] and fs.exists(paths[0]) else {}
 
 
 def _counted(schema: Schema, payloads: Payloads) -> EncodedBatch:
