@@ -1,5 +1,6 @@
 import csv
 import shlex
+from pathlib import Path
 
 import fsspec
 import numpy as np
@@ -9,6 +10,7 @@ from PIL import Image
 
 import tfrec_cli as tfrec
 from tests import foreign
+from tests.folders import lay_out, noise, put
 from tests.foreign import LAYOUTS, class_folders, encode, flip, ids, photo, write, write_layout
 
 
@@ -36,10 +38,11 @@ def samples(folder, split="train"):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_building_from_an_extraction_gives_the_same_pixels_and_labels(tmp_path, layout):
+@pytest.mark.parametrize("as_printed", [False, True])
+def test_building_from_an_extraction_gives_the_same_pixels_and_labels(tmp_path, cli, layout, as_printed):
     written = write_layout(tmp_path / "in", layout)
-    tfrec.extract(tmp_path / "in", tmp_path / "files")
-    tfrec.build(tmp_path / "files", tmp_path / "again")
+    command = shlex.split(tfrec.extract(tmp_path / "in", tmp_path / "files").build_command)[1:]
+    cli(*(command if as_printed else command[:2]), "-o", tmp_path / "again")
     for (image, answer), original in zip(samples(tmp_path / "again"), written, strict=True):
         assert image.dtype == original.image.dtype
         assert np.array_equal(image, original.image)
@@ -91,6 +94,34 @@ def test_the_printed_command_keeps_what_build_would_change(tmp_path, cli):
     ((found_image, found_mask),) = samples(tmp_path / "again", "eval")
     assert np.array_equal(found_image, image)
     assert np.array_equal(found_mask, mask)
+
+
+@pytest.mark.parametrize("task", ["classification", "detection", "unlabelled"])
+def test_extracted_tiles_of_one_picture_stay_in_one_split(tmp_path, cli, task):
+    for number in range(8):
+        put(tmp_path / f"in/{'ab'[number % 2]}/p{number}.png", noise(number, (16, 16)))
+    boxes = "file,xmin,ymin,xmax,ymax\n" + "".join(f"p{number}.png,2,2,14,14\n" for number in range(8))
+    annotations = [put(tmp_path / "boxes.csv", boxes)] if task == "detection" else []
+    tfrec.build(tmp_path / "in", tmp_path / "shards", task=task, annotations=annotations, tile=8)
+    command = shlex.split(tfrec.extract(tmp_path / "shards", tmp_path / "files").build_command)[1:]
+    for name, words in (("printed", command), ("bare", command[:2])):
+        cli(*words, "-o", tmp_path / name, "--split-ratio", "train=0.5,val=0.5")
+        train, val = ({Path(file).name[:2] for file in names_in(tmp_path / name, split)} for split in ("train", "val"))
+        assert (len(train), len(val), train & val, tfrec.info(tmp_path / name).task) == (4, 4, set(), task)
+
+
+def names_in(folder, split):
+    examples = map(tf.train.Example.FromString, foreign.read(folder, split))
+    return [example.features.feature["filename"].bytes_list.value[0].decode() for example in examples]
+
+
+def test_a_column_named_like_a_box_corner_costs_no_label(tmp_path):
+    lay_out(tmp_path / "in", "a.png b.png")
+    put(tmp_path / "in/table.csv", "file,label,xmin\na.png,dog,3\nb.png,cat,4\n")
+    tfrec.build(tmp_path / "in", tmp_path / "shards", label_column="label", columns="xmin")
+    tfrec.extract(tmp_path / "shards", tmp_path / "files")
+    tfrec.build(tmp_path / "files", tmp_path / "again")
+    assert [label for _, label in samples(tmp_path / "again")] == [[1], [0]]
 
 
 def test_an_exif_turn_that_readers_ignore_is_not_applied(tmp_path):

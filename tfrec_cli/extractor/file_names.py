@@ -26,6 +26,11 @@ class FileNames:
         return stem
 
 
+def picture_folder(picture: str) -> str:
+    """Returns the folder, in the output, of the files of this feature."""
+    return f"{picture}s" if picture in ("image", "mask", "target") else f"with/{picture}"
+
+
 def safe_name(stored: str) -> str:
     """Returns the last part of a path, without its extension. It may be empty."""
     name = nfc(without_image_extension(re.split(r"[/\\]", stored[-4096:])[-1]))

@@ -1,7 +1,6 @@
 """extract converts records back to image files, masks, a label table and a class file."""
 
 import os
-import shlex
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -11,24 +10,23 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from tfrec_cli import fs
-from tfrec_cli.csv_text import AS_TEXT
 from tfrec_cli.dataset.box_stats import scan_boxes
 from tfrec_cli.dataset.files import Paths, RecordSet, find_records, place_text
 from tfrec_cli.dataset.infer.roles import shapes_text
-from tfrec_cli.dataset.layouts import TILE_X, TILE_Y, column_heading
+from tfrec_cli.dataset.layouts import TILE_X, TILE_Y
 from tfrec_cli.dataset.open import open_records, readable_image
 from tfrec_cli.dataset.options import Overrides
 from tfrec_cli.dataset.verify import with_value_ranges
 from tfrec_cli.errors import DataError
-from tfrec_cli.extractor.file_names import FileNames
+from tfrec_cli.extractor.command import build_command
+from tfrec_cli.extractor.file_names import FileNames, picture_folder
 from tfrec_cli.extractor.options import EXTRACT_OPTIONS, ExtractOptions
 from tfrec_cli.extractor.pictures import picture_file
-from tfrec_cli.extractor.tables import BOXES_NAME, CLASSES_NAME, LABELS_NAME, Extracted, write_tables
+from tfrec_cli.extractor.tables import LABELS_NAME, Extracted, write_tables
+from tfrec_cli.images.formats import without_image_extension
 from tfrec_cli.images.header import BadImage
 from tfrec_cli.options import keywords
 from tfrec_cli.progress import Advance, Progress, as_progress
-from tfrec_cli.schema.feature import Text
-from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, printable
@@ -56,6 +54,7 @@ class _Job(NamedTuple):
     place: str
     split: str
     name: str  # below the role's folder, without an extension
+    group: str  # the picture that a tile was cut from, or empty
     example: Example
 
 
@@ -93,9 +92,9 @@ def extract(
                     )
         if not rows:
             raise DataError(f"No record in {where} has a readable image. tfrec inspect says why.")
-        files = [f"{_folder(name)}/" for name in schema.pictures] + write_tables(folder, rows, schema)
+        files = [f"{picture_folder(name)}/" for name in schema.pictures] + write_tables(folder, rows, schema)
     splits, guess = dict(Counter(row.split for row in rows)), shapes_text(image.likely_shapes[:1]) or None
-    return ExtractReport(out, len(rows), splits, files, skipped, guess, _build_command(out, schema, image, splits))
+    return ExtractReport(out, len(rows), splits, files, skipped, guess, build_command(out, schema, rows, files))
 
 
 @contextmanager
@@ -122,10 +121,6 @@ def _output(out: str) -> Iterator[str]:
                     os.rmdir(out)
 
 
-def _folder(picture: str) -> str:
-    return f"{picture}s" if picture in ("image", "mask", "target") else f"with/{picture}"
-
-
 def _jobs(records: RecordSet, schema: Schema, folder: str, advance: Advance) -> Iterator[list[_Job]]:
     """Names each record's files."""
     file_names: dict[str, FileNames] = defaultdict(FileNames)
@@ -134,63 +129,34 @@ def _jobs(records: RecordSet, schema: Schema, folder: str, advance: Advance) -> 
     for file in records.files:
         below = folders[file.split]
         for name in schema.pictures:
-            fs.make_dirs(fs.join(folder, f"{_folder(name)}/{below}"))
+            fs.make_dirs(fs.join(folder, f"{picture_folder(name)}/{below}"))
         for batch in read_batches(file.path, advance, file.expected):
             jobs = []
             for record, example in enumerate(map(parse_example, batch.payloads), batch.record):
                 corner = TILE_Y.decode(example), TILE_X.decode(example)
                 tile = "_y{}_x{}".format(*corner) if all(isinstance(side, int) for side in corner) else ""
-                stem = file_names[below].stem(filename.decode(example) if filename else "", tile)
-                jobs.append(_Job(place_text(file.path, record), file.split, f"{below}/{stem}", example))
+                stored = filename.decode(example) if filename else ""
+                stem, group = file_names[below].stem(stored, tile), without_image_extension(stored) if tile else ""
+                jobs.append(_Job(place_text(file.path, record), file.split, f"{below}/{stem}", group, example))
             yield jobs
 
 
 def _write_pictures(schema: Schema, folder: str, jobs: list[_Job]) -> list[Extracted | str]:
     """Returns each record's row in the table, or the reason why it was skipped."""
-    pictures, label, boxes = schema.pictures, schema.label, schema.boxes
+    pictures, label, boxes, columns = schema.pictures, schema.label, schema.boxes, schema.columns
     results: list[Extracted | str] = []
-    for place, split, stem, example in jobs:
+    for place, split, stem, group, example in jobs:
         try:
             present = (name for name in pictures if name == "image" or example.all(pictures[name].key))
             files = {name: picture_file(example, pictures[name]) for name in present}
         except BadImage as error:
             results.append(f"{place}: {error}")
             continue
-        paths = {name: f"{_folder(name)}/{stem}.{ending}" for name, (ending, _) in files.items()}
+        paths = {name: f"{picture_folder(name)}/{stem}.{ending}" for name, (ending, _) in files.items()}
         for name, (_, data) in files.items():
             fs.write_bytes(fs.join(folder, paths[name]), data)
         classes = label.decode(example) if label else []
-        values = {name: feature.decode(example) for name, feature in schema.columns.items()}
+        values = {name: feature.decode(example) for name, feature in columns.items()}
         size = pictures["image"].size_in(example) if boxes and boxes.key in example.features else None
-        results.append(Extracted(split, paths, classes, boxes.decode(example) if boxes else [], size, values))
+        results.append(Extracted(split, paths, classes, boxes.decode(example) if boxes else [], size, values, group))
     return results
-
-
-def _build_command(out: str, schema: Schema, image: Image, splits: dict[str, int]) -> str:
-    """Returns the command with the options that keep build from deciding anything anew."""
-    words, mask = ["tfrec", "build", out], schema.mask
-    stored = {name: feature for name, feature in schema.columns.items() if name not in schema.answers}
-    words += (f"--with={name}={fs.join(out, _folder(name))}" for name in schema.inputs[1:])
-    words += (
-        f"--columns={column_heading(name)}{AS_TEXT if isinstance(own, Text) else ''}" for name, own in stored.items()
-    )
-    if schema.task == "detection":
-        words += ["--annotations", fs.join(out, BOXES_NAME), "--classes", fs.join(out, CLASSES_NAME)]
-    elif splits.keys() - {"train", "val", "test"}:
-        words += ["--labels", fs.join(out, LABELS_NAME)]
-    if schema.task == "multilabel":
-        words += ["--label-separator", ";"]
-    if schema.answers:
-        words += [
-            "--task",
-            "regression",
-            *(f"--label-column={column_heading(name)}" for name in schema.answers),
-        ]
-    elif schema.label and schema.origin == "tfrec" and schema.predicted != ("label",):
-        words += ["--label-column", "label"]
-    if mask and mask.has_ids:
-        words += ["--mask-values", "keep"]
-        words += [] if mask.ignore_value is None else ["--ignore", str(mask.ignore_value)]
-    if image.storage == "encoded" and image.channels in (2, 4):
-        words += ["--channels", str(image.channels)]
-    return shlex.join(words)

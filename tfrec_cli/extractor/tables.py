@@ -1,19 +1,22 @@
 """The label table, class file and box table that go with extracted images."""
 
+import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tfrec_cli import fs
-from tfrec_cli.classes.table import name_of, names_in_order
+from tfrec_cli.classes.table import NO_LABEL, name_of, names_in_order
 from tfrec_cli.classes.write import class_file_text, label_cells
 from tfrec_cli.csv_text import table_text, value_cell
-from tfrec_cli.dataset.layouts import column_heading
+from tfrec_cli.dataset.layouts import BOX_HEADER, GROUP_HEADING, column_heading
 from tfrec_cli.images.header import Size
 from tfrec_cli.schema.boxes import Box, Boxes
 from tfrec_cli.schema.label import Class
 from tfrec_cli.schema.schema import Schema
+from tfrec_cli.sources.tables.write import ID_COLUMN, names_cell
 from tfrec_cli.text import hex_colour
 
 LABELS_NAME, CLASSES_NAME, BOXES_NAME = "labels.csv", "classes.txt", "boxes.csv"
@@ -26,6 +29,7 @@ class Extracted(NamedTuple):
     boxes: list[Box]
     size: Size | None  # of a picture that is annotated with boxes, also with none
     values: dict[str, float | str | None]  # by column
+    group: str  # shared by the tiles of one picture
 
 
 def write_tables(folder: str, rows: Sequence[Extracted], schema: Schema) -> list[str]:
@@ -34,13 +38,18 @@ def write_tables(folder: str, rows: Sequence[Extracted], schema: Schema) -> list
     if classes:
         texts[CLASSES_NAME] = class_file_text(classes, schema.mask.colours if schema.mask else None)
     if schema.boxes:
-        header = ("path", "width", "height", "class", "xmin", "ymin", "xmax", "ymax", "is_crowd", "split")
-        own = classes if schema.task == "detection" else None
-        texts[BOXES_NAME] = table_text(header, (cells for row in rows for cells in _box_rows(row, schema.boxes, own)))
+        names = _box_class_cells(classes) if classes and schema.task == "detection" else None
+        box_rows = (cells for row in rows for cells in _box_rows(row, schema.boxes, names))
+        texts[BOXES_NAME] = table_text(BOX_HEADER, box_rows)
     columns = {
         "path" if name == "image" else name: [row.paths.get(name, "") for row in rows] for name in schema.pictures
     }
-    if label:
+    id_columns = {}
+    if label and label.classes and schema.mask and schema.origin == "tfrec":  # the class file is the masks'
+        classes_of = [[named for named in row.label if named.id != NO_LABEL] for row in rows]
+        columns["label"] = [names_cell((name for _, name in named), label.multi) for named in classes_of]
+        id_columns[ID_COLUMN] = [_ids_cell([id_ for id_, _ in named], label.multi) for named in classes_of]
+    elif label:
         spell = label_cells(label.classes or classes, several=bool(label.multi or label.width))
         columns["label"] = [_label_cell(row.label, spell) for row in rows]
     for name in schema.columns:
@@ -49,10 +58,27 @@ def write_tables(folder: str, rows: Sequence[Extracted], schema: Schema) -> list
             value_cell(np.float32(own) if isinstance(own, float) else own) for own in values
         ]
     columns["split"] = [row.split for row in rows]
+    columns |= id_columns
+    if any(row.group for row in rows):
+        columns[GROUP_HEADING] = [row.group for row in rows]
     texts[LABELS_NAME] = table_text(list(columns), zip(*columns.values(), strict=True))
     for name, text in texts.items():
         fs.write_bytes(fs.join(folder, name), text.encode(errors="backslashreplace"))
     return list(texts)
+
+
+def _ids_cell(ids: list[int | None], multilabel: bool) -> str:
+    return json.dumps(ids if multilabel else ids[0]) if ids else ""
+
+
+def _box_class_cells(classes: Sequence[str]) -> Sequence[str]:
+    """Returns the cell for each class: its name if a box table gives all names back, and else its id."""
+    is_changed = re.compile(r"\d+\.0$|.*\s\s").match  # 1.0 is read as 1, and a run of spaces as one
+    if len(set(classes)) == len(classes) and not any(map(is_changed, classes)):
+        return classes
+    # An id that is also a class's name would be read as that class.
+    width = 1 + max((len(name) for name in classes if name.isdecimal()), default=0)
+    return [f"{id_:0{width}}" for id_ in range(len(classes))]
 
 
 def _box_rows(row: Extracted, boxes: Boxes, classes: Sequence[str] | None) -> Iterator[tuple[object, ...]]:
