@@ -22,15 +22,16 @@ def run_page(page, folder, section=None, outputs=None):
     """Runs the sh and python blocks in order, and gives the names that they define.
 
     A block must print what the `output` block after it shows. With a list as `outputs`, that is collected instead.
-    With a `section`, only the page's opening and that section run. No pretrained weights are downloaded.
+    With a `section`, or several, only those and the page's opening run. No pretrained weights are downloaded.
     """
     text = (ROOT / page).read_text("utf-8").replace('weights="imagenet"', "weights=None")
     if outputs is not None:  # later blocks may need packages that are not installed
         text = text[: text.index("\n```", text.rindex("```output")) + 4]
     if section:
         opening, *sections = text.split("\n## ")
-        (chosen,) = (part for part in sections if part.startswith(section))
-        text = opening + chosen
+        chosen = [part for part in sections if part.startswith(section)]
+        assert chosen, f"{page} has no section {section}"
+        text = opening + "".join(chosen)
     shutil.copytree(SAMPLE_DATA, folder / "sample_data")
     names = {}
     with contextlib.chdir(folder):
