@@ -1,5 +1,7 @@
 """Other people's records: their splits, their scale, and those that change after the first few hundred."""
 
+import json
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -126,3 +128,88 @@ def test_boxes_do_not_take_the_names_of_the_images_classes(tmp_path):
     tfrec.inspect(tmp_path / "in", html=tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
     assert 'alt="its boxes: 1"' in page and "outdoor" not in page
+
+
+def letters(word):
+    return [ord(letter) - ord("a") for letter in word]
+
+
+@pytest.mark.parametrize("size", [None, 200], ids=["in blocks", "singly"])
+def test_ids_that_repeat_in_any_record_load_in_order(tmp_path, size):
+    foreign.write(
+        tmp_path / "train.tfrecord", [ROW | {"label": letters(word)} for word in ["ab"] + ["abc"] * 300 + ["banana"]]
+    )
+    foreign.write(tmp_path / "val.tfrecord", [ROW | {"label": letters(word)} for word in ("stop", "pots", "a")])
+    expected = [[18, 19, 14, 15, -1, -1], [15, 14, 19, 18, -1, -1], [0, -1, -1, -1, -1, -1]]
+    options = {"split": "val", "batch_size": 3, "size": size}
+    assert tfrec.load(tmp_path, **options).element_spec[1].shape[1] == 6
+    assert arrays(tfrec.load(tmp_path, **options))[0][1].tolist() == expected
+    assert tfrec.batches(tmp_path, **options)[0][1].tolist() == expected
+    assert np.array_equal(arrays(tfrec.load(tmp_path, one_hot=True, **options))[0][1], tf.one_hot(expected, 20))
+    exec(tfrec.inspect(tmp_path, code=True).code, script := {})
+    assert arrays(script["batches"]("val"))[0][1].tolist() == expected
+
+
+def test_ids_that_never_repeat_stay_multi_hot(tmp_path):
+    foreign.write(tmp_path / "data", [ROW | {"label": ids} for ids in ([2, 0], [1, -1, -1])])
+    assert [label.tolist() for _, label in arrays(tfrec.load(tmp_path))] == [[1, 0, 1], [0, 1, 0]]
+
+
+def detected(ids, names):
+    sides = {"ymin": 0.1, "xmin": 0.1, "ymax": 0.9, "xmax": 0.9}
+    boxes = {f"image/object/bbox/{side}": [value] * len(ids) for side, value in sides.items()}
+    return {"image/encoded": ROW["image"], **boxes, "image/object/class/label": ids, "image/object/class/text": names}
+
+
+@pytest.mark.parametrize("options", [{}, {"y": None}], ids=str)
+def test_boxes_are_named_by_the_records_of_all_splits(tmp_path, options):
+    foreign.write(tmp_path / "train.record", [detected([1, 1], ["red", "red"])] * 300 + [detected([3], ["blue"])])
+    foreign.write(tmp_path / "val.record", [detected([2], ["green"])])
+    for split in ("train", "val"):
+        assert tfrec.load(tmp_path, split=split, **options).class_names == ["red", "green", "blue"]
+
+
+@pytest.mark.parametrize(("last", "names"), [("cat", ["cat", "1", "dog"]), ("a caption", None)])
+def test_labels_are_named_by_their_texts_unless_an_id_has_two(tmp_path, last, names):
+    pairs = [(0, "cat"), (2, "dog"), (0, last)]
+    foreign.write(tmp_path / "data", [ROW | {"label": id_, "label_text": text} for id_, text in pairs])
+    assert tfrec.load(tmp_path).class_names == names
+
+
+@pytest.mark.parametrize("options", [{"mask_key": "image/object/mask"}, {"y": ["boxes", "image/object/mask"]}], ids=str)
+def test_several_masks_under_one_key_are_refused_at_once(tmp_path, options):
+    mask = encode(foreign.ids(0) % 2)
+    rows = [detected([1] * count, ["red"] * count) | {"image/object/mask": [mask] * count} for count in (1, 2)]
+    foreign.write(tmp_path / "data", [rows[0]] * 300 + [rows[1]])
+    with pytest.raises(DataError, match="record 300 of data, image/object/mask holds 2 values"):
+        tfrec.load(tmp_path, **options)
+
+
+def write_bands(path, pixels):
+    foreign.write(path, [{key: pixels[..., index].ravel().tolist() for index, key in enumerate("BGR")}], "GZIP")
+
+
+def test_small_bands_are_offered(tmp_path):
+    write_bands(tmp_path / "patches-00000.tfrecord.gz", photo(0, 4, 4) / 256)
+    assert any("image_key='B,G,R'" in finding.message for finding in tfrec.inspect(tmp_path).warnings)
+    with pytest.raises(DataError, match="image_key='B,G,R'"):
+        tfrec.load(tmp_path)
+
+
+@pytest.mark.filterwarnings("error::tfrec_cli.errors.TfrecWarning")
+@pytest.mark.parametrize("mixer", ["patches-mixer.json", "patches.json"])
+@pytest.mark.parametrize(("height", "width"), [(2, 8), (3, 5)])
+def test_the_mixer_file_gives_the_shape_of_bands(tmp_path, mixer, height, width):
+    pixels = photo(0, height, width) / 256
+    write_bands(tmp_path / "patches-00000.tfrecord.gz", pixels)
+    (tmp_path / mixer).write_text(json.dumps({"patchDimensions": [width, height]}))
+    with pytest.raises(DataError, match="image_key='B,G,R'"):
+        tfrec.load(tmp_path)
+    assert np.array_equal(arrays(tfrec.load(tmp_path, image_key="R,G,B"))[0], pixels[..., ::-1])
+    assert np.array_equal(arrays(tfrec.load(tmp_path, image_key="G"))[0], pixels[..., 1:2])
+
+
+def test_a_mixer_file_that_leaves_out_the_overlap_is_not_used(tmp_path):
+    write_bands(tmp_path / "patches-00000.tfrecord.gz", pixels := photo(0, 6, 6) / 256)
+    (tmp_path / "patches-mixer.json").write_text('{"patchDimensions": [4, 4]}')
+    assert np.array_equal(arrays(tfrec.load(tmp_path, image_key="B,G,R"))[0], pixels)

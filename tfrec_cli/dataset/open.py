@@ -5,12 +5,13 @@ from functools import reduce
 
 from tfrec_cli import fs
 from tfrec_cli.dataset.files import RecordSet, combining
+from tfrec_cli.dataset.infer.bands import bands_advice, find_bands
 from tfrec_cli.dataset.infer.classes import with_classes
 from tfrec_cli.dataset.infer.labels import describe_label
 from tfrec_cli.dataset.infer.own import own_schema
-from tfrec_cli.dataset.infer.roles import check_keys, infer_schema, shape_advice
+from tfrec_cli.dataset.infer.roles import check_keys, image_keys, infer_schema, shape_advice
 from tfrec_cli.dataset.infer.sample import RecordSample, take_sample
-from tfrec_cli.dataset.infer.side_files import is_tfds
+from tfrec_cli.dataset.infer.side_files import is_tfds, mixer_patch
 from tfrec_cli.dataset.layouts import manifest_schema
 from tfrec_cli.dataset.manifest import MANIFEST_NAME, Manifest, find_manifest
 from tfrec_cli.dataset.options import Overrides
@@ -49,7 +50,7 @@ def find_schema(everything: RecordSet, split: Splits, given: Overrides) -> Schem
     if known:
         schema = _overridden(known, sample, given)
     else:
-        schema = with_classes(infer_schema(sample, given), records, everything, sample)
+        schema = with_classes(_inferred(sample, given, records), records, everything, sample)
         if not records.manifests and records.files and is_tfds(fs.parent(records.files[0].path)):
             schema = replace(schema, origin="TFDS")
     if known and schema.label and schema.label.type == "bytes":
@@ -61,8 +62,20 @@ def find_schema(everything: RecordSet, split: Splits, given: Overrides) -> Schem
     return schema
 
 
+def _inferred(sample: RecordSample, given: Overrides, records: RecordSet) -> Schema:
+    """Infers the schema. Bands take their shape from a mixer file, and are offered if no image is found."""
+    patch = mixer_patch(records.files[0].path) if records.files and "float" in sample.types.values() else None
+    bands, named = find_bands(sample, patch), image_keys(given, sample)
+    if patch and named and not given.shape and all(sample.lengths(key) == {patch[0] * patch[1]} for key in named):
+        given = replace(given, shape=patch)
+    schema = infer_schema(sample, given)
+    return schema if schema.image else replace(schema, likely_bands=bands)
+
+
 def readable_image(schema: Schema, where: str = "the records") -> Image:
     """Returns the image, and refuses records that have none or do not say its shape."""
+    if schema.image is None and schema.likely_bands:
+        raise DataError(f"No image was found in {where}. {bands_advice(schema.likely_bands)}")
     if schema.image is None:
         raise DataError(
             f"No image was found in {where}. If tfrec inspect shows no image key, name one with {spell('image_key')}."

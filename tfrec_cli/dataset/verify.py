@@ -1,14 +1,15 @@
 """Verifies a schema that was inferred from a few records against all of them, before they are trained on."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from tfrec_cli.dataset.box_stats import BoxStats, scan_boxes
+from tfrec_cli.dataset.box_stats import BoxStats
 from tfrec_cli.dataset.faults import ScannedBatch
-from tfrec_cli.dataset.files import RecordSet
+from tfrec_cli.dataset.files import RecordFile, RecordSet
 from tfrec_cli.dataset.image_stats import ImageStats, add_pictures
 from tfrec_cli.dataset.infer.sample import take_sample
+from tfrec_cli.dataset.label_scan import LabelScan
 from tfrec_cli.errors import DataError
 from tfrec_cli.images.header import BadImage
 from tfrec_cli.schema.feature import Scalar
@@ -16,6 +17,7 @@ from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.schema.storage import ITEM_BYTES, SELF_DESCRIBED
+from tfrec_cli.spelling import spell_call
 from tfrec_cli.text import printable
 from tfrec_cli.tfrecord.example import Example, parse_example
 from tfrec_cli.tfrecord.scan import Damage, RecordBatch, scan
@@ -26,13 +28,17 @@ _WIDE_INTEGERS = ("uint16", "int16", "int32", "int64")
 Examples = Callable[[], Iterable[tuple[str, Example]]]  # starts a pass over some records
 
 
-def verify_schema(schema: Schema, records: RecordSet, everything: RecordSet) -> tuple[Schema, RecordSet]:
+def verify_schema(
+    schema: Schema, read: Collection[str], records: RecordSet, everything: RecordSet
+) -> tuple[Schema, RecordSet]:
     """Returns the schema that fits every record, and the files with their counts. Reads headers, not pixels.
 
-    Raises DataError, which names the record, where no one schema reads them all.
+    Raises DataError, which names the record, where no one schema reads the features `read` of them all.
+    Labels and boxes are fitted to `everything`, so that all splits have the same ids and padding.
     """
-    stats = {name: ImageStats(picture) for name, picture in schema.pictures.items()}
-    bands = {band.key: ImageStats(band) for picture in schema.pictures.values() for band in picture.band_features}
+    checked, annotations = schema.select(read), _Annotations(schema)
+    stats = {name: ImageStats(picture) for name, picture in checked.pictures.items()}
+    bands = {band.key: ImageStats(band) for picture in checked.pictures.values() for band in picture.band_features}
     counts = dict.fromkeys((file.path for file in records.files), 0)
     for file in records.files:
         for batch in scan(file.path, for_tensorflow=file.compression == "zlib"):  # the reader handles gzip itself
@@ -40,19 +46,55 @@ def verify_schema(schema: Schema, records: RecordSet, everything: RecordSet) -> 
                 raise batch.as_error()
             rows = ScannedBatch.of(file, batch)
             counts[file.path] += rows.table.size
-            if fault := _picture_fault(rows, stats) or _picture_fault(rows, bands) or _value_fault(rows, schema):
+            _refuse_several(rows, checked)
+            if fault := _picture_fault(rows, stats) or _picture_fault(rows, bands) or _value_fault(rows, checked):
                 raise DataError(f"{printable(fault)}. Leave such records out; tfrec inspect counts them.")
-    schema = widened(schema, stats, records.examples, everything)
-    if (label := schema.label) and label.multi and not label.classes and label.type == "int64":
-        largest = max((max(example.all(label.key), default=0) for _, example in everything.examples()), default=0)
-        schema = schema.with_features(label=replace(label, id_count=1 + largest))
-    if schema.boxes:
-        boxes = scan_boxes(schema.boxes, everything)  # so that all splits have the same ids and padding
+            annotations.add(rows)
+    annotations.read(file for file in everything.files if file.path not in counts)
+    if checked.boxes and (boxes := annotations.boxes):
         for faults, cause in ((boxes.uneven, "different numbers of corners and labels"), (boxes.in_pixels, _IN_PIXELS)):
             if faults:
                 raise DataError(f"In {printable(faults.first)}, the boxes have {cause}. Pass y=None for images alone.")
-        schema = schema.with_features(boxes=boxes.fitted())
-    return schema, records.counted(counts)
+    checked = widened(checked, stats, records.examples, everything)
+    return annotations.fitted(
+        replace(checked, features=schema.features | checked.features, answers=schema.answers)
+    ), records.counted(counts)
+
+
+def with_fitted_label(schema: Schema, everything: RecordSet) -> Schema:
+    """Returns the schema with the label as `verify_schema` fits it."""
+    annotations = _Annotations(schema.with_features(boxes=None))
+    annotations.read(everything.files)
+    return annotations.fitted(schema)
+
+
+class _Annotations:
+    """Gathers, in one pass, what a schema must know of all labels and boxes."""
+
+    def __init__(self, schema: Schema) -> None:
+        label, boxes = schema.label, schema.boxes
+        self.boxes = BoxStats(boxes) if boxes else None
+        self._label = LabelScan(label) if label else None
+        self._box_label = LabelScan(boxes.label, of_boxes=True) if boxes and boxes.label else None
+        self._scans: list[BoxStats | LabelScan] = [self.boxes] if self.boxes else []
+        self._scans += [labels for labels in (self._label, self._box_label) if labels and labels.is_needed]
+
+    def add(self, rows: ScannedBatch) -> None:
+        for gathered in self._scans:
+            gathered.add(rows)
+
+    def read(self, files: Iterable[RecordFile]) -> None:
+        """Adds the records of these files. Damage is left for whoever reads them to report."""
+        for file in files if self._scans else ():
+            for batch in scan(file.path):
+                if isinstance(batch, RecordBatch):
+                    self.add(ScannedBatch.of(file, batch))
+
+    def fitted(self, schema: Schema) -> Schema:
+        if self.boxes:
+            label = self._box_label.fitted() if self._box_label else None
+            schema = schema.with_features(boxes=replace(self.boxes.fitted(), label=label))
+        return schema.with_features(label=self._label.fitted()) if self._label else schema
 
 
 def fit_schema(schema: Schema, payloads: list[bytes], records: RecordSet) -> Schema:
@@ -97,6 +139,20 @@ def _holds_bytes(picture: Image, examples: Examples) -> bool:
             if pixels.min() < 0 or pixels.max() > 255:
                 return False
     return True
+
+
+def _refuse_several(rows: ScannedBatch, schema: Schema) -> None:
+    """Refuses a picture or a column with several byte strings in a record, as masks for each object are stored."""
+    pictures = [band for picture in schema.pictures.values() for band in picture.band_features or [picture]]
+    for feature in (*pictures, *schema.columns.values()):
+        column = rows.table.column(feature.key, "bytes")
+        for row, length in zip(column.rows, column.lengths or (), strict=False) if column else ():
+            if length > 1:
+                raise DataError(
+                    f"In {printable(rows.place(row))}, {printable(feature.key)} holds {length} values, and tfrec "
+                    f"reads one picture or text from a key. Leave it out, or run {spell_call('inspect', 'code')} "
+                    "for a script that parses it."
+                )
 
 
 def _picture_fault(rows: ScannedBatch, stats: Mapping[str, ImageStats]) -> str | None:

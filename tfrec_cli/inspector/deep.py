@@ -56,7 +56,8 @@ def read_deep(records: RecordSet, schema: Schema, *, augment: bool, progress: Pr
     from tfrec_cli.reader.options import Output
     from tfrec_cli.reader.plan import plan_reading
 
-    if schema.label and schema.label.multi and not schema.classes:  # the trainer says how wide its vectors are
+    label = schema.label
+    if label and label.multi and not (label.classes or label.id_count or label.longest):  # its width is not known
         schema = schema.with_features(label=None)
     recipe = Augment.standard() if augment else None
     readers = [

@@ -3,19 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import isqrt
 
 from tfrec_cli import fs
 from tfrec_cli.classes.table import name_of
 from tfrec_cli.dataset.faults import Faults
 from tfrec_cli.dataset.files import missing_shards
 from tfrec_cli.dataset.infer import key_names
+from tfrec_cli.dataset.infer.bands import bands_advice
 from tfrec_cli.dataset.infer.roles import shape_advice
 from tfrec_cli.dataset.infer.side_files import record_class_files, tfds_shard_lengths
 from tfrec_cli.dataset.manifest import MANIFEST_NAME
 from tfrec_cli.dataset.names import SERIES_NAME
 from tfrec_cli.images.formats import TENSORFLOW_FORMATS
-from tfrec_cli.inspector.feature_stats import MAX_KEYS, Range
+from tfrec_cli.inspector.feature_stats import MAX_KEYS
 from tfrec_cli.inspector.stats import DatasetStats
 from tfrec_cli.schema.storage import SELF_DESCRIBED
 from tfrec_cli.spelling import spell, spell_call
@@ -24,7 +24,6 @@ from tfrec_cli.text import format_list, human_bytes, plural
 OVERSIZED = 200_000_000
 _MIN_LABEL_CHANGES = 5  # if a shuffle would give fewer, the order is not judged
 _SORTED_SHARE = 0.25  # records with at most this share of a shuffle's label changes count as sorted
-_LEAST_BAND = 256  # numbers
 _BOX_TOLERANCE = 0.001  # how far a box's corner may lie outside 0 to 1
 
 
@@ -168,18 +167,10 @@ def _pictures(stats: DatasetStats) -> Findings:
             )
 
 
-def _is_square(length: Range | None) -> bool:
-    return length is not None and length[0] == length[1] >= _LEAST_BAND and isqrt(length[0]) ** 2 == length[0]
-
-
 def _shape(stats: DatasetStats) -> Findings:
     image = stats.schema.image
-    lists = [each.key for each in stats.keys.features() if each.type == "float" and _is_square(each.length)]
-    if image is None and len(lists) > 1:
-        yield Finding(
-            "bands",
-            f"{format_list(lists)} may be the bands of an image. Name them as in {spell('image_key', 'B4,B3,B2')}.",
-        )
+    if stats.schema.likely_bands:
+        yield Finding("bands", bands_advice(stats.schema.likely_bands))
     if image and not image.has_shape:
         yield Finding("unknown_shape", shape_advice(image))
     if image is None or image.storage in SELF_DESCRIBED or image.height_key or image.shape_key:

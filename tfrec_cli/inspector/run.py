@@ -8,7 +8,7 @@ from tfrec_cli import fs
 from tfrec_cli.dataset.files import Paths, RecordSet, find_records, looks_like_records, path_list
 from tfrec_cli.dataset.open import built_schema, find_schema, readable_image
 from tfrec_cli.dataset.options import Overrides
-from tfrec_cli.dataset.verify import widened
+from tfrec_cli.dataset.verify import widened, with_fitted_label
 from tfrec_cli.errors import DataError
 from tfrec_cli.inspector.deep import read_deep
 from tfrec_cli.inspector.findings import find_all
@@ -50,7 +50,9 @@ def inspect(paths: Paths, *, progress: Progress | bool = False, **options: Any) 
     report = make_report(stats, warnings, verified=not settings.quick)
     report = replace(report, first_records=list_records(chosen, settings.records))
     if settings.deep or settings.code:
-        report = replace(report, schema=widened(report.schema, stats.pictures, chosen.examples, everything))
+        schema = widened(report.schema, stats.pictures, chosen.examples, everything)
+        has_lists = schema.origin != "tfrec" and schema.label and schema.label.multi
+        report = replace(report, schema=with_fitted_label(schema, everything) if has_lists else schema)
     if stats.boxes:
         report = replace(report, schema=report.schema.with_features(boxes=stats.boxes.fitted()))
     if settings.deep:

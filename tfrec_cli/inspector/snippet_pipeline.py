@@ -107,7 +107,10 @@ def _prepare(report: Report, results: Sequence[str]) -> Iterator[str]:
         if is_in_dict or name in results:
             variable = f"inputs[{name!a}]" if is_in_dict else name
             yield f"{variable} = {_resized(variable, name, picture, report)}"
-    if "label" in results and (label := schema.label) and label.multi:
+    label = schema.label if "label" in results else None
+    if label and label.longest:
+        yield f"label = tf.pad(label, [[0, {label.longest} - tf.size(label)]], constant_values=-1)"
+    elif label and label.multi:
         limits = report.features[label.key].range
         count = len(label.classes or report.classes or ()) or (limits[1] + 1 if limits else 1)
         yield f"label = tf.reduce_sum(tf.one_hot(tf.reshape(label, [-1]), {count}), axis=0)"

@@ -94,17 +94,17 @@ def _record_feed(source: Source, order: Order, output: Output, given: Overrides)
     _check_splits(records.splits, records.unlabelled, order, output)
     if not records.unlabelled.isdisjoint(records.splits):
         schema = schema.unlabelled()
-    classes = schema.class_names or next((each.classes for each in records.manifests.values()), None)
     schema = with_named(schema, output.named, lambda: take_sample(records))
     # What is not read need not be sound, as in a test set with no labels.
     read = {*map(schema.name_of, output.named), *(schema.predicted if output.y is ... or order.balance else ())}
-    schema = schema.select(name for name in schema.features if name in read or name not in (*schema.predicted, "boxes"))
+    names = [name for name in schema.features if name in read or name not in (*schema.predicted, "boxes")]
     if not {file.path for file in records.files} <= set(as_paths(source)):  # files that were named one by one may do
         for message in missing_shards(records):
             raise DataError(f"{message} To read only those that are there, pass a list of their paths.")
-    check_readable(schema)
+    check_readable(schema.select(names))
     if schema.origin != "tfrec" or not schema.exact:
-        schema, records = verify_schema(schema, records, everything)
+        schema, records = verify_schema(schema, names, records, everything)
+    classes = schema.class_names or next((each.classes for each in records.manifests.values()), None)
     mean = records.bytes / (records.records or 1)
     if packed := next((file for file in records.files if file.compression != "none" and file.records), None):
         mean = max(mean, fmean(map(len, islice(read_payloads(packed.path), _MEASURED_RECORDS))))
@@ -113,7 +113,7 @@ def _record_feed(source: Source, order: Order, output: Output, given: Overrides)
     one_split = len(records.splits) == 1
     counts = records.stored_counts(records.splits[0]) if given == Overrides() and one_split and records.files else None
     return Feed(
-        schema=schema,
+        schema=schema.select(names),
         records=records.records or 0,
         record_bytes=mean,
         files=records.files,

@@ -108,8 +108,9 @@ def labels(features: Features, label: ClassLabel, plan: ReadPlan) -> Tensor:
     """Returns the labels as a model gets them."""
     ids = stored_labels(features, label)
     if label.multi:
-        dense = ids.to_tensor(-1, shape=[features[plan.image.key].shape[0], None])
-        return tf.minimum(tf.reduce_sum(one_hot(dense, label, plan), 1), 1.0)
+        ids = ids.to_tensor(-1, shape=[features[plan.image.key].shape[0], label.longest])
+        if not label.longest:
+            return tf.minimum(tf.reduce_sum(one_hot(ids, label, plan), 1), 1.0)
     return one_hot(ids, label, plan) if plan.output.one_hot and not label.width else ids
 
 

@@ -196,7 +196,8 @@ def _check_annotations(plan: ReadPlan) -> None:
         )
     if output.one_hot and not (mask.has_ids if mask else label):
         raise OptionError("one_hot=True, but the records hold neither labels nor masks of class ids")
-    vectors = (output.one_hot and mask, label and (label.multi or (output.one_hot and not label.width)) and label)
+    is_hot = label and ((label.multi and not label.longest) or (output.one_hot and not label.width))
+    vectors = (output.one_hot and mask, is_hot and label)
     if any(plan.num_classes(feature) is None for feature in vectors if feature):
         raise OptionError("the records do not say how many classes there are. Pass num_classes.")
     if output.num_classes and classes and output.num_classes < len(classes):

@@ -24,6 +24,7 @@ class Class(NamedTuple):
 class ClassLabel(Feature):
     type: FeatureType = "int64"  # bytes: a name that is in `classes`
     multi: bool = False  # a record has any number of ids
+    longest: int | None = None  # if those ids are a sequence, such as a word's letters: the most in a record
     width: int | None = None  # the label is a vector this long (one-hot, say), to be given as it is
     text_key: str | None = None  # the key of the class's name
     classes: tuple[str, ...] | None = None  # names in id order

@@ -32,6 +32,7 @@ class Schema:
     origin: Literal["tfrec", "TFDS", "custom", "unknown"] = "custom"
     exact: bool = True  # sizes, formats and depths hold for every record, and not only for some that were sampled
     answers: tuple[str, ...] = ()  # the numbers that a regression predicts
+    likely_bands: tuple[str, ...] = ()  # where no image was found: keys that may each hold a channel
     refusal: str | None = None  # why TensorFlow would not give the stored values
 
     def of_type(self, kind: type[FeatureKind]) -> dict[str, FeatureKind]:

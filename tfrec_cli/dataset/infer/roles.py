@@ -31,7 +31,7 @@ _PICTURE_WORDS = key_names.IMAGE | key_names.MASK | key_names.TARGET
 
 
 def check_keys(given: Overrides, sample: RecordSample) -> None:
-    images = [("image", key) for key in _image_keys(given, sample)]
+    images = [("image", key) for key in image_keys(given, sample)]
     for role, key in (*images, ("mask", given.mask_key), ("label", given.label_key)):
         if key is None or key in sample.types or not sample.examples:
             continue
@@ -48,7 +48,7 @@ def check_keys(given: Overrides, sample: RecordSample) -> None:
         )
 
 
-def _image_keys(given: Overrides, sample: RecordSample) -> list[str]:
+def image_keys(given: Overrides, sample: RecordSample) -> list[str]:
     if given.image_key is None:
         return []
     return [given.image_key] if given.image_key in sample.types else [key.strip() for key in given.image_key.split(",")]
@@ -90,7 +90,7 @@ def _find_image(sample: RecordSample, keys: list[str], given: Overrides) -> Imag
         other_role = mentions(key, key_names.MASK | key_names.TARGET)
         return other_role, not mentions(key, key_names.IMAGE), len(key)
 
-    if len(bands := _image_keys(given, sample)) > 1:
+    if len(bands := image_keys(given, sample)) > 1:
         return _of_bands(sample, bands, given)
     if given.image_key:
         return pictures.self_described(sample, given.image_key) or _bare_image(sample, given.image_key, given)

@@ -1,4 +1,4 @@
-"""Class names and record counts from the files beside other people's records."""
+"""Class names, patch sizes and record counts from the files beside other people's records."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -68,6 +68,17 @@ def _at(value: Any, *path: str) -> Any:
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def mixer_patch(path: str) -> tuple[int, int] | None:
+    """Returns the height and width that Earth Engine's mixer file gives for the record file at `path`."""
+    folder, name = fs.parent(path), fs.base_name(path)
+    prefix = re.sub(r"-?\d{0,5}\.tfrecord.*", "", name)
+    for mixer in (f"{prefix}-mixer.json", f"{prefix}mixer.json", f"{prefix}.json", "mixer.json"):
+        match _at(_json(folder, mixer), "patchDimensions"):
+            case [int(width), int(height)] if min(width, height) > 0:
+                return height, width
+    return None
 
 
 def is_tfds(folder: str) -> bool:
