@@ -27,24 +27,8 @@ COLUMN_NAMES = [
     *["group_key", "xmin", "X min", "bbox", "class", "is_crowd", "=1+1", "-x", "@a", "'=a", "1.0", "007", "2", "a,b"],
     *["a;b", "a b", "ab", '"a"', "n:text", "größe", "年齢", "age", "Age", "%", "#n"],
 ]
-CLASS_NAMES = [
-    "1.0",
-    "1",
-    "0",
-    "007",
-    "-1",
-    "=1+1",
-    "'=a",
-    "a,b",
-    "a;b",
-    "a b",
-    "a",
-    "Dog",
-    "dog",
-    "[x]",
-    "50%3B",
-    "名",
-]
+NUMBERS = ["1.0", "1", "0", "007", "-1"]
+CLASS_NAMES = [*NUMBERS, "=1+1", "'=a", "a,b", "a;b", "a b", "a", "Dog", "dog", "[x]", "50%3B", "名"]
 CLASS_NAMES += ["é", "label", "name", "split", "train", "val", "#1", "1 euro", '"q"', "NA", "none", "x.png", "#ff0000"]
 FURTHER_NAMES = ["after", "depth", "source_id", "self", "gt", "xmin", "group", "Label"]
 CELLS = {
@@ -81,7 +65,7 @@ def draw_case(kind, layout, seed):
         kinds=kinds,
         options=options,
         samples=[],
-        classes=chance.sample(CLASS_NAMES, 3),
+        classes=draw_classes(chance, beside_masks="mask" in kinds),
         mask_classes=chance.sample(CLASS_NAMES, 3),
         answers=headings[8 : 8 + chance.randint(1, 2)] if "answers" in kinds else [],
         columns={heading: chance.choice(list(CELLS)) for heading in headings[: chance.choice([0, 8, 8, 8])]},
@@ -90,6 +74,14 @@ def draw_case(kind, layout, seed):
     splits = ["train"] * 3 + [chance.choice(["val", "holdout"])] * 2 + [chance.choice(["train", "test"])]
     case.samples = [draw_sample(case, number, split, chance) for number, split in enumerate(splits)]
     return case
+
+
+def draw_classes(chance, beside_masks):
+    """Returns three names. Beside masks no class file can vouch for those that build refuses as likely mistakes."""
+    if not beside_masks:
+        return chance.sample(CLASS_NAMES, 3)
+    words = [name for name in CLASS_NAMES[len(NUMBERS) :] if name not in ("dog", "none")]
+    return [chance.choice(NUMBERS), *chance.sample(words, 2)]
 
 
 def draw_sample(case, number, split, chance):
@@ -133,7 +125,7 @@ def write_source(case):
             put(Path("in", path), values[name])
         for place, name in enumerate(case.further):
             put(Path(f"further{place}/p{number}.png"), values[name])
-        names = "|".join(case.classes[id_] for id_ in values.get(label_kind, ()))
+        names = "".join(case.classes[id_] + "|" * (label_kind == "labels") for id_ in values.get(label_kind, ()))
         cells = [paths["image"], values["split"], *(paths.get(name, "") for name in second)]
         rows.append([*cells, *[names] * bool(label_kind), *(values.get(("column", name), "") for name in headings)])
         objects += [(number, box) for box in values.get("boxes", ())]

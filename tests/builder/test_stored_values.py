@@ -47,6 +47,12 @@ def test_a_column_may_be_named_like_a_value_of_the_build(heading, layout):
     assert [int(value) for _, value in tfrec.load(OUT, y=heading, shuffle=False)] == [100, 101, 102, 103]
 
 
+def test_a_users_own_column_of_label_ids_is_only_a_column():
+    write_table({"split": ["train"] * 4, "label_id": range(4)})
+    tfrec.build("d", label_column="label", columns="label_id")
+    assert (stored("label"), stored("label_id")) == ([0, 1, 0, 1], [0, 1, 2, 3])
+
+
 def test_two_columns_for_one_key_are_refused():
     write_table({"age": range(4), "column/age": range(4, 8)})
     with pytest.raises(tfrec.DataError, match=r"age and column/age of .*t.csv would be stored under one name"):

@@ -1,4 +1,5 @@
 import csv
+import json
 import shlex
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from PIL import Image
 
 import tfrec_cli as tfrec
 from tests import foreign
-from tests.folders import lay_out, noise, put
+from tests.folders import lay_out, noise, put, read_back
 from tests.foreign import LAYOUTS, class_folders, encode, flip, ids, photo, write, write_layout
 
 
@@ -75,6 +76,28 @@ def test_awkward_class_names_keep_their_ids(tmp_path, names):
     assert [label for _, label in samples(tmp_path / "again")] == [[0], [1], [0], [1]]
     assert tfrec.info(tmp_path / "again").classes == [" ".join(name.split()) for name in names]
     assert not any(row["label"].startswith("=") for row in rows(tmp_path / "files"))
+
+
+@pytest.mark.parametrize("names", [["[a]", "b", "c"], ["1", "0", "a;b"]])
+def test_names_that_a_cell_of_several_would_change_keep_their_ids(tmp_path, cli, names):
+    paths = sorted(lay_out(tmp_path / "in", "a.png b.png").iterdir())
+    tfrec.build(paths, tmp_path / "shards", labels=[names[:1], names[:2]], classes=names)
+    command = tfrec.extract(tmp_path / "shards", tmp_path / "files").build_command
+    cli(*shlex.split(command)[1:], "-o", tmp_path / "again")
+    assert [label for _, label in samples(tmp_path / "again")] == [[0], [0, 1]]
+    assert tfrec.info(tmp_path / "again").classes == names
+
+
+@pytest.mark.parametrize("names", [["1.0"], ["1", "1.0", "0"]])
+def test_a_class_of_boxes_may_be_named_like_a_float(tmp_path, cli, names):
+    lay_out(tmp_path / "in", "a.png")
+    categories = [{"id": id_, "name": name} for id_, name in enumerate(names)]
+    box = {"image_id": 0, "category_id": names.index("1.0"), "bbox": [2, 2, 8, 8]}
+    coco = {"images": [{"id": 0, "file_name": "a.png"}], "categories": categories, "annotations": [box]}
+    tfrec.build(put(tmp_path / "in/coco.json", json.dumps(coco)).parent, tmp_path / "shards")
+    command = tfrec.extract(tmp_path / "shards", tmp_path / "files").build_command
+    cli(*shlex.split(command)[1:], "-o", tmp_path / "again")
+    assert tfrec.info(tmp_path / "again").classes[read_back(tmp_path / "again")[0]["objects/label"]] == "1.0"
 
 
 def test_several_labels_a_record(tmp_path):

@@ -92,7 +92,8 @@ def _names_suffice(samples: Sequence[Sample], listing: SourceListing, classes: S
 def listed_classes(table: Table) -> tuple[ClassTable, bool] | None:
     """Returns the classes of a table that tfrec wrote with a column of ids, and whether it is multi-label."""
     header = table.header or []
-    if "label" not in header or ("split", ID_COLUMN) not in pairwise(header):
+    starts_as_ours = header[:2] in (["path", "mask"], ["path", "target"])
+    if not starts_as_ours or "label" not in header or ("split", ID_COLUMN) not in pairwise(header):
         return None
     label_column, id_column = header.index("label"), header.index(ID_COLUMN)
     rows = {(row.cells[label_column], row.cells[id_column]): row for row in table.rows if row.cells[id_column]}
