@@ -3,8 +3,30 @@
 import sys
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+
+class Way(NamedTuple):
+    """A change to the user's command that may settle a doubt."""
+
+    meaning: str = ""
+    changes: Mapping[str, Any] = {}  # options by keyword; None leaves one out
+    sources: tuple[str, ...] = ()  # in place of the user's, if there are any
+
+    def then(self, other: "Way") -> "Way":
+        meaning = ", ".join(filter(None, (self.meaning, other.meaning)))
+        return Way(meaning, {**self.changes, **other.changes}, other.sources or self.sources)
+
+
+class Offer(NamedTuple):
+    """A command that was tried, and what it gives."""
+
+    command: str  # for a shell
+    task: str
+    records: int
+    meaning: str
 
 
 class TfrecError(Exception):
@@ -13,6 +35,21 @@ class TfrecError(Exception):
 
 class DataError(TfrecError):
     """Bad or ambiguous data, or failed I/O: exit code 1."""
+
+    offers: Sequence[Offer] = ()
+
+
+class Doubt(DataError):
+    """The data can be read in several ways. Whoever catches this tries them, and offers those that work."""
+
+    def __init__(self, cause: str, *ways: Way, ending: str = "") -> None:
+        """`ending` follows the offers. It is for a file to copy, which must end the message."""
+        super().__init__(f"{cause} {ending}".rstrip())
+        self.cause, self.ways, self.ending = cause, ways, ending
+
+
+class Unproved(Doubt):
+    """The reading itself is in doubt, so every other reading of the source is worth trying too."""
 
 
 class ResumableError(DataError):

@@ -68,7 +68,7 @@ def spell_json() -> str:
 def command_line(command: str, paths: Sequence[str], options: Mapping[str, Any] | None = None) -> str:
     """Returns a command that runs as it is pasted into this system's shell."""
     operands = (f"./{path}" if path.startswith("-") else path for path in paths)
-    return shell_line(["tfrec", command, *operands, *_option_words(options or {})])
+    return shell_line(["tfrec", *command.split(), *operands, *_option_words(options or {})])
 
 
 def shell_line(words: Sequence[str]) -> str:
@@ -89,6 +89,9 @@ def _option_words(options: Mapping[str, Any]) -> list[str]:
     for name, value in options.items():
         if isinstance(value, Mapping):
             value = [f"{key}={item}" for key, item in value.items()]
+            value = ",".join(value) if name == "split_ratio" else value
+        elif isinstance(value, tuple | list) and name in ("resize", "tile"):
+            value = "x".join(map(str, value))
         if isinstance(value, bool):
             words.append(flag_name(name if value else f"no_{name}"))
         elif value is not None:

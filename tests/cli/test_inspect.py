@@ -133,10 +133,10 @@ def test_deep_reports_tensors_and_the_record_that_fails(cli, tmp_path):
 def test_urls_work_for_records_and_for_the_page(cli, shards):
     store = fsspec.filesystem("memory")
     store.put(str(shards), "/inspected", recursive=True)
-    assert report(cli, "memory://inspected", "--html", "memory://page.html", "--strict")["records"] == 24
-    assert store.cat("/page.html").count(b"<figure") == 24
+    assert report(cli, "memory://inspected", "--html", "memory://pages/page.html", "--strict")["records"] == 24
+    assert store.cat("/pages/page.html").count(b"<figure") == 24
     assert report(cli, "memory://inspected/val-*")["records"] == 12
-    store.rm(["/inspected", "/page.html"], recursive=True)
+    store.rm(["/inspected", "/pages/page.html"], recursive=True)
 
 
 def test_memory_does_not_grow_with_the_data(tmp_path):

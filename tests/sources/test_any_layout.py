@@ -1,7 +1,7 @@
 """Datasets in many layouts, with random words for names, build to the truth or print a command that does."""
 
+import json
 import random
-import re
 import shlex
 import shutil
 from pathlib import Path
@@ -188,6 +188,9 @@ LAYOUTS = [
 ]
 
 
+NEED_NO_OPTIONS = (class_folders, folders_in_train_and_a_table_for_val)
+
+
 def build(command):
     """Returns what a command prints, and what TensorFlow finds in the records if it wrote any."""
     out = Path("shards")
@@ -195,7 +198,7 @@ def build(command):
     result = CliRunner().invoke(main, shlex.split(command)[1:], catch_exceptions=False)
     if result.exit_code:
         assert result.exit_code == 1, result.output
-        return result.output, None
+        return result.stdout, None
     manifest, found = manifest_of(out), set()
     for split in manifest["splits"]:
         for record in read_back(out, f"{split}-"):
@@ -207,7 +210,7 @@ def build(command):
             elif manifest["task"] == "regression":
                 answer = record[manifest["answers"][0]]
             found.add((split, Path(record["filename"].decode()).name, answer))
-    return result.output, found
+    return result.stdout, found
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -216,10 +219,10 @@ def test_a_source_builds_to_the_truth_or_a_printed_command_does(tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     source = Source(f"{layout.__name__} {seed}")
     layout(source)
-    output, found = build("tfrec build data --workers 1")
-    if found is None or layout is labels_in_names:  # which builds with no labels, and warns
-        commands = re.findall(r":  (tfrec build .*)", output)
-        assert any(build(command)[1] == source.truth for command in commands), output
-        assert layout not in (class_folders, folders_in_train_and_a_table_for_val), output
+    output, found = build("tfrec build data --workers 1 --json")
+    if found is None:
+        assert layout not in NEED_NO_OPTIONS, output
+        offers = json.loads(output)["offers"]
+        assert any(build(offer["command"])[1] == source.truth for offer in offers[:3]), output
     else:
         assert found == source.truth, output

@@ -1,6 +1,7 @@
 """Folders as people have them. Finding reads names only, so the files here are empty."""
 
 import os
+import re
 from collections import Counter
 from functools import partial
 
@@ -183,7 +184,7 @@ def test_voc_lists_that_name_a_missing_image_or_one_twice(find, tmp_path):
     assert [sample.split for sample in found.samples] == ["train", "val"]
     assert [bad.reason for bad in found.bad] == ["line 3: 9 is not among the images"]
     put(tmp_path / "data/ImageSets/Segmentation/train.txt", "1\n2\n")
-    with pytest.raises(DataError, match="2 is also listed for train"):
+    with pytest.raises(DataError, match="into both train and val"):
         find("")
 
 
@@ -193,19 +194,19 @@ def test_voc_lists_that_name_a_missing_image_or_one_twice(find, tmp_path):
         ("train/images/1.png train/1st_manual/1.png train/mask/1.png", [1, 1]),
         ("img/a_x.png img/b_x.png gt/a_ids.png gt/b_ids.png gt/a_color.png gt/b_color.png", [2, 2]),
         ("img/a.png gt/a.png gt/a_color.png", [1, 1]),
-        ("cats/images/1.png cats/masks/1.png lungs/images/1.png lungs/masks/1.png", [1, 1, 2]),
-        ("lungs/images/1.png lungs/masks/1.png pets/a/1.png pets/b/1.png", [1, 2]),
+        ("cats/images/1.png cats/masks/1.png lungs/images/1.png lungs/masks/1.png", [2, 1, 1]),
+        ("lungs/images/1.png lungs/masks/1.png pets/a/1.png pets/a/2.png pets/b/3.png pets/b/4.png", [1, 4, 5]),
         ("images/1.png raw/1.png masks/1.png", [1, 1, 1]),
-        ("1.jpg 2.jpg 3.jpg thumbs/1.jpg", [3, 1]),
+        ("1.jpg 2.jpg 3.jpg thumbs/1.jpg", [4, 3]),
     ],
 )
 def test_two_readings_stop_with_a_command_that_works_for_each(find, names, counts):
     with pytest.raises(DataError) as stop:
         find(names)
     results = []
-    for line in str(stop.value).splitlines()[1:]:
-        found = eval(line.partition("tfrec.")[2], {"build": partial(find, "")})
-        assert found.bad == []
+    for offer, call in zip(stop.value.offers, re.findall(r":  tfrec\.(.*)", str(stop.value)), strict=True):
+        found = eval(call, {"build": partial(find, "")})
+        assert (found.bad, found.task, len(found.samples)) == ([], offer.task, offer.records)
         results.append(tuple(found.samples))
     assert list(map(len, results)) == counts
     assert len(set(map(repr, results))) == len(results)

@@ -26,10 +26,11 @@ from tfrec_cli.dataset.layouts import (
     stored_label,
 )
 from tfrec_cli.dataset.manifest import BOXES_EACH
-from tfrec_cli.errors import DataError
+from tfrec_cli.errors import DataError, Doubt
 from tfrec_cli.images.header import Array
 from tfrec_cli.masks.options import MaskOptions
-from tfrec_cli.masks.rules import MaskMeaning, decide_masks
+from tfrec_cli.masks.rules import MaskMeaning, decide_masks, working_ways
+from tfrec_cli.masks.stats import MaskSurvey
 from tfrec_cli.schema.feature import Counts, Feature, Record, Scalar, column_feature
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
@@ -130,9 +131,7 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
         return choose_encoding(survey.files[name], paths, pixels, scale=survey.scales[name], jpeg_only=jpeg_only)
 
     image = choose("image")
-    masks = (
-        decide_masks(survey.masks, options.masks, listing.mask_classes, _pads(survey, image)) if survey.masks else None
-    )
+    masks = _mask_meaning(listing, survey.masks, options.masks, _pads(survey, image)) if survey.masks else None
     if not masks and options.masks != MaskOptions():
         raise DataError(
             f"Mask options were given, but the source was read as {listing.layout}. Add {spell('masks')}, or leave "
@@ -174,6 +173,15 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
         notes=[*listing.notes, *assigned.notes],
         warnings=warnings,
     )
+
+
+def _mask_meaning(listing: SourceListing, masks: MaskSurvey, options: MaskOptions, pads: bool) -> MaskMeaning:
+    try:
+        return decide_masks(masks, options, listing.mask_classes, pads)
+    except Doubt as doubt:
+        raise listing.stop(
+            doubt.cause, working_ways(doubt, masks, options, listing.mask_classes), ending=doubt.ending
+        ) from None
 
 
 def _encoder(

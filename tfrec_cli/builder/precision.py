@@ -6,9 +6,8 @@ import numpy as np
 
 from tfrec_cli.csv_text import AS_FLOAT, AS_TEXT, heading, list_item
 from tfrec_cli.dataset.layouts import column_title
-from tfrec_cli.errors import DataError
+from tfrec_cli.errors import DataError, Way
 from tfrec_cli.images.header import Array
-from tfrec_cli.sources.command import stop
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.samples import SourceListing
 from tfrec_cli.spelling import option_name
@@ -42,9 +41,9 @@ def _too_fine(name: str, numbers: Array, listing: SourceListing, inputs: Inputs)
         return DataError(f"{cause} To accept the rounding, pass them as float32.")
     others = [list_item(item) for item in inputs.columns if heading(item) != heading(title)]
 
-    def command(ending: str, **changes: list[str]) -> str:
-        return listing.command(**changes, columns=[*others, list_item(title + ending)])
-
+    exact, rounded = ({"columns": [*others, list_item(title + ending)]} for ending in (AS_TEXT, AS_FLOAT))
     if name in listing.answers:
-        return stop(cause, {command(AS_FLOAT, label_column=list(map(column_title, listing.answers))): "rounded"})
-    return stop(cause, {command(AS_TEXT): "every digit, as text", command(AS_FLOAT): "rounded"})
+        return listing.stop(
+            cause, [Way("rounded", rounded | {"label_column": list(map(column_title, listing.answers))})]
+        )
+    return listing.stop(cause, [Way("every digit, as text", exact), Way("rounded", rounded)])

@@ -24,6 +24,7 @@ class BuildFacts:
     dry_run: bool
     manifest: Manifest
     layout: str
+    inventory: list[str]  # after a dry run: the families of files, and what each became
     mask_decision: str | None
     source_bytes: int
     unused: dict[str, int]  # images, by folder
@@ -66,6 +67,7 @@ def build_facts(plan: BuildPlan, manifest: Manifest, out: str) -> BuildFacts:
         dry_run=plan.options.run.dry_run,
         manifest=manifest,
         layout=plan.listing.layout,
+        inventory=plan.listing.inventory,
         mask_decision=plan.masks.decision if plan.masks else None,
         source_bytes=source_bytes,
         unused={fs.display_path(folder): count for folder, count in plan.listing.unused.items()},

@@ -13,11 +13,11 @@ from tfrec_cli.builder.earlier import EarlierSplits, FileId, digests_file
 from tfrec_cli.builder.options import NO_GROUPS, Ordering, ratio_text
 from tfrec_cli.builder.survey import Survey
 from tfrec_cli.classes.table import NO_LABEL
+from tfrec_cli.csv_text import heading
 from tfrec_cli.dataset.names import DIGESTS_NAME
 from tfrec_cli.dataset.splits import canonical_split
 from tfrec_cli.duplicates.components import components, equal_sets
-from tfrec_cli.errors import DataError, OptionError
-from tfrec_cli.sources.command import stop
+from tfrec_cli.errors import DataError, OptionError, Way
 from tfrec_cli.sources.samples import DEFAULT_SPLIT, Sample, SourceListing
 from tfrec_cli.spelling import option_name, spell
 from tfrec_cli.text import format_list, plural
@@ -62,7 +62,7 @@ def prepare_splits(listing: SourceListing, ordering: Ordering) -> SourceListing:
 
 
 def _grouped(listing: SourceListing, group_by: str | None) -> SourceListing:
-    if not group_by or (group_by in listing.grouped_by and group_by != NO_GROUPS):
+    if not group_by or (heading(group_by) in map(heading, listing.grouped_by) and group_by != NO_GROUPS):
         return listing
     if group_by == NO_GROUPS:
         return replace(listing, samples=[sample.replace(groups=()) for sample in listing.samples], grouped_by=[])
@@ -94,14 +94,14 @@ def _official_split(
     own = set(map(canonical_split, official))
     rest = {name: share for name, share in ratios.items() if canonical_split(name) not in own}
     freed, used = 1 - sum(rest.values()), set(map(canonical_split, (*labelled, *ratios)))
-    ways = {listing.command(split_ratio=None, group_by=None): "the source's own splits"}
+    ways = [Way("the source's own splits", {"split_ratio": None, "group_by": None})]
     # The freed share goes back to train, unless nothing would then be divided.
     names = [DEFAULT_SPLIT] if rest.keys() - {DEFAULT_SPLIT} else [name for name in _SPARE_NAMES if name not in used]
     if rest and names:
         rest[names[0]] = rest.get(names[0], 0) + freed
         taken = format_list(name for name in rest if name != DEFAULT_SPLIT)
-        ways[listing.command(split_ratio=ratio_text(rest))] = f"{taken} out of train"
-    return stop(
+        ways.append(Way(f"{taken} out of train", {"split_ratio": ratio_text(rest)}))
+    return listing.stop(
         f"The source has its own {' and '.join(official)}, which {spell('split_ratio')} would enlarge with training "
         "files.",
         ways,
@@ -126,8 +126,8 @@ def assign_splits(
     if groups and not kept and (missed := _missed(sizes, ratios)):
         ungrouped = _divide(_units(samples, train, copies, digests, ordering.seed), kept, ratios)
         if len(_missed(Counter(ungrouped.values()), ratios)) < len(missed):
-            way = {listing.command(group_by=NO_GROUPS): "a group's files in different splits"}
-            raise stop(_groups_too_large(by, units, sizes, ratios), way)
+            way = Way("a group's files in different splits", {"group_by": NO_GROUPS})
+            raise listing.stop(_groups_too_large(by, units, sizes, ratios), [way])
     _refuse_empty(sizes, ratios, units, bool(kept))
     for index, split in dealt.items():
         splits[index] = split

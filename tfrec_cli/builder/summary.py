@@ -31,6 +31,7 @@ def _headline(report: BuildFacts) -> str:
 def build_summary(report: BuildFacts) -> str:
     classes, cut = _classes(report.manifest)
     blocks = [
+        report.inventory,
         [f"{title:<10} {text}" for title, text in _facts(report)],
         table(_splits(report), "<>>>"),
         table(classes, ">" * (len(classes[0]) - 1) + "<") + cut if classes else [],
@@ -134,5 +135,5 @@ def _next_steps(report: BuildFacts) -> list[str]:
         *lines,
         f"Wrote {plural(report.records, 'record')} to {report.out}. Next:",
         "  " + command_line("inspect", [report.out]),
-        "  " + command_line("preview", [report.out], {"aug": True}),
+        "  " + command_line("preview --aug", [report.out]),
     ]

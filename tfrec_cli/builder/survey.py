@@ -14,7 +14,7 @@ from tfrec_cli.builder.alignment import Alignment, align_masks, check_sizes
 from tfrec_cli.builder.boxes import align_annotations, place_boxes
 from tfrec_cli.builder.checked import CheckedFiles
 from tfrec_cli.builder.files import Files, read_file, read_fingerprints, read_headers
-from tfrec_cli.errors import DataError
+from tfrec_cli.errors import DataError, Way
 from tfrec_cli.images.decode import check
 from tfrec_cli.images.header import Array, BadImage
 from tfrec_cli.images.probe import probe
@@ -26,6 +26,8 @@ from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural, printable
 from tfrec_cli.workers import Workers
 from tfrec_cli.writer.chunks import cut_batches
+
+_USUAL_DEPTH_SHARE = 0.9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,19 +58,17 @@ def padded(values: Array, length: int) -> Array:
     return np.pad(values, (0, length - len(values)))
 
 
-class BadFiles(DataError):
-    def __init__(self, bad: Sequence[BadFile], can_skip: bool = True) -> None:
-        lines = [f"  {fs.display_path(path)}: {printable(reason)}" for path, reason in sorted(bad, key=lambda b: b[0])]
-        advice = "Mend or remove them" + (f", or pass {spell('skip_bad', True)} to leave them out" if can_skip else "")
-        super().__init__(
-            "\n".join(
-                [
-                    f"{plural(len({path for path, _ in bad}), 'file')} cannot be used",
-                    *lines,
-                    f"{advice}. Nothing was written.",
-                ]
-            )
-        )
+def refuse_bad_files(listing: SourceListing, bad: Sequence[BadFile], good: int) -> DataError:
+    """Returns the error that lists every bad file, and offers to skip them if they are few."""
+    lines = [f"  {fs.display_path(path)}: {printable(reason)}" for path, reason in sorted(bad, key=lambda b: b[0])]
+    cause = "\n".join([f"{plural(len({path for path, _ in bad}), 'file')} cannot be used", *lines, ""])
+    if listing.are_few(bad, good):
+        advice = f"Mend or remove them, or pass {spell('skip_bad', True)} to leave them out. Nothing was written."
+        return listing.stop(cause + advice, [Way("without them", {"skip_bad": True})], good)
+    return DataError(
+        f"{cause}Mend or remove them. So many may also mean that the source was misread as {listing.layout}. Nothing "
+        "was written."
+    )
 
 
 def survey_samples(
@@ -98,6 +98,7 @@ def survey_samples(
             if name == "image" and listing.from_annotations:  # reading a mask's header paints it
                 samples, alignment = align_annotations(listing, files[name], bad)
                 paths = {picture: paths_of(samples, picture) for picture in paths}
+    _mark_rare_depths(paths["image"], files["image"], bad)
     scales = {name: check_sizes(listing, name, files, bad) for name in listing.all_pictures}
     if "mask" in files and not listing.from_annotations:
         alignment = align_masks(listing, files, bad)
@@ -113,7 +114,7 @@ def survey_samples(
     all_bad = [*listing.bad, *(file for index in sorted(bad) for file in bad[index])]
     usable = any(index not in bad and sample.split not in listing.unlabelled for index, sample in enumerate(samples))
     if all_bad and (not skip_bad or not usable):
-        raise BadFiles(all_bad, can_skip=usable)
+        raise refuse_bad_files(listing, all_bad, len(samples) - len(bad) if usable else 0)
     if bad:
         keep = np.ones(len(samples), bool)
         keep[list(bad)] = False
@@ -132,6 +133,19 @@ def survey_samples(
         bad=all_bad,
         fingerprints=fingerprints,
     )
+
+
+def _mark_rare_depths(paths: list[str], files: Files, bad: dict[int, list[BadFile]]) -> None:
+    """Adds to `bad` the few images whose bit depth is not that of all the others. Many stop the build later."""
+    counts = Counter[str]()
+    for header, count in files.counts():
+        counts[header.stored_dtype] += count
+    if not counts or (usual := counts.most_common(1)[0])[1] < _USUAL_DEPTH_SHARE * len(paths):
+        return
+    for index in np.flatnonzero(files.each(lambda header: header.stored_dtype != usual[0])).tolist():
+        if index not in bad:
+            reason = f"it is {files.header(index).dtype}, and nearly all other images are {usual[0]}"
+            bad[index].append(BadFile(paths[index], reason))
 
 
 def _fingerprints(

@@ -10,7 +10,7 @@ import numpy as np
 from tfrec_cli import fs
 from tfrec_cli.builder.estimate import Sizes, estimate_sizes
 from tfrec_cli.builder.plan import BuildPlan
-from tfrec_cli.builder.survey import BadFiles
+from tfrec_cli.builder.survey import refuse_bad_files
 from tfrec_cli.builder.tiles import fetch_tiles, spill_tiles
 from tfrec_cli.dataset.manifest import Manifest
 from tfrec_cli.images.header import Array
@@ -55,7 +55,7 @@ def write_dataset(
     if plan.options.pixels.tile:
         with progress("Tiling", total, "tile") as advance:
             tiles = spill_tiles(plan, folder, workers, advance, in_processes=is_large)
-        _refuse(failure for own in tiles.values() for failure in own.failures)
+        _refuse(plan, (failure for own in tiles.values() for failure in own.failures))
         for split, own in tiles.items():
             sizes, counts[split] = Sizes(own.lengths + FRAME_BYTES, True), own.counts
             chunks += _chunks(plan, split, np.arange(len(own.lengths)), sizes, own.batches)
@@ -79,7 +79,7 @@ def write_dataset(
         for done in chain(in_processes, write(chunks[whole:], workers=workers)):
             flush(done)
             written.append(done)
-    _refuse(failure for chunk in written for failure in chunk.failures)
+    _refuse(plan, (failure for chunk in written for failure in chunk.failures))
     for chunk in written:
         counts[chunk.split].add(chunk.counts)
     return written, counts
@@ -95,6 +95,6 @@ def _chunks(
         yield Chunk(split, number, batches(indices[cut]))
 
 
-def _refuse(failures: Iterable[Failure]) -> None:
+def _refuse(plan: BuildPlan, failures: Iterable[Failure]) -> None:
     if bad := [BadFile(*failure) for failure in failures]:
-        raise BadFiles(bad)
+        raise refuse_bad_files(plan.listing, bad, len(plan.survey.samples) - len(bad))

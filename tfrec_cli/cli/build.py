@@ -7,6 +7,7 @@ import click
 
 from tfrec_cli.builder.options import Ordering, PixelOptions, RunOptions
 from tfrec_cli.cli.options import TfrecCommand, echo_json, echo_warnings, json_option, out_option, with_options
+from tfrec_cli.errors import DataError
 from tfrec_cli.masks.options import MaskOptions
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.writer.options import Sharding
@@ -38,7 +39,12 @@ def command(sources: tuple[str, ...], out: str, as_json: bool, quiet: bool, **op
     from tfrec_cli.builder.run import build
     from tfrec_cli.builder.summary import build_summary
 
-    report = build(sources, out, progress=sys.stderr.isatty() and not quiet, **options)
+    try:
+        report = build(sources, out, progress=sys.stderr.isatty() and not quiet, **options)
+    except DataError as error:
+        if as_json:
+            echo_json({"error": str(error), "offers": [offer._asdict() for offer in error.offers]})
+        raise
     if as_json:
         echo_json(report.to_dict())
     elif not quiet:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from tfrec_cli import fs
 from tfrec_cli.classes.table import IGNORED
+from tfrec_cli.errors import Way
 from tfrec_cli.masks.conventions import are_display_greys
 from tfrec_cli.masks.evidence import Evidence
 from tfrec_cli.masks.stats import Histogram
@@ -12,6 +13,9 @@ from tfrec_cli.masks.values import COLOUR, WHITE, WHITE_16, key_colour
 from tfrec_cli.spelling import spell
 from tfrec_cli.text import hex_colour
 
+BINARY, KEEP = Way("as 0 and 1", {"mask_values": "binary"}), Way("with their values", {"mask_values": "keep"})
+NEAREST, RANK = Way("snapped", {"mask_values": "nearest"}), Way("numbered from 0", {"mask_values": "rank"})
+WITHOUT_FILE = Way("", {"classes": "none"})
 COMMON_SHARE = 0.001  # of all pixels
 _MOST_ROWS = 12
 _MOST_STARTER_ROWS = 64

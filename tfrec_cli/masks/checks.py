@@ -3,8 +3,19 @@
 from collections.abc import Collection
 
 from tfrec_cli import fs
-from tfrec_cli.errors import DataError
-from tfrec_cli.masks.advice import COMMON_SHARE, mask_value_choices, nearest_advice, value_table, without_class_file
+from tfrec_cli.errors import DataError, Doubt, Way
+from tfrec_cli.masks.advice import (
+    BINARY,
+    COMMON_SHARE,
+    KEEP,
+    NEAREST,
+    RANK,
+    WITHOUT_FILE,
+    mask_value_choices,
+    nearest_advice,
+    value_table,
+    without_class_file,
+)
 from tfrec_cli.masks.conventions import (
     DARKEST_COLOUR,
     MOST_COLOURS,
@@ -30,20 +41,25 @@ _LARGE_ID, _SPARSE_STEP = 10_000, 8  # ids that are this large and this sparse p
 
 def unlisted(masks: Evidence, keys: Collection[int], noun: str, origin: str | None = None) -> DataError:
     example = key_text(max(keys, key=masks.histogram.pixels.__getitem__))
-    return DataError(
+    return Doubt(
         f"The masks have {plural(len(keys), noun)} not in {origin or masks.origin}\n"
         f"{value_table(masks.histogram, keys)}\n"
         f"Add them to a class file for {spell('classes')}, or pass {spell('ignore', example)} and likewise for any "
-        f"others. If they are strays or smoothed edges, pass {spell('mask_values', 'nearest')}. {without_class_file()}"
+        f"others. If they are strays or smoothed edges, pass {spell('mask_values', 'nearest')}. {without_class_file()}",
+        WITHOUT_FILE,
+        NEAREST,
+        Way("", {"ignore": list(map(key_text, keys))}) if len(keys) == 1 else Way(),
     )
 
 
 def check_signs(masks: Evidence) -> None:
     if negative := [key for key in masks.keys if key < 0]:
-        raise DataError(
+        raise Doubt(
             f"The masks have negative values, which cannot be class ids.\n{value_table(masks.histogram, negative)}\n"
             f"If they mean no data, pass {spell('ignore', negative[:8] if negative[1:] else negative[0])}. "
-            f"If they are classes, pass {spell('mask_values', 'rank')}."
+            f"If they are classes, pass {spell('mask_values', 'rank')}.",
+            Way("", {"ignore": negative}),
+            RANK,
         )
 
 
@@ -52,11 +68,13 @@ def check_storage(masks: Evidence) -> None:
     survey = masks.survey
     if masks.palette_in_doubt:
         looks = format_list(f"{index} shows {look}" for index, look in sorted(masks.looks.items()))
-        raise DataError(
+        raise Doubt(
             f"Masks such as {fs.display_path(masks.histogram.first[max(masks.looks)])} have a palette of greys whose "
             f"brightness does not rise with the index ({looks}), so either may be the class. Pass "
-            f"{spell('mask_values', 'keep')} for the indices, or binary to cut the greys at half the largest. "
-            f"{nearest_advice(masks)}"
+            f"{spell('mask_values', 'keep')} for the indices, or binary to cut the greys at half the largest. ",
+            KEEP,
+            BINARY,
+            ending=nearest_advice(masks),
         )
     depths = dict(survey.depths)
     if masks.one_bit_ids or survey.lossy or masks.coloured or set(masks.keys) <= {0, WHITE}:
@@ -65,9 +83,10 @@ def check_storage(masks: Evidence) -> None:
         files = "\n".join(
             f"  {plural(bits, 'bit')}, such as {fs.display_path(depths[bits])}" for bits in sorted(depths)
         )
-        raise DataError(
+        raise Doubt(
             f"The masks have different bit depths, so values that look the same are stored differently.\n{files}\n"
-            f"Save them all with 8 bits, or pass {spell('mask_values', 'keep')} if the stored values are the ids."
+            f"Save them all with 8 bits, or pass {spell('mask_values', 'keep')} if the stored values are the ids.",
+            KEEP,
         )
 
 
@@ -90,11 +109,13 @@ def check_black_and_white(masks: Evidence) -> None:
     has_greys = edges > _MOST_EDGE_SHARE * bright or areas > _MOST_GREY_AREA_SHARE * bright
     if odd or has_greys or keys[-1] > WHITE or (keys[-1] and not bright):
         cause = f"are saved with lossy compression, as {fs.display_path(survey.lossy)} is, and " if survey.lossy else ""
-        raise DataError(
+        raise Doubt(
             f"The masks {cause}are not just black and white (see {fs.display_path(odd or histogram.first[keys[-1]])}), "
             f"so their {plural(len(keys), 'value')} cannot be trusted as classes. Export them again as PNG, or pass "
             f"{spell('mask_values', 'binary')} to cut them at half the largest value. If they are pictures, use "
-            f"{spell('targets')}. {nearest_advice(masks)}"
+            f"{spell('targets')}.",
+            BINARY,
+            ending=nearest_advice(masks),
         )
 
 
@@ -126,18 +147,20 @@ def check_colours(masks: Evidence) -> None:
     histogram, keys = masks.histogram, masks.keys
     smoothed = [key for key in keys if key in histogram.blends and not histogram.solid[key]]
     if smoothed or len(keys) > MOST_COLOURS:
-        raise DataError(
+        raise Doubt(
             f"The masks have smoothed edges: colours that are mixes of their neighbours.\n"
             f"{value_table(histogram, smoothed or [key for key in keys if not histogram.solid[key]] or keys)}\n"
             f"Export them again without smoothing, or pass {spell('ignore', 'R,G,B')} for each. If these are true "
-            f"classes, give a class file with {spell('classes')}, or pass {spell('mask_values', 'rank')}. "
-            f"{nearest_advice(masks)}"
+            f"classes, give a class file with {spell('classes')}, or pass {spell('mask_values', 'rank')}. ",
+            NEAREST,
+            ending=nearest_advice(masks),
         )
     if ids := [key for key in keys if 0 < brightness(key) < DARKEST_COLOUR or WHITE < key < COLOUR]:
-        raise DataError(
+        raise Doubt(
             f"Some masks hold colours and others hold class ids, or their colours all but equal black.\n"
             f"{value_table(histogram, ids)}\nSave them all one way. If these are true colours, pass "
-            f"{spell('mask_values', 'rank')}."
+            f"{spell('mask_values', 'rank')}.",
+            RANK,
         )
 
 
@@ -151,14 +174,18 @@ def check_ids(masks: Evidence) -> None:
     smoothed = len(edges) > _MOST_THIN_CLASSES or any(key in histogram.blends for key in thin)
     greys = are_display_greys(areas)
     if (smoothed and (greys or areas | {0} == {0, WHITE})) or (edges and greys and _are_strays(masks, edges, areas)):
-        raise DataError(
+        raise Doubt(
             f"The masks have smoothed edges or stray pixels beside the values {format_list(sorted(areas | {0}))}.\n"
-            f"{value_table(histogram, edges)}\n{mask_value_choices()} {nearest_advice(masks)}"
+            f"{value_table(histogram, edges)}\n{mask_value_choices()}",
+            BINARY,
+            ending=nearest_advice(masks),
         )
     if are_display_greys(keys):
-        raise DataError(
+        raise Doubt(
             "The mask values look like greys for display, not class "
-            f"ids.\n{value_table(histogram, keys)}\n{mask_value_choices()}"
+            f"ids.\n{value_table(histogram, keys)}\n{mask_value_choices()}",
+            RANK,
+            BINARY,
         )
     _check_numbered_objects(masks)
 
@@ -178,17 +205,21 @@ def check_white(masks: Evidence) -> None:
             f"Save them all with one bit depth, or pass {spell('ignore')} for the value that marks no object."
         )
     if _marks_with_1_or_white(masks):
-        raise DataError(
+        raise Doubt(
             f"Some masks mark their objects with 1 and others with 255.\n{value_table(histogram, (1, WHITE))}\n"
             f"Pass {spell('mask_values', 'binary')} to store both as 1, or {spell('mask_values', 'keep')} if 255 "
-            "means ignore."
+            "means ignore.",
+            BINARY,
+            KEEP,
         )
     if _is_black_and_white_but_for_strays(masks):
-        raise DataError(
+        raise Doubt(
             f"The masks are black and white but for a few values, so 255 may mark the objects or mean ignore.\n"
             f"{value_table(histogram, [WHITE, *others])}\n"
             f"Pass {spell('mask_values', 'binary')} if it marks the objects, or {spell('mask_values', 'keep')} if it "
-            "means ignore."
+            "means ignore.",
+            BINARY,
+            KEEP,
         )
 
 
@@ -230,8 +261,10 @@ def _check_numbered_objects(masks: Evidence) -> None:
     if _numbers_objects(masks):
         histogram, top = masks.histogram, _largest_id(masks)
         way = f"pass {spell('mask_values', 'binary')}" if are_ids_on_zero(masks) else "save every object as 1"
-        raise DataError(
+        raise Doubt(
             f"Masks such as {fs.display_path(histogram.crowded or histogram.first[top])} seem to number objects "
             f"(up to {top:,}), not classes. If they are classes, pass {spell('mask_values', 'keep')}, or rank to "
-            f"number them from 0. For objects against background, {way}."
+            f"number them from 0. For objects against background, {way}.",
+            BINARY,
+            KEEP,
         )

@@ -6,9 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrec_cli.classes.table import IGNORED
-from tfrec_cli.errors import DataError
+from tfrec_cli.errors import DataError, Doubt, Way
 from tfrec_cli.masks import checks
-from tfrec_cli.masks.advice import likely_classes, nearest_advice, value_table, without_class_file
+from tfrec_cli.masks.advice import (
+    BINARY,
+    KEEP,
+    WITHOUT_FILE,
+    likely_classes,
+    nearest_advice,
+    value_table,
+    without_class_file,
+)
 from tfrec_cli.masks.coding import nearest_keys
 from tfrec_cli.masks.conventions import SMALL_ID_BELOW
 from tfrec_cli.masks.evidence import Evidence
@@ -97,10 +105,12 @@ def _remapped(masks: Evidence, value_ids: Mapping[int, int]) -> Choice:
     if white in masks.keys and white not in ids:
         stored = set(value_ids.values())
         if IGNORED in stored and stored >= set(map(masks.value_of, masks.keys)) - {WHITE}:
-            raise DataError(
+            raise Doubt(
                 f"The masks hold 255, which is no id in {masks.origin}, so they may hold its train ids already. "
                 f"If they do, pass {spell('mask_values', 'keep')}. If they are to be remapped, pass "
-                f"{spell('ignore', 255)}."
+                f"{spell('ignore', 255)}.",
+                KEEP,
+                Way("", {"ignore": WHITE}),
             )
         if masks.channel is None and not masks.painted:
             checks.check_white(masks)
@@ -131,9 +141,10 @@ def _as_earlier(masks: Evidence) -> Choice:
 def _by_sorted_colours(masks: Evidence) -> Choice:
     checks.check_colours(masks)
     if masks.table:
-        raise DataError(
+        raise Doubt(
             f"The masks hold colours, and {masks.origin} does not say which is which class.\n"
-            f"{value_table(masks.histogram, masks.keys)}\nWrite its lines as `R G B name`. {without_class_file()}"
+            f"{value_table(masks.histogram, masks.keys)}\nWrite its lines as `R G B name`. {without_class_file()}",
+            WITHOUT_FILE,
         )
     ids = {key: id_ for id_, key in enumerate(sorted(masks.keys, key=key_colour))}
     return Choice(ids, f"{plural(len(ids), 'colour')} numbered in sorted order")
@@ -147,10 +158,13 @@ def _from_scalars(masks: Evidence) -> Choice:
     keys, named = masks.keys, masks.named
     if _white_on_black(masks) and not (masks.painted and named):
         if named > 2:
-            raise DataError(
+            raise Doubt(
                 f"The masks hold only 0 and {keys[-1]}, but {masks.origin} names {named} classes. Pass "
                 f"{spell('mask_values', 'keep')} if {keys[-1]} means ignore, or binary if it marks the objects. "
-                f"{without_class_file()}"
+                f"{without_class_file()}",
+                KEEP,
+                BINARY,
+                WITHOUT_FILE,
             )
         return Choice({0: 0, keys[-1]: 1}, f"0 and {keys[-1]} stored as 0 and 1", binary=True)
     if not masks.painted and masks.channel is None:

@@ -3,15 +3,17 @@
 `evidence.py` settles how the files are read, `choice.py` gives each value an id, and this module names the classes.
 """
 
+from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from tfrec_cli import fs
 from tfrec_cli.classes.table import IGNORED, ClassTable
-from tfrec_cli.errors import DataError, OptionError
+from tfrec_cli.errors import DataError, Doubt, OptionError, TfrecError, Way
 from tfrec_cli.images.header import Colour
-from tfrec_cli.masks.advice import without_class_file
+from tfrec_cli.masks.advice import WITHOUT_FILE, without_class_file
 from tfrec_cli.masks.choice import MAX_MASK_CLASSES, Choice, choose_ids
 from tfrec_cli.masks.coding import MaskCoding
 from tfrec_cli.masks.evidence import Evidence
@@ -19,7 +21,7 @@ from tfrec_cli.masks.options import MaskOptions
 from tfrec_cli.masks.stats import MaskSurvey
 from tfrec_cli.masks.values import COLOUR, WHITE, key_colour, key_text
 from tfrec_cli.spelling import option_name, spell
-from tfrec_cli.text import hex_colour
+from tfrec_cli.text import hex_colour, plural
 
 _BLACK = (0, 0, 0)
 
@@ -64,6 +66,21 @@ def decide_masks(survey: MaskSurvey, options: MaskOptions, table: ClassTable | N
     return MaskMeaning(coding, decision, names, colours, fill, (*choice.warnings, *_warnings(survey, choice)))
 
 
+def working_ways(doubt: Doubt, survey: MaskSurvey, options: MaskOptions, table: ClassTable | None) -> Iterator[Way]:
+    """Yields the ways out of a doubt under which these masks can be stored, each with what it makes of them."""
+    for way in doubt.ways:
+        changed = MaskOptions.take(asdict(options) | dict(way.changes))
+        try:
+            meaning = decide_masks(survey, changed, None if "classes" in way.changes else table, pads=False)
+        except Doubt as again:
+            if "classes" in way.changes:  # the values may be in doubt without the file too
+                yield from (way.then(other) for other in working_ways(again, survey, changed, None))
+        except TfrecError:
+            continue
+        else:
+            yield way._replace(meaning=f"{plural(len(meaning.classes), 'class')}: {meaning.decision}")
+
+
 def _warnings(survey: MaskSurvey, choice: Choice) -> list[str]:
     if not (survey.white_is_zero and choice.binary):
         return []
@@ -84,9 +101,10 @@ def _classes(masks: Evidence, choice: Choice, ids: dict[int, int]) -> tuple[list
         )
         raise DataError(f"The masks would have {count:,} classes, past the limit of {MAX_MASK_CLASSES:,}. {way}")
     if masks.table and count > masks.named and not (choice.binary and masks.named == 1):
-        raise DataError(
+        raise Doubt(
             f"The masks give {count} classes and {masks.origin} names {masks.named}. Add the others. "
-            f"{without_class_file()}"
+            f"{without_class_file()}",
+            WITHOUT_FILE,
         )
     sources = {id_: key for key, id_ in ids.items()}
     colours = _colours(masks, choice, sources, max(count, masks.named))

@@ -123,7 +123,7 @@ class Histogram:
         self.white_beside_others |= WHITE in keys and len(set(keys) - {0, WHITE}) > 0
         if keys[-1]:
             self.runs_up_to[keys[-1] if keys[-1] == len(keys) - 1 else None] += 1
-        if len(keys) > _MANY_OBJECTS and keys[0] == 0 and len(keys) > _DENSE_SHARE * keys[-1]:
+        if len(keys) > _MANY_OBJECTS and keys[0] == 0 and len(keys) > min(_DENSE_SHARE * keys[-1], 2 * _MANY_OBJECTS):
             total = sum(counted.pixels)
             if counted.pixels[0] > _BACKGROUND_SHARE * total and max(counted.pixels[1:]) < _OBJECT_SHARE * total:
                 self.crowded = self.crowded or path

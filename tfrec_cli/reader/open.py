@@ -34,6 +34,17 @@ from tfrec_cli.tfrecord.scan import read_payloads
 _MEASURED_RECORDS = 16  # of a compressed file, for their mean size
 
 
+def _open_images(source: Source, options: dict[str, Any], needs_answers: bool, progress: Progress) -> SourceRecords:
+    """Where no answers are asked for, a doubt is no reason to stop if every reading has the same images."""
+    try:
+        return SourceRecords(source, options, progress=progress)
+    except DataError as stop:
+        tasks, records = ({getattr(offer, name) for offer in stop.offers} for name in ("task", "records"))
+        if needs_answers or "unlabelled" not in tasks or len(records) > 1 or tasks & {"segmentation", "image_to_image"}:
+            raise
+    return SourceRecords(source, options | {"task": "unlabelled"}, progress=progress)
+
+
 def open_feed(source: Source, options: dict[str, Any], progress: Progress) -> tuple[Feed, ReadPlan, Order]:
     """Returns one split, the plan for reading it, and the order with its default for `shuffle` settled."""
     if options.get("normalize", "unit") is None:
@@ -47,7 +58,7 @@ def open_feed(source: Source, options: dict[str, Any], progress: Progress) -> tu
         # The reader does the rest, but cannot bring back alpha that was dropped, or pad a tile.
         options |= {"channels": output.channels} if output.channels in (2, 4) else {}
         options |= {"mask_fill": output.mask_fill} if options.get("tile") or options.get("resize") else {}
-        images = SourceRecords(source, options, progress=progress)
+        images = _open_images(source, options, output.y != (), progress)
         splits = images.splits(order.split)
         _check_splits(splits, images.unlabelled, order, output)
         feed = images.feed(splits)

@@ -10,14 +10,13 @@ from tfrec_cli.classes.read import read_classes
 from tfrec_cli.classes.table import ClassTable, number_classes
 from tfrec_cli.dataset.layouts import source_coding
 from tfrec_cli.dataset.manifest import MANIFEST_NAME, find_manifest
-from tfrec_cli.errors import DataError, OptionError, suppress_bad_data
-from tfrec_cli.sources.command import stop
+from tfrec_cli.errors import DataError, Doubt, Way, suppress_bad_data
 from tfrec_cli.sources.labels import number_labels
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.path_lists import is_list
 from tfrec_cli.sources.samples import SourceListing
 from tfrec_cli.sources.tree import Tree
-from tfrec_cli.spelling import option_name, spell
+from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural
 
 _MOST_LEVELS_UP = 5  # from the masks to their class file
@@ -29,10 +28,6 @@ def add_classes(listing: SourceListing, tree: Tree | None, inputs: Inputs, class
         listing.inputs.add(fs.absolute(fs.as_path(cast(str, inputs.classes))))
     if listing.from_annotations:
         return
-    if inputs.annotations:
-        raise OptionError(
-            f"{option_name('annotations')} names the images, so the source must be a folder or a glob, not a pattern"
-        )
     if "mask" in listing.pictures:
         if tree and inputs.classes is None and listing.mask_classes is None and listing.samples:
             classes = _class_file(tree, MASK_CLASS_FILE, fs.parent(listing.samples[0].path_of("mask")), listing.inputs)
@@ -54,7 +49,7 @@ def add_classes(listing: SourceListing, tree: Tree | None, inputs: Inputs, class
                 f"{beside.origin} is not used. To take class ids from it, pass it as {spell('classes')}."
             )
     if listing.labelled:
-        number_labels(listing, classes, inputs.task, tree)
+        number_labels(listing, classes, inputs.task, can_ask=tree is not None)
 
 
 def _note_class_file(listing: SourceListing, table: ClassTable | None) -> None:
@@ -75,16 +70,18 @@ def _class_file(tree: Tree, pattern: re.Pattern[str], start: str, tables: Collec
     for _ in range(_MOST_LEVELS_UP):
         found = [read_classes(path) for path in class_files(folder, pattern) if path not in tables]
         if len({(table.names, table.colours) for table in found}) > 1:
-            commands = {tree.command(classes=table.origin): plural(len(table.names), "class") for table in found}
-            raise stop(f"{fs.display_path(folder)} has several class files that differ.", commands)
+            ways = (Way(plural(len(table.names), "class"), {"classes": table.origin}) for table in found)
+            raise Doubt(f"{fs.display_path(folder)} has several class files that differ.", *ways)
         if found or folder == top:
             return found[0] if found else None
         folder = fs.parent(folder)
     return None
 
 
-def given_classes(source: fs.PathLike | Sequence[str]) -> ClassTable:
+def given_classes(source: fs.PathLike | Sequence[str] | None) -> ClassTable | None:
     """Reads a list of names, a class file, or the classes of an earlier dataset."""
+    if source is None or source == "none":
+        return None
     if is_list(source):
         return read_classes(source)
     folder = fs.absolute(fs.as_path(cast(str, source))).removesuffix("/" + MANIFEST_NAME)

@@ -4,11 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tfrec_cli.errors import DataError
+from tfrec_cli.errors import DataError, Offer, Way
 from tfrec_cli.spelling import command_line, python_function, python_keywords
-from tfrec_cli.text import plural
 
-_MOST_COMMANDS = 20
+_MOST_OFFERS = 5
 
 
 class Command(NamedTuple):
@@ -17,17 +16,33 @@ class Command(NamedTuple):
     sources: Sequence[str] = ()
     options: Mapping[str, Any] = {}
 
-    def __call__(self, *sources: str, **changes: Any) -> str:
-        """Returns it with these options changed, and for other `sources` if any are given. None leaves one out."""
-        if not (sources or self.sources):
-            return ", ".join(f"{name}={value!r}" for name, value in changes.items())
-        sources, options = tuple(sources or self.sources), {**self.options, **changes}
-        if function := python_function():
-            kept = {name: value for name, value in python_keywords().items() if name not in changes}
-            options = {name: value for name, value in options.items() if value is not None} | kept
-            given = (f"{name}={_plain(value)!r}" for name, value in options.items())
-            return f"tfrec.{function}({', '.join([repr(list(sources) if sources[1:] else sources[0]), *given])})"
-        return command_line("build", sources, options)
+    def changed(self, way: Way) -> "Command":
+        options = {name: value for name, value in {**self.options, **way.changes}.items() if value is not None}
+        return Command(way.sources or self.sources, options)
+
+    def spelled(self, way: Way) -> str:
+        """Returns the changed command as the caller would write it."""
+        sources, options = self.changed(way)
+        if not sources:
+            return ", ".join(f"{name}={value!r}" for name, value in way.changes.items())
+        if not (function := python_function()):
+            return command_line("build", sources, options)
+        kept = {name: value for name, value in python_keywords().items() if name not in way.changes}
+        given = (f"{name}={_plain(value)!r}" for name, value in {**options, **kept}.items())
+        return f"tfrec.{function}({', '.join([repr(list(sources) if sources[1:] else sources[0]), *given])})"
+
+    def stop(self, cause: str, tried: Sequence[tuple[Way, str, int]], ending: str = "") -> DataError:
+        """Returns the error that offers the first ways. Each comes with the task and the records that it gives."""
+        tried = tried[:_MOST_OFFERS]
+        lines = [f"  {way.meaning}:  {self.spelled(way)}" for way, _, _ in tried]
+        heading = "Choose one:" if len(lines) > 1 else "To go on:" if lines else ""
+        error = DataError("\n".join(filter(None, (cause, heading, *lines, ending))))
+        error.offers = [
+            Offer(command_line("build", *self.changed(way)), task, records, way.meaning)
+            for way, task, records in tried
+            if way.sources or self.sources
+        ]
+        return error
 
 
 def _plain(value: Any) -> Any:
@@ -37,15 +52,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
-def stop(cause: str, commands: Mapping[str, str]) -> DataError:
-    """Returns the stop for a source with several readings. `commands` maps each one's command to what it gives."""
-    lines = [f"  {gives}:  {command}" for command, gives in commands.items()]
-    shown = lines if len(lines) <= _MOST_COMMANDS else [*lines[: _MOST_COMMANDS - 1], lines[-1]]
-    return DataError(f"{cause} {'Choose one' if len(lines) > 1 else 'To go on'}:\n" + "\n".join(shown))
-
-
-def choose_one(cause: str, counts: Mapping[str, int]) -> DataError:
-    """Returns the stop that offers commands with the number of images that each takes."""
-    return stop(cause, {command: plural(count, "image") for command, count in counts.items()})

@@ -12,7 +12,7 @@ from tfrec_cli.images.encode import encode_tiff
 from tfrec_cli.images.header import Array, BadImage
 from tfrec_cli.images.probe import probe
 from tfrec_cli.masks.values import COLOUR, appearance, count_values, read_mask_file
-from tfrec_cli.sources.likeness import looks_like_mask
+from tfrec_cli.sources.related import looks_like_mask
 from tfrec_cli.sources.samples import DerivedFile
 from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural
@@ -66,7 +66,7 @@ class MergedMask(DerivedFile):
         merged = np.maximum.reduce(layers)
         for place, layer in enumerate(() if self.stacked else layers):
             if (conflict := (layer > 0) & (layer != merged)).any():
-                other = next(n for n, own in enumerate(layers) if (own[conflict] == merged[conflict]).any())
+                other = next(n for n, rival in enumerate(layers) if (rival[conflict] == merged[conflict]).any())
                 advice = (
                     f" (list the classes for {spell('classes')}, from the bottom one to the top one)"
                     if self.ids

@@ -1,141 +1,169 @@
-"""Turns what the user gave into samples: by patterns or lists, or else by a reading that is checked."""
+"""Turns what the user gave into samples: takes an inventory, chooses a reading, joins its splits, and proves it."""
 
 import os
-import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable
-from tfrec_cli.errors import DataError, ResumableError
-from tfrec_cli.images.formats import IMAGE_EXTENSIONS, SNIFF_BYTES, extension
+from tfrec_cli.errors import DataError, Doubt, Unproved, Way
+from tfrec_cli.images.formats import SNIFF_BYTES, extension
 from tfrec_cli.images.unread import describe_unread_file
 from tfrec_cli.sources.annotations.labelme import describe_embedded_picture
-from tfrec_cli.sources.check import check_reading
+from tfrec_cli.sources.choose import choose_reading
+from tfrec_cli.sources.class_folders import AS_CLASSES
 from tfrec_cli.sources.class_tables import add_classes, given_classes
-from tfrec_cli.sources.command import Command, stop
+from tfrec_cli.sources.command import Command
 from tfrec_cli.sources.derived import Half
+from tfrec_cli.sources.families import describe_families
 from tfrec_cli.sources.further import add_further, find_further
+from tfrec_cli.sources.inventory import Inventory
+from tfrec_cli.sources.join import (
+    group_roboflow_copies,
+    join_groups,
+    join_splits,
+    name_default_split,
+    set_unlabelled_apart,
+)
+from tfrec_cli.sources.leftovers import check_leftovers, check_side_files
+from tfrec_cli.sources.offers import Trials, other_ways
 from tfrec_cli.sources.options import Inputs, Source
 from tfrec_cli.sources.path_lists import is_list, list_samples
-from tfrec_cli.sources.patterns import is_pattern, read_patterns
-from tfrec_cli.sources.propose import join_labels, propose
+from tfrec_cli.sources.patterns import is_pattern
 from tfrec_cli.sources.samples import SourceListing
-from tfrec_cli.sources.splits import (
-    add_unlabelled_splits,
-    apply_side_tables,
-    group_roboflow_copies,
-    set_unlabelled_apart,
-    settle_splits,
-)
-from tfrec_cli.sources.tables.find import Tables
 from tfrec_cli.sources.tables.stored import add_columns
-from tfrec_cli.sources.tree import Tree, as_paths, fixed_folder, list_tree
-from tfrec_cli.sources.twins import find_twins
+from tfrec_cli.sources.tree import Lister, Tree, as_paths, fixed_folder, list_tree
 from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list
 
-_MASK_OPTION = re.compile(r"--mask|\bmask(s|_suffix)=")  # in either spelling
 _MOST_SOURCES_SHOWN = 50  # more are a shell's expansion
-_UNREAD_PICTURES = ("dcm", "nii", "jxl", "svg", "psd", "exr", "tga", "svs", "mp4", "raf", "cr3")
 
 
 def find_samples(source: Source, inputs: Inputs, options: Mapping[str, Any] | None = None) -> SourceListing:
-    """Lists samples from names and tables, and decodes a few images at most.
+    """Lists samples from names and tables, and decodes a bounded number of pictures.
 
     `options` are all that the user gave, which the commands in a stop repeat.
     """
-    classes = None if inputs.classes is None or inputs.classes == "none" else given_classes(inputs.classes)
-    tree = None
+    options = {name: value for name, value in (options or {}).items() if value is not None}
     if any(map(is_list, (inputs.labels, inputs.masks, inputs.targets, *inputs.with_.values()))):
-        listing = list_samples(source, inputs)
-        _settle(listing, None, inputs)
-    else:
-        tree = _list_images(as_paths(source), options or {})
-        listing = _read_with_extras(tree, inputs, classes)
+        try:
+            return _read_lists(source, inputs, options)
+        except Doubt as doubt:
+            raise DataError(str(doubt)) from None
+    inventory = _take_inventory(tuple(as_paths(source)), inputs, options, cache(list_tree))
+    tree = inventory.tree
+    command = Command(tree.sources if len(tree.sources) <= _MOST_SOURCES_SHOWN else [tree.shown()], options)
+    try:
+        listing = _read(inventory)
+    except Doubt as doubt:
+        raise _stop(doubt, inventory, command) from None
+    for other in listing.alternatives:
+        offers = Trials(inventory, partial(_changed, inventory)).offers(other.ways[:2])
+        listing.others += offers
+        listing.warnings.append(
+            f"{other}{''.join(f' To read it:  {command.spelled(offer.way)}' for offer in offers[:1])}"
+        )
+    listing.command = command
+    listing.inventory = describe_families(tree, listing) if options.get("dry_run") else []
+    listing.inputs.update(
+        {fs.parent(path) for sample in listing.samples for path in sample.files(listing.further)}, [tree.root]
+    )
+    return listing
+
+
+def _stop(doubt: Doubt, inventory: Inventory, command: Command) -> DataError:
+    """Returns the error that shows the inventory, and offers the ways that work."""
+    trials = Trials(inventory, partial(_changed, inventory))
+    offers = trials.offers([*doubt.ways, *(other_ways(inventory) if isinstance(doubt, Unproved) else ())])
+    lines = [
+        doubt.cause,
+        f"{inventory.tree.shown()} holds:",
+        *(f"  {line}" for line in describe_families(inventory.tree)),
+    ]
+    if trials.failed and all(offer.task == "unlabelled" or offer.way.changes == AS_CLASSES.changes for offer in offers):
+        lines.append(trials.failed)
+    return command.stop("\n".join(lines), offers, doubt.ending)
+
+
+def _changed(inventory: Inventory, way: Way) -> tuple[Inventory, Callable[[], SourceListing]]:
+    sources, options = Command(inventory.tree.sources, inventory.options).changed(way)
+    changed = _take_inventory(tuple(sources), inventory.inputs.changed(way.changes), options, inventory.list_files)
+    return changed, partial(_read, changed)
+
+
+def _take_inventory(
+    sources: tuple[str, ...], inputs: Inputs, options: Mapping[str, Any], list_files: Lister
+) -> Inventory:
+    tops = tuple(fixed_folder(source) if is_pattern(source) else source for source in sources)
+    tree = list_files(tops, any(extension(source) == "npy" for source in sources))
+    if not tree.images:
+        raise DataError(f"{format_list(sources)} has no images. {_what_it_holds(tree)}")
+    return Inventory(replace(tree, sources=sources), inputs, given_classes(inputs.classes), options, list_files)
+
+
+def _what_it_holds(tree: Tree) -> str:
+    kinds = Counter(extension(fs.base_name(path)) or "no extension" for path in tree.side_files())
+    if not kinds:
+        return "It holds no files, or only hidden ones and shards."
+    holds = f"It holds {format_list(f'{count:,} {kind}' for kind, count in kinds.most_common())}."
+    for path in {extension(path): path for path in tree.side_files()}.values():
+        if not (fs.is_url(path) or os.path.isfile(path)):  # a pipe would block
+            continue
+        if text := describe_unread_file(fs.read_start(path, SNIFF_BYTES), path) or describe_embedded_picture(path):
+            return f"{holds} {fs.display_path(path)}: {text}."
+    return (
+        f"{holds} tfrec reads none of these as pictures. Save each picture as PNG or .npy, in a folder for its class."
+    )
+
+
+def _read(inventory: Inventory) -> SourceListing:
+    """Returns the proved reading. Raises Doubt where there is none."""
+    tree, inputs = inventory.tree, inventory.inputs
+    further = {name: find_further(inventory, name, where) for name, where in inputs.with_.items()}
+    if taken := {path for images in further.values() for path in images.files}:
+        inventory = replace(inventory, tree=tree.only(set(tree.all_paths()) - taken))
+        if not inventory.tree.images:
+            raise DataError(
+                f"{spell('with_')} takes every image in {tree.shown()}. Give the first images as the source."
+            )
+    listing, prove = choose_reading(inventory)
+    _apply_task(listing, inputs)
+    join_splits(listing, inventory)
+    check_side_files(inventory, listing)
+    prove(inventory, listing)
+    add_further(listing, tree, further)
+    check_leftovers(inventory, listing)
+    join_groups(listing, inventory)
+    if inputs.columns:
+        add_columns(listing, inventory.tables)
+    return _finished(listing, inventory.tree, inputs, inventory.classes, inventory.options)
+
+
+def _read_lists(source: Source, inputs: Inputs, options: Mapping[str, Any]) -> SourceListing:
+    listing = list_samples(source, inputs)
+    _apply_task(listing, inputs)
+    name_default_split(listing, None)
+    set_unlabelled_apart(listing, None)
+    listing.inputs.update(map(fs.parent, listing.used_files()))
+    return _finished(listing, None, inputs, given_classes(inputs.classes), options)
+
+
+def _finished(
+    listing: SourceListing, tree: Tree | None, inputs: Inputs, classes: ClassTable | None, options: Mapping[str, Any]
+) -> SourceListing:
     if not listing.samples and not listing.bad:
         raise DataError(" ".join([f"{fs.display_path(listing.root)} has no usable samples.", *listing.warnings]))
     add_classes(listing, tree, inputs, classes)
-    if (options or {}).get("split_ratio"):
+    if options.get("split_ratio"):
         group_roboflow_copies(listing)
-    used = Counter(map(fs.parent, [sample.path for sample in listing.samples]))
-    if len(listing.all_pictures) > 1:
-        used = Counter(map(fs.parent, {path for sample in listing.samples for path in sample.files(listing.further)}))
-    listing.inputs.update(used)
-    if tree:
-        listing.command = tree.command
-        listing.inputs.add(tree.root)
-        _count_unused(tree, listing, used)
     return listing
 
 
-def _list_images(sources: list[str], options: Mapping[str, Any]) -> Tree:
-    tops = [fixed_folder(each) if is_pattern(each) else each for each in sources]
-    tree = list_tree(tops, arrays=any(extension(each) == "npy" for each in sources))
-    if not tree.images:
-        kinds = Counter(extension(name) or "no extension" for names in tree.others.values() for name in names)
-        others = (
-            f" It holds {format_list(f'{count:,} {kind}' for kind, count in kinds.most_common())}." if kinds else ""
-        )
-        examples = {extension(name): fs.join(tree.folder(f), name) for f, own in tree.others.items() for name in own}
-        advice = next(filter(None, map(_describe_unread, examples.values())), "Check the path.")
-        raise DataError(f"{format_list(sources)} has no images.{others} {advice}")
-    given = {name: value for name, value in options.items() if value is not None}
-    shown = sources if len(sources) <= _MOST_SOURCES_SHOWN else [tree.shown()]
-    return replace(tree, sources=tuple(sources), command=Command(shown, given))
-
-
-def _describe_unread(path: str) -> str | None:
-    if not (fs.is_url(path) or os.path.isfile(path)):  # a pipe would block
-        return None
-    text = describe_unread_file(fs.read_start(path, SNIFF_BYTES), path) or describe_embedded_picture(path)
-    return text and f"{fs.display_path(path)}: {text}."
-
-
-def _read_with_extras(tree: Tree, inputs: Inputs, classes: ClassTable | None) -> SourceListing:
-    """Reads the tree without the further images, and then joins those and the stored columns to its samples."""
-    tables = Tables(tree, inputs)
-    further = {name: find_further(tree, tables, name, own) for name, own in inputs.with_.items()}
-    if taken := {path for own in further.values() for path in own.files}:
-        tables = Tables(tree.only(set(tree.all_paths()) - taken), inputs)
-    if not tables.tree.images:
-        raise DataError(f"{spell('with_')} takes every image in {tree.shown()}. Give the first images as the source.")
-    listing = _read_tree(tables, classes)
-    add_further(listing, tree, further)
-    if inputs.columns:
-        add_columns(listing, tables)
-    return listing
-
-
-def _read_tree(tables: Tables, classes: ClassTable | None) -> SourceListing:
-    tree, inputs = tables.tree, tables.inputs
-    if any(map(is_pattern, (*tree.sources, inputs.masks, inputs.targets))):
-        listing = read_patterns(tree, tree.sources, inputs, classes)
-        if inputs.names_labels:
-            join_labels(listing, tree, inputs, classes)
-        _settle(listing, tree, inputs)
-        return listing
-    try:
-        listing = propose(tree, tables, classes)
-    except ResumableError:
-        raise
-    except DataError as error:
-        # What puzzles a finder is often masks or targets that it did not know as such.
-        asked = inputs.task or inputs.names_labels or inputs.masks or inputs.targets
-        if not (asked or _MASK_OPTION.search(str(error))) and (twins := find_twins(tree)) and twins.readings:
-            raise DataError(f"{error}\n{stop(twins.evidence, twins.commands(tree))}") from error
-        raise
-    apply_side_tables(listing, tables)
-    if listing.task != "unlabelled":
-        add_unlabelled_splits(listing, tree)
-    check_reading(listing, tree, tables)
-    _settle(listing, tree, inputs)
-    return listing
-
-
-def _settle(listing: SourceListing, tree: Tree | None, inputs: Inputs) -> None:
+def _apply_task(listing: SourceListing, inputs: Inputs) -> None:
+    """Drops or derives the answers as the options ask, and refuses a reading of another task."""
     if inputs.task == "unlabelled" or inputs.side_by_side:
         listing.pictures, listing.labelled = ("image",), False
         listing.samples = [
@@ -146,28 +174,10 @@ def _settle(listing: SourceListing, tree: Tree | None, inputs: Inputs) -> None:
         right = inputs.side_by_side == "AB"
         halves = ((each, Half.of(each.path, not right), Half.of(each.path, right)) for each in listing.samples)
         listing.samples = [each.replace(path=image, values={"target": target}) for each, image, target in halves]
-    labelled = {"classification", "multilabel"}
-    if inputs.task not in (None, listing.task) and not labelled >= {inputs.task, listing.task}:
+    if inputs.task not in (None, listing.task) and not {"classification", "multilabel"} >= {inputs.task, listing.task}:
         raise DataError(
             f"{spell('task', inputs.task)} was given, but {fs.display_path(listing.root)} was read as "
             f"{listing.layout}. Say where the answers are with {spell('labels')}, {spell('masks')}, "
             f"{spell('targets')} or a pattern."
         )
     listing.multilabel |= listing.labelled and inputs.task == "multilabel"
-    settle_splits(listing, tree)
-    set_unlabelled_apart(listing, tree)
-
-
-def _count_unused(tree: Tree, listing: SourceListing, used: Counter[str]) -> None:
-    used.update(fs.parent(bad.path) for bad in listing.bad if extension(bad.path) in IMAGE_EXTENSIONS)
-    listing.unused = Counter({tree.folder(folder): len(names) for folder, names in tree.images.items()}) - used
-    aside = {
-        tree.shown(folder.partition("/")[0])
-        for folder, place in tree.places.items()
-        if folder and not place.split and not used[tree.folder(folder)]
-    }
-    if aside and any(place.split and used[tree.folder(folder)] for folder, place in tree.places.items()):
-        listing.warnings.append(f"Folders that are in no split are left out: {format_list(sorted(aside))}.")
-    kinds = Counter(extension(name) for names in tree.others.values() for name in names)
-    if pictures := [f"{count:,} .{kind}" for kind, count in kinds.items() if kind in _UNREAD_PICTURES]:
-        listing.warnings.append(f"Files in formats that tfrec does not read are left out: {format_list(pictures)}.")

@@ -52,7 +52,7 @@ def _paths(name: str, value: Any) -> tuple[str, ...]:
 class Inputs(Options):
     """In Python, `masks`, `targets` and `labels` may also be a list that is parallel to a list of image paths."""
 
-    task: str | None = _optional_choice("What the data is for. It settles any doubt that it answers.", *TASKS)
+    task: str | None = _optional_choice("What the data is for. Give it when tfrec finds several readings.", *TASKS)
     masks: Source | None = option(None, "Masks, paired by name. NAME is a folder in each split.", "DIR|PATTERN|NAME")
     targets: Source | None = option(None, "Target images for image-to-image training.", "DIR|PATTERN|NAME")
     with_: Mapping[str, Any] = option(
@@ -111,6 +111,10 @@ class Inputs(Options):
             raise OptionError(
                 f"{option_name('label_separator')} must not be empty; pass none for one label in each cell"
             )
+
+    def changed(self, changes: Mapping[str, Any]) -> "Inputs":
+        """Returns these options with the `changes` that concern them. None restores a default."""
+        return self.take({field.name: getattr(self, field.name) for field in self.declared()} | dict(changes))
 
     @property
     def names_labels(self) -> bool:

@@ -3,27 +3,36 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 from tfrec_cli import fs
-from tfrec_cli.errors import DataError
-from tfrec_cli.images.formats import stem
-from tfrec_cli.sources.command import choose_one, stop
+from tfrec_cli.errors import Doubt, Unproved, Way
+from tfrec_cli.images.formats import extension, stem
+from tfrec_cli.sources.annotations.formats import PANOPTIC, describe_unread, detect_format
 from tfrec_cli.sources.derived import is_binary_mask
-from tfrec_cli.sources.image_sets import listed_splits
-from tfrec_cli.sources.options import Inputs
+from tfrec_cli.sources.inventory import Inventory
+from tfrec_cli.sources.label_tables import join_labels
+from tfrec_cli.sources.line_ups import folder_patterns
 from tfrec_cli.sources.pairing import Fit, with_suffix
-from tfrec_cli.sources.patterns import folder_patterns
+from tfrec_cli.sources.related import are_photos
 from tfrec_cli.sources.role_folders import Match, RoleFolders
-from tfrec_cli.sources.samples import BadFile, Sample, SourceListing
+from tfrec_cli.sources.samples import BadFile, Sample, SourceListing, paths_of
 from tfrec_cli.sources.tree import Tree, escape_pattern
 from tfrec_cli.sources.words import Role, is_role_word, role_of, without_digits
 from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, plural
 
+_MOST_OPENED = 10
 
-def find_pairs(tree: Tree, inputs: Inputs, role: Role) -> SourceListing | None:
-    """Returns None if no folder holds annotations for the images and no option says that one does."""
-    given = inputs.masks if role == "mask" else inputs.targets
+
+def find_pairs(inventory: Inventory, role: Role, stored_as: Role | None = None) -> SourceListing | None:
+    """Pairs images with the files of a `role`. Returns None if no folder holds such, and none is named."""
+    tree, inputs, classes = inventory.tree, inventory.inputs, inventory.classes
+    given, name = inputs.masks if role == "mask" else inputs.targets, stored_as or role
+    # Class folders may have role words for names; a class file that lists them all says so.
+    are_classes = classes and set(map(fs.base_name, tree.images)) <= set(classes.names)
+    if given is None and (inputs.masks is not None or inputs.targets is not None or inputs.names_labels or are_classes):
+        return None
     folders = RoleFolders(tree, role, given, inputs.mask_suffix)
     matches = [match for group in folders.annotations if (match := folders.match(group))]
     if not matches:
@@ -35,12 +44,12 @@ def find_pairs(tree: Tree, inputs: Inputs, role: Role) -> SourceListing | None:
     more += ", and likewise in the other splits" if sum(map(bool, first.fits.values())) > 1 else ""
     found = SourceListing(
         root=tree.root,
-        pictures=("image", role),
-        layout=f"images in {fs.display_path(first.images.folder)} with {role}s in "
+        pictures=("image", name),
+        layout=f"images in {fs.display_path(first.images.folder)} with {name}s in "
         f"{fs.display_path(first.annotations.folder)}{more}",
     )
     for match in matches:
-        _add_samples(found, tree, match, role, inputs.mask_suffix)
+        _add_samples(found, tree, match, name, inputs.mask_suffix)
     for group in folders.annotations:
         # A part whose annotations fit nothing, among parts that pair up, is not passed over in silence.
         if group.name == first.annotations.name and not any(group is match.annotations for match in matches):
@@ -48,7 +57,22 @@ def find_pairs(tree: Tree, inputs: Inputs, role: Role) -> SourceListing | None:
                 BadFile(file.path, f"no image fits this {role}") for files in group.files.values() for file in files
             ]
     found.samples.sort(key=lambda sample: sample.path)
-    return found
+    return join_labels(found, inventory)
+
+
+def prove_masks(inventory: Inventory, listing: SourceListing) -> None:
+    """Raises Unproved if the first few masks are photos, or if a file that tfrec cannot read says what they mean."""
+    inputs = inventory.inputs
+    if "mask" not in listing.pictures or listing.from_annotations or inputs.masks is not None:
+        return
+    if not (inputs.task or inventory.options.get("mask_values")) and are_photos(
+        masks := paths_of(listing.samples, "mask")
+    ):
+        cause = f"The files that would be masks, such as {fs.display_path(masks[0])}, look like photos."
+        raise Unproved(cause, Way("", {"task": "image_to_image"}))
+    for path in [path for path in inventory.tree.side_files() if extension(path) == "json"][:_MOST_OPENED]:
+        if detect_format(path) == PANOPTIC:
+            raise Doubt(describe_unread(path, PANOPTIC))
 
 
 def _refuse_unpaired(folders: RoleFolders, required: bool) -> None:
@@ -62,96 +86,72 @@ def _refuse_unpaired(folders: RoleFolders, required: bool) -> None:
     pairs = [(sole.get(fs.parent(fs.parent(path)), ""), path) for path in theirs]
     if len(sole) > 1 and pairs and all(image for image, _ in pairs):
         images, others = (re.sub(r"(?:/\*)?(/[^/]+)$", r"/{id}\1/*", each) for each in folder_patterns(tree, pairs))
-        gives = "merged masks" if role == "mask" else "pairs"
         cause = f"Each sample in {tree.shown()} has a folder of its own, and its files' names differ."
-        raise stop(cause, {tree.command(images, **{f"{role}s": others}): gives})
+        raise Unproved(cause, Way("merged" * (role == "mask"), {f"{role}s": others}, (images,)))
     taken = {fs.parent(path) for path in theirs}
     ours = [name for f in image_folders or tree.images if tree.folder(f) not in taken for name in tree.images[f][:3]]
-    raise DataError(
+    raise Unproved(
         f"No image in {tree.shown()} pairs with a {role} by name.\n"
         f"  images: {format_list(ours[:3]) or 'none'}\n"
         f"  {role}s: {format_list(map(fs.display_path, theirs[:3])) or 'none found'}\n"
-        f"A {role} needs its image's name, with at most one common prefix or suffix. Rename the files, check "
-        f"{spell(role + 's')} and {spell('mask_suffix')}, or list the pairs in a table with the columns path,{role} "
-        f"for {spell('labels')}. Patterns pair any names: 'a/{{id}}_x.jpg' with {spell(role + 's', 'b/{id}_y.png')}"
+        f"Patterns pair any names: 'a/{{id}}_x.jpg' with {spell(role + 's', 'b/{id}_y.png')}. So does a table with "
+        f"the columns path,{role}, given as {spell('labels')}."
     )
 
 
 def _refuse_ambiguity(tree: Tree, matches: list[Match], role: Role, merge: bool) -> None:
+    """Raises Doubt for several datasets, for several folders of answers, or for several answers to each image."""
+    option = f"{role}s"
     if not merge and len({tuple(map(without_digits, match.images.parent)) for match in matches}) > 1:
-        parents = {fs.display_path(fs.parent(match.images.folder)): match.pairs for match in matches}
-        choices = {tree.command(parent): pairs for parent, pairs in parents.items()}
-        choices[tree.command(**{f"{role}s": matches[0].annotations.name})] = sum(match.pairs for match in matches)
-        raise choose_one(f"{tree.shown()} holds several datasets; the last command merges them.", choices)
-    if not merge and (others := _other_datasets(tree, matches)).total() >= (pairs := sum(m.pairs for m in matches)):
-        own = fs.display_path(fs.common_folder(fs.parent(g.folder) for m in matches for g in (m.images, m.annotations)))
-        choices = {tree.command(tree.shown(folder)): count for folder, count in others.most_common(10)}
-        raise choose_one(f"{tree.shown()} holds several datasets.", {tree.command(own): pairs} | choices)
+        together = Way("all as one", {option: matches[0].annotations.name})
+        # A dataset in the top folder is named by its own folders, which leaves the others out.
+        folders = (
+            m.images.folders | m.annotations.folders if not m.images.parent else {fs.parent(m.images.folder)}
+            for m in matches
+        )
+        parts = (Way("", sources=tuple(map(fs.display_path, sorted(part)))) for part in folders)
+        raise Unproved(f"{tree.shown()} holds several datasets.", together, *parts)
     images = Counter((match.images.parent, match.images.name) for match in matches)
-    rivals = [match for match in matches if images[match.images.parent, match.images.name] > 1]
-    if rivals:
-        choices = {}
-        for match in rivals:
-            unique = (
-                len({other.annotations.parent for other in rivals if other.images.parent == match.images.parent}) == 1
-            )
-            name = match.annotations.name if unique else fs.display_path(match.annotations.folder)
-            choices[tree.command(**{f"{role}s": name})] = match.pairs
-        raise choose_one(f"Several {role} folders fit the same images.", choices)
-    for match in matches:
-        for fits in match.fits.values():
-            if len(fits) > 1:
-                options = {f"{role}s": match.annotations.name} if merge and match.annotations.name else {}
-                commands = {
-                    _suffix_command(tree, match, fit, role, options): plural(len(fit.pairs), "image") for fit in fits
-                }
-                merging = _merging_commands(tree, fits) if role == "mask" else {}
-                where = fs.display_path(match.annotations.folder)
-                raise stop(f"Each image has {len(fits)} {role}s in {where}.", commands | merging)
+    if rivals := [match.annotations for match in matches if images[match.images.parent, match.images.name] > 1]:
+        names = Counter(group.name for group in rivals)
+        by_name = len(rivals) == len(names) or len(images) > 1
+        ways = (Way("", {option: group.name if by_name else fs.display_path(group.folder)}) for group in rivals)
+        raise Doubt(f"Several {role} folders fit the same images.", *ways)
+    for match, fits in ((found, fits) for found in matches for fits in found.fits.values() if len(fits) > 1):
+        folder = fs.display_path(match.annotations.folder)
+        named = {option: match.annotations.name} if merge and match.annotations.name else {}
+        changes = (
+            {option: f"{folder}/**/{cut.prefix}*"} if cut.prefix else {**named, "mask_suffix": cut.suffix}
+            for cut, _ in fits
+        )
+        merging = _merging_ways(tree, fits) if role == "mask" else ()
+        raise Doubt(
+            f"Each image has {len(fits)} {role}s in {folder}.", *merging, *(Way("", change) for change in changes)
+        )
 
 
-def _other_datasets(tree: Tree, matches: list[Match]) -> Counter[str]:
-    """Counts the images in top folders that have no part in the pairs, if those have a top folder of their own."""
-    tops = {group.parent[:1] for match in matches for group in (match.images, match.annotations)}
-    others: Counter[str] = Counter()
-    for folder, place in tree.places.items() if () not in tops else ():
-        if place.parts and place.parts[:1] not in tops and place.split != "test":
-            others[folder.partition("/")[0]] += len(tree.images[folder])
-    return others
-
-
-def _suffix_command(tree: Tree, match: Match, fit: Fit, role: Role, options: dict[str, str]) -> str:
-    if fit.cut.prefix:
-        return tree.command(**{f"{role}s": f"{fs.display_path(match.annotations.folder)}/**/{fit.cut.prefix}*"})
-    return tree.command(**options, mask_suffix=fit.cut.suffix)
-
-
-def _merging_commands(tree: Tree, fits: list[Fit]) -> dict[str, str]:
-    """Returns the commands that merge each image's masks, as classes or as one, if they are binary."""
+def _merging_ways(tree: Tree, fits: list[Fit]) -> Iterator[Way]:
+    """Yields the ways that merge each image's masks, as classes or as one, if they are binary."""
     suffixes = [fit.cut.suffix for fit in fits]
     if not all(suffixes) or not all(is_binary_mask(fit.pairs[0][1][0]) for fit in fits):
-        return {}
+        return
     start = re.sub(r"[^\W_]*$", "", os.path.commonprefix(suffixes))  # noqa: RUF071 (not of paths)
     end = re.sub(r"^[^\W_]*", "", os.path.commonprefix([text[len(start) :][::-1] for text in suffixes])[::-1])  # noqa: RUF071
     (image, *_), (mask, *_) = fits[0].pairs[0]
     shared = stem(fs.base_name(mask)).removesuffix(suffixes[0])
-    return {
-        _pattern_command(tree, image, mask, shared, escape_pattern(start) + middle + escape_pattern(end)): gives
-        for middle, gives in (("{label}", "a class for each"), ("*", "merged into one class"))
-    }
+    for middle, meaning in (("{label}", "a class for each"), ("*", "merged into one class")):
+        yield _pattern_way(tree, meaning, image, mask, shared, escape_pattern(start) + middle + escape_pattern(end))
 
 
-def _pattern_command(tree: Tree, image: str, mask: str, shared: str, suffix: str) -> str:
-    """Returns the command that pairs files as this image and mask, whose names both have `shared`."""
+def _pattern_way(tree: Tree, meaning: str, image: str, mask: str, shared: str, suffix: str) -> Way:
+    """Returns the way that pairs files as this image and mask, whose names both have `shared`."""
     before, _, after = stem(fs.base_name(image)).partition(shared)
     names = f"{escape_pattern(before)}{{id}}{escape_pattern(after)}.*", f"{{id}}{suffix}.*"
     images, masks = map(fs.join, folder_patterns(tree, [(image, mask)]), names)
-    return tree.command(images, masks=masks)
+    return Way(meaning, {"masks": masks}, (images,))
 
 
 def _add_samples(found: SourceListing, tree: Tree, match: Match, role: Role, suffix: str | None) -> None:
-    stems = {file.stem for files in match.images.files.values() for file in files}
-    listed = listed_splits(tree, match.images.parent, stems, found)
     paired: dict[str, str] = {}  # each annotation's image
     alone = []
     for split, files in match.images.files.items():
@@ -159,18 +159,14 @@ def _add_samples(found: SourceListing, tree: Tree, match: Match, role: Role, suf
         pair_of = {image: (images, annotations) for images, annotations in pairs for image in images}
         paired |= {annotation: images[0] for images, annotations in pairs for annotation in annotations}
         for file in files:
-            if (own_split := listed.get(file.stem) if listed else split or "") is None:
-                continue
             images, annotations = pair_of.get(file.path, ([], []))
             if len(images) > 1 or len(annotations) > 1:
                 names = format_list(map(fs.base_name, images + annotations))
                 found.bad.append(BadFile(file.path, f"its name pairs in more than one way ({names})"))
             else:
-                found.samples.append(Sample(file.path, own_split, {role: annotations[0]} if annotations else {}))
+                found.samples.append(Sample(file.path, split or "", {role: annotations[0]} if annotations else {}))
                 alone += [] if annotations else [file.path]
-    if listed:
-        return
-    files = [file for own in match.annotations.files.values() for file in own]
+    files = [file for files in match.annotations.files.values() for file in files]
     orphans = [
         file.path for file in (files if suffix is None else with_suffix(files, suffix)) if file.path not in paired
     ]
@@ -180,14 +176,14 @@ def _add_samples(found: SourceListing, tree: Tree, match: Match, role: Role, suf
 
 
 def _refuse_second_masks(tree: Tree, unpaired: list[str], image_of: dict[str, str]) -> None:
-    """Leaving out `a_mask_1.png` as a bad file would keep `a_mask.png` as the whole truth."""
+    """Raises Doubt for `a_mask_1.png` beside `a_mask.png`. Skipping it as a bad file would lose a part of the truth."""
     masks = {stem(path): path for path in image_of}
     for path in unpaired:
         if first := masks.get(re.sub(r"[-_. ]\(?\d{1,2}\)?$", "", stem(path))):
             image = image_of[first]
             shared = stem(fs.base_name(image))
             if suffix := stem(fs.base_name(first)).partition(shared)[2]:
-                raise stop(
+                raise Doubt(
                     f"{fs.display_path(path)} is a second mask of {fs.display_path(image)}.",
-                    {_pattern_command(tree, image, first, shared, escape_pattern(suffix) + "*"): "merged masks"},
+                    _pattern_way(tree, "merged", image, first, shared, escape_pattern(suffix) + "*"),
                 )

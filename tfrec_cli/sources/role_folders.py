@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tfrec_cli import fs
-from tfrec_cli.errors import DataError
-from tfrec_cli.sources.command import stop
+from tfrec_cli.errors import DataError, Unproved, Way
 from tfrec_cli.sources.options import Source
 from tfrec_cli.sources.pairing import File, Fit, as_files, find_fits, with_suffix
 from tfrec_cli.sources.tree import Tree, as_paths, list_tree
 from tfrec_cli.sources.words import Parts, Place, Role, is_role_word, places, role_of, words
 from tfrec_cli.spelling import spell
-from tfrec_cli.text import plural, printable
+from tfrec_cli.text import printable
 
 
 @dataclass
@@ -28,10 +27,13 @@ class Group:
         return sum(map(len, self.files.values()))
 
     @property
+    def folders(self) -> set[str]:
+        """Its role folder in each split, as an absolute path."""
+        return {fs.parent(files[0].path).removesuffix("/" + files[0].below) for files in self.files.values() if files}
+
+    @property
     def folder(self) -> str:
-        """One of its role folders, the train split's if there is one, as an absolute path."""
-        file = next(file for files in (self.files.get("train", []), *self.files.values()) for file in files)
-        return fs.parent(file.path).removesuffix("/" + file.below)
+        return min(self.folders, key=lambda folder: ("train" not in folder.lower(), folder))
 
 
 class Match(NamedTuple):
@@ -144,7 +146,11 @@ class RoleFolders:
         if annotations.name and len(self.annotations) <= 8 and all(role_of(group.name) != "image" for group in beside):
             roles = {folder: list(map(role_of, self.places[folder].parts)) for folder in self._below[()]}
             yield self._image_groups(
-                {folder: len(own) - 1 - own[::-1].index("image") for folder, own in roles.items() if "image" in own}
+                {
+                    folder: len(found) - 1 - found[::-1].index("image")
+                    for folder, found in roles.items()
+                    if "image" in found
+                }
             )
 
     def match(self, annotations: Group) -> Match | None:
@@ -177,17 +183,12 @@ class RoleFolders:
             fits[split] = find_fits(ours, theirs, self.suffix) or find_fits(_level(ours), _level(theirs), self.suffix)
         return Match(images, annotations, fits)
 
-    def _several_image_folders(self, matches: list[Match]) -> DataError:
+    def _several_image_folders(self, matches: list[Match]) -> Unproved:
         folder = fs.display_path(matches[0].annotations.folder)
-        commands = {
-            self.tree.command(fs.display_path(match.images.folder), **{f"{self.role}s": folder}): match.pairs
-            for match in matches
-        }
-        ways = {command: plural(count, "image") for command, count in commands.items()}
+        ways = [Way("", {f"{self.role}s": folder}, (fs.display_path(match.images.folder),)) for match in matches]
         further = {f"image_{n}": match.images.name for n, match in enumerate(matches[1:], 2)}
-        if all(further.values()) and not self.tree.command.options.get("with_"):
-            ways[self.tree.command(with_=further)] = "all as one sample"
-        return stop(f"Several folders of images fit the {self.role}s in {folder}.", ways)
+        together = [Way("all as one sample", {"with_": further})] if all(further.values()) else []
+        return Unproved(f"Several folders of images fit the {self.role}s in {folder}.", *ways, *together)
 
 
 def _ends_in_mask_word(name: str) -> bool:

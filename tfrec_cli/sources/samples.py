@@ -8,12 +8,15 @@ from typing import Any, NamedTuple, cast
 import msgspec
 
 from tfrec_cli.classes.table import ClassTable
+from tfrec_cli.errors import DataError, Doubt, Way
 from tfrec_cli.schema.feature import ColumnType
 from tfrec_cli.schema.label import Label
 from tfrec_cli.schema.schema import Task
 from tfrec_cli.sources.command import Command
+from tfrec_cli.text import plural
 
 DEFAULT_SPLIT = "train"
+_FEW_BAD, _FEW_SHARE = 2, 0.1  # so many bad files are few, as is this share of the good ones
 
 
 class DerivedFile(str):
@@ -68,6 +71,8 @@ class BadFile(NamedTuple):
 
 @dataclass(kw_only=True)
 class SourceListing:
+    """One reading of a source: which files it uses as what."""
+
     root: str  # records name their files relative to this
     layout: str  # how the source was read, in words
     samples: list[Sample] = field(default_factory=list)  # those of unlabelled splits come last
@@ -76,6 +81,7 @@ class SourceListing:
     columns: dict[str, ColumnType] = field(default_factory=dict)  # those that are stored and not predicted
     labelled: bool = False  # samples have a class label
     label_column: str = ""  # the table and column that the labels were typed into, in words
+    label_heading: str = ""  # that column's own name
     classes: ClassTable | None = None  # of the label, once its names are numbered
     multilabel: bool = False
     has_boxes: bool = False  # labelled samples have an Annotation as "boxes", and `classes` are its objects'
@@ -86,6 +92,14 @@ class SourceListing:
     grouped_by: list[str] = field(default_factory=list)  # what gave the samples' groups, in words
     column_uses: dict[str, str] = field(default_factory=dict)  # what each column of a table became
     command: Command = field(default_factory=Command)
+    way: Way = field(default_factory=Way)  # the options that say this reading outright
+    declared: dict[str, str] = field(default_factory=dict)  # the split that data.yaml gives each image
+    backgrounds: dict[str, Mapping[str, Any]] = field(default_factory=dict)  # for images without an annotation file
+    omitted: set[str] = field(default_factory=set)  # pictures that the source itself sets aside
+    unanswered: int = 0  # how many of the bad files only lack their answer, or their image
+    alternatives: list[Doubt] = field(default_factory=list)  # other readings, which become warnings with a command
+    others: list[tuple[Way, str, int]] = field(default_factory=list)  # those that work, with their task and records
+    inventory: list[str] = field(default_factory=list)  # in a dry run: the families of files, and what each became
     bad: list[BadFile] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -95,6 +109,21 @@ class SourceListing:
     @property
     def all_pictures(self) -> tuple[str, ...]:
         return "image", *self.further, *self.pictures[1:]
+
+    def stop(self, cause: str, ways: Iterable[Way], count: int | None = None, ending: str = "") -> DataError:
+        """Returns the error that offers ways which keep this reading, and then the other readings."""
+        count = count or len(self.samples)
+        tried = [(way._replace(meaning=f"{plural(count, 'image')}, {way.meaning}"), self.task, count) for way in ways]
+        return self.command.stop(cause, [*tried, *self.others], ending)
+
+    def are_few(self, bad: Sequence[BadFile], good: int) -> bool:
+        """Returns whether bad files are mishaps that may be skipped, and no sign of a wrong reading."""
+        # A table whose rows name absent images is one bad file, and loses no picture.
+        damaged = len({file.path for file in bad}) - self.unanswered
+        return good > 0 and self.unanswered <= good and damaged <= max(_FEW_BAD, _FEW_SHARE * good)
+
+    def used_files(self) -> set[str]:
+        return {path for sample in self.samples for path in sample.files(self.further)}
 
     def distinct_values(self) -> list[dict[str, Any]]:
         """Returns each mapping of values once. Changing one changes all the samples that share it."""

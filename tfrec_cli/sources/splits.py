@@ -1,159 +1,143 @@
-"""Gives every sample its split and its groups, and sets unlabelled splits apart."""
+"""Reads the splits that a source declares outside its folders: in a table's column, in data.yaml, or in lists."""
 
 from collections import defaultdict
-from collections.abc import Hashable
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import combinations
 
 from tfrec_cli import fs
-from tfrec_cli.dataset.splits import SPLITS, split_name, split_of_folder
+from tfrec_cli.dataset.splits import split_of_folder
+from tfrec_cli.errors import DataError, Doubt, Way
 from tfrec_cli.images.formats import stem
+from tfrec_cli.sources.inventory import Inventory
 from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Sample, SourceListing
-from tfrec_cli.sources.tables.find import ReadTable, Tables
-from tfrec_cli.sources.tables.samples import in_two_splits, row_files, row_groups
-from tfrec_cli.sources.tree import Tree, fixed_folder
-from tfrec_cli.sources.twins import names_pair_up
-from tfrec_cli.text import format_list, plural
+from tfrec_cli.sources.tables.find import IMAGE_SETS, ReadTable
+from tfrec_cli.sources.tables.parts import file_splits
+from tfrec_cli.sources.words import is_held_out, named_split, split_in
+from tfrec_cli.text import format_list
 
-_ROBOFLOW = ".rf."  # names that agree before this are augmented copies of one picture
-
-
-def apply_side_tables(listing: SourceListing, tables: Tables) -> None:
-    """Takes splits and groups from the tables that give no labels, and splits from lists such as `train.txt`."""
-    unused = [each for each in tables.nearby if each.table.path not in listing.inputs or each.columns.has_boxes]
-    splits: dict[str, str] = {}
-    groups: dict[str, tuple[Hashable, ...]] = {}
-    for table, columns in unused:
-        gives_splits = columns.split is not None and not splits and table.path not in listing.inputs
-        if columns.groups or gives_splits:
-            rows = [
-                (row, split, found[0])
-                for row, split, found in zip(table.rows, *row_files(table, columns, tables.index), strict=True)
-                if len(found) == 1
-            ]
-            groups |= {path: groups.get(path, ()) + row_groups(table, columns, row) for row, _, path in rows}
-            listing.grouped_by += map(table.name_of, columns.groups)
-            uses = replace(columns, labels=[], pictures={}).uses(table)
-            listing.column_uses |= {
-                n: use for n, use in uses.items() if use != "unused" or n not in listing.column_uses
-            }
-            if gives_splits:
-                splits = {path: split for _, split, path in rows}
-                listing.notes.append(f"Splits follow {fs.display_path(table.path)}.")
-                if not (columns.labels or columns.candidates):
-                    listing.inputs.add(table.path)
-    if not any("ImageSets" in path for path in listing.inputs) and "split" not in listing.column_uses.values():
-        splits = _from_lists(listing, tables)
-    if splits:
-        known, named = {path for sample in listing.samples for path in sample.files()}, set(splits.values())
-        kept = (sample for sample in listing.samples if sample.path in splits or sample.split not in ("", *named))
-        listing.samples = [sample.replace(split=splits.get(sample.path, sample.split)) for sample in kept]
-        empty = named - {sample.split for sample in listing.samples}
-        listing.samples += [
-            Sample(path, split) for path, split in splits.items() if split in empty and path not in known
-        ]
-    if groups:
-        listing.samples = [each.replace(groups=each.groups + groups.get(each.path, ())) for each in listing.samples]
+_Claims = Mapping[str, Iterable[str]]  # by table: the split that each row claims
 
 
-def _from_lists(listing: SourceListing, tables: Tables) -> dict[str, str]:
-    """Returns each listed image's split, if one folder has a list for each of several splits."""
-    by_folder: dict[str, list[tuple[str, ReadTable]]] = defaultdict(list)
-    for each in filter(None, (tables.given, *tables.nearby)):
-        name = stem(fs.base_name(each.table.path))
-        if split := split_of_folder(name):
-            by_folder[fs.parent(each.table.path)].append((split, each))
-    readings = []
-    for lists in by_folder.values():
-        if any(split == "train" for split, _ in lists):
-            lists = [(split, each) for split, each in lists if split != "trainval"]
-        named = {"train" if split == "trainval" else split_name(split): each for split, each in lists}
-        if len(named) == len(lists) > 1 and not listing.inputs.issuperset(each.table.path for each in named.values()):
-            readings.append(named)
-    if len(readings) != 1:
-        return {}
-    listed: dict[str, tuple[str, str]] = {}
-    for split, (table, columns) in readings[0].items():
-        for row, found in zip(table.rows, row_files(table, columns, tables.index)[1], strict=True):
-            if len(found) == 1 and (first := listed.setdefault(found[0], (split, table.where(row))))[0] != split:
-                raise in_two_splits(f"{first[1]} and {table.where(row)}", found[0], first[0], split)
-        if not columns.annotates:
-            listing.inputs.add(table.path)
-    listing.notes.append(
-        f"Splits follow {format_list(fs.display_path(each.table.path) for each in readings[0].values())}."
-    )
-    return {path: split for path, (split, _) in listed.items()}
-
-
-def settle_splits(listing: SourceListing, tree: Tree | None) -> None:
-    """Names the split of samples that have none. Beside a train split they are left out, so nothing falls into it."""
-    named = {sample.split for sample in listing.samples}
-    if "" in named:
-        own = (
-            {split_of_folder(fs.base_name(fs.absolute(fixed_folder(each)))) for each in tree.sources} if tree else set()
-        )
-        default = split_name(own.pop() or DEFAULT_SPLIT) if len(own) == 1 and named == {""} else DEFAULT_SPLIT
-        if default in named:
-            listing.samples = [each for each in listing.samples if each.split]
-        for each in listing.samples:
-            each.split = each.split or default
-    if tree and (
-        odd := sorted({place.split or "train" for place in tree.places.values()} & named - set(SPLITS.values()))
-    ):
-        listing.notes.append(
-            f"Folders laid out like the splits beside them are splits of their own: {format_list(odd)}."
-        )
-
-
-def add_unlabelled_splits(listing: SourceListing, tree: Tree) -> None:
-    """Adds the images of each split folder that the reading has left wholly aside."""
-    if listing.from_annotations:  # that reading knows which splits have no annotation files
+def join_declared_splits(listing: SourceListing, inventory: Inventory) -> None:
+    """Moves each image into the split that is declared for it. Where train is declared, other images are omitted."""
+    tables, known = inventory.tables, {sample.path for sample in listing.samples}
+    read = sorted(tables.read_all(listing.inputs), key=lambda read: read.path not in listing.inputs)
+    with_column = [each for each in read if each.columns.split is not None]
+    with_column = [each for each in with_column if each.path in listing.inputs] or with_column[:1]
+    lists = _lists(listing, inventory)
+    declared = _claimed(listing, {**lists, **{each: each.splits for each in with_column}}, known) | listing.declared
+    if not declared:
         return
-    used = {fs.parent(sample.path) for sample in listing.samples} | {fs.parent(bad.path) for bad in listing.bad}
-    taken = {sample.split for sample in listing.samples} | {
-        place.split for f, place in tree.places.items() if tree.folder(f) in used
-    }
-    for folder, place in tree.places.items():
-        if place.split and place.split not in taken:
-            listing.samples += (Sample(path, place.split) for path in tree.paths(folder))
+    files = [each.path for each in dict.fromkeys((*with_column, *lists))]
+    if unread := [path for path in files if path not in listing.inputs]:
+        listing.notes.append(f"Splits follow {format_list(map(fs.display_path, sorted(files)))}.")
+    named, used = set(declared.values()), listing.used_files() if unread or listing.declared else known
+    trains = any(
+        DEFAULT_SPLIT in lists.get(each, ()) or each in with_column
+        for each in (*lists, *with_column)
+        if each.path in unread
+    )
+    if DEFAULT_SPLIT in named and (trains or listing.declared):
+        tree = inventory.tree
+        omitted = {path for path in tree.all_paths() if path not in declared and tree.split_of(path) in ("", *named)}
+        listing.omitted |= omitted
+        listing.bad = [bad for bad in listing.bad if bad.path not in omitted]
+        listing.samples = [sample for sample in listing.samples if sample.path not in omitted]
+    for sample in listing.samples:
+        sample.split = declared.get(sample.path, sample.split)
+    empty = named - {sample.split for sample in listing.samples}
+    listing.samples += [Sample(path, split) for path, split in declared.items() if split in empty and path not in used]
+    listing.inputs.update(
+        each.path
+        for each in (*lists, *with_column)
+        if not (each.columns.labels or each.columns.candidates or each.columns.has_boxes)
+    )
 
 
-def set_unlabelled_apart(listing: SourceListing, tree: Tree | None) -> None:
-    """A split in which no sample is annotated is unlabelled. In other splits such samples are bad files."""
-    needed = [*listing.pictures[1:], *listing.answers, *(["label"] if listing.labelled else [])]
-    needed += ["boxes"] if listing.has_boxes else []
-    annotated = {sample.split for sample in listing.samples if needed and needed[0] in sample.values}
-    if not annotated and needed and listing.samples:
-        annotated = {sample.split for sample in listing.samples}
-    kept, apart, no_labels = [], defaultdict(list), {"label": ()}
-    for sample in listing.samples if needed else ():
-        lacking = [name for name in needed if name not in sample.values]
-        if sample.split not in annotated:
-            apart[sample.split].append(sample.replace(values={}))
-        elif lacking == ["label"] and listing.multilabel:
-            kept.append(sample.replace(values={**sample.values, **no_labels} if sample.values else no_labels))
-        elif lacking:
-            what = "answer" if listing.answers else lacking[0]
-            reason = "it is in no class folder" if what == "label" and not listing.label_column else f"it has no {what}"
-            listing.bad.append(BadFile(sample.path, reason))
-        else:
-            kept.append(sample)
-    for split, samples in apart.items():
-        lacks = "annotation" if listing.from_annotations else "answer" if listing.answers else needed[0]
-        what = f"The {split} split ({plural(len(samples), 'image')}) has no {lacks}s"
-        if tree and names_pair_up(tree.only({sample.path for sample in samples})):
-            listing.warnings.append(f"{what}, and its files pair up by name, so it is left out.")
-        else:
-            kept += samples
-            listing.unlabelled.add(split)
-            (listing.notes if split == "test" else listing.warnings).append(f"{what}, and is stored unlabelled.")
-    listing.samples = kept if needed else listing.samples
+def _claimed(
+    listing: SourceListing, claims: Mapping[ReadTable, Iterable[str]], known: Collection[str]
+) -> dict[str, str]:
+    """Returns the split of each image that a row names. Raises DataError for one that is named in two."""
+    first: dict[str, tuple[str, ReadTable, int]] = {}
+    for read, splits in claims.items():
+        for row, split, image in zip(read.table.rows, splits, read.images_among(known), strict=True):
+            if not image and split != "test" and read.is_image_set:  # test images are a download of their own
+                listing.bad.append(BadFile(read.path, f"line {row.line}: {row.cells[0]} is not among the images"))
+            elif image and split and (other := first.setdefault(image, (split, read, row.line)))[0] != split:
+                if other[1].columns.split is None and read.columns.split is not None:  # a column says more than a name
+                    first[image] = split, read, row.line
+                    continue
+                raise DataError(
+                    f"{fs.display_path(other[1].path)}, line {other[2]} and {read.table.where(row)} put "
+                    f"{fs.display_path(image)} into both {other[0]} and {split}. That leak makes scores too high: "
+                    "remove one of the rows."
+                )
+    return {image: split for image, (split, _, _) in first.items()}
 
 
-def group_roboflow_copies(listing: SourceListing) -> None:
-    if any(_ROBOFLOW in sample.path for sample in listing.samples):
-        listing.grouped_by.append(f"names that agree before {_ROBOFLOW}")
-        names = (fs.base_name(sample.path).rpartition(_ROBOFLOW)[0] for sample in listing.samples)
-        pairs = zip(listing.samples, names, strict=True)
-        listing.samples = [
-            each.replace(groups=(*each.groups, (_ROBOFLOW, name))) if name else each for each, name in pairs
-        ]
+def _lists(listing: SourceListing, inventory: Inventory) -> dict[ReadTable, list[str]]:
+    """Returns the tables whose file names give their rows a split, each with the split of every row."""
+    known = {sample.path for sample in listing.samples}
+    groups = []
+    for tables in _list_groups(listing, inventory):
+        images = {path: set(filter(None, read.images_among(known))) for path, read in tables.items()}
+        splits = {path: split for path, split in file_splits(images).items() if split}
+        # A lone list of train says nothing new, and a lone label table is named for its use, not for a split.
+        if len(set(splits.values())) > 1 or any(
+            tables[path].is_image_set or (split != DEFAULT_SPLIT and path not in listing.inputs)
+            for path, split in splits.items()
+        ):
+            groups.append({path: (tables[path], split, images[path]) for path, split in splits.items()})
+    rivals = [pair for pair in combinations(groups, 2) if _disagree(*pair)]
+    if rivals and any(not sample.split for sample in listing.samples):
+        folders = sorted({inventory.tree.shown(folder.partition("/")[0]) for folder in inventory.tree.images})
+        others = [path for path in listing.inputs if fs.parent(path) == inventory.tree.root and not named_split(path)]
+        ways = (Way("", sources=(*folders, *map(fs.display_path, (*others, *group)))) for group in groups)
+        files = format_list(fs.display_path(min(group)) for group in rivals[0])
+        raise Doubt(f"Several sets of lists divide the images differently, such as those with {files}.", *ways)
+    claims = {}
+    for group in () if rivals else groups:
+        held_out = {image for _, split, images in group.values() if split != DEFAULT_SPLIT for image in images}
+        for path, (read, split, _) in group.items():
+            rows = read.images_among(known)
+            if named_split(path):
+                claims[read] = [split] * len(rows)
+            elif split == DEFAULT_SPLIT:  # trainval, which stands in for a missing train
+                claims[read] = ["" if image in held_out else split for image in rows]
+            else:
+                claims[read] = [inventory.tree.split_of(image) or split for image in rows]
+    return claims
+
+
+def _disagree(*groups: Mapping[str, tuple[ReadTable, str, set[str]]]) -> bool:
+    ours, theirs = ({image: split for _, split, images in group.values() for image in images} for group in groups)
+    return any(theirs.get(image, split) != split for image, split in ours.items())
+
+
+def _list_groups(listing: SourceListing, inventory: Inventory) -> Iterator[dict[str, ReadTable]]:
+    """Yields the lists of each folder. Where it has several for one split, each variant of the names is a group."""
+    tables, by_folder = inventory.tables, defaultdict[str, dict[str, ReadTable]](dict)
+    wanted = "Main" if listing.from_annotations or "mask" not in listing.pictures else "Segmentation"
+    labelling = {read.path for read in tables.read_all(listing.inputs) if read.columns.annotates} & listing.inputs
+    for path in dict.fromkeys((*tables.side_files, *labelling)):
+        name, folder = stem(fs.base_name(path)), fs.parent(path)
+        is_for_another_task = (
+            fs.base_name(fs.parent(folder)) == IMAGE_SETS
+            and fs.base_name(folder) != wanted
+            and folder != inventory.tree.root
+        )
+        if (split_of_folder(name) or is_held_out(name) or path in labelling) and not is_for_another_task:
+            if read := tables.read(path):
+                by_folder[fs.parent(min(labelling)) if path in labelling else folder][path] = read
+            elif named_split(path) and path not in listing.inputs and fs.file_size(path):
+                listing.alternatives.append(
+                    Doubt(f"{fs.display_path(path)} names none of the images, so it gives no split.")
+                )
+    for lists in by_folder.values():
+        variants = defaultdict[str, dict[str, ReadTable]](dict)
+        for path, read in lists.items():
+            variants[split_in(stem(fs.base_name(path)))[1] if named_split(path) else ""][path] = read
+        named = list(filter(None, map(named_split, lists)))
+        most = max(len(set(map(named_split, variant))) for variant in variants.values())
+        is_plain = len(set(named)) == len(named)
+        yield from [lists] if is_plain else (v for v in variants.values() if len(set(map(named_split, v))) == most)

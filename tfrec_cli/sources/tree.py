@@ -3,8 +3,8 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, compress
 
@@ -12,7 +12,6 @@ from tfrec_cli import fs
 from tfrec_cli.dataset.manifest import MANIFEST_NAME
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.images.formats import IMAGE_EXTENSIONS, SNIFF_BYTES, extension, sniff, stem
-from tfrec_cli.sources.command import Command
 from tfrec_cli.sources.options import Source
 from tfrec_cli.sources.words import Place, places
 
@@ -41,7 +40,6 @@ class Tree:
     others: dict[str, list[str]]
     places: dict[str, Place]  # by folder of images
     sources: tuple[str, ...]  # as the user gave them
-    command: Command = field(default_factory=Command)
 
     def folder(self, folder: str) -> str:
         return fs.join(self.root, folder)
@@ -68,6 +66,14 @@ class Tree:
     def stems(self) -> set[str]:
         return {stem(name) for names in self.images.values() for name in names}
 
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.images.values()))
+
+    def side_files(self) -> Iterator[str]:
+        """Yields the paths of the files that are no images."""
+        return (fs.join(self.folder(folder), name) for folder, names in self.others.items() for name in names)
+
     def only(self, paths: Collection[str]) -> "Tree":
         """Returns the tree with just these of its images."""
         kept = {
@@ -80,6 +86,9 @@ class Tree:
     def pattern(self, below: str) -> str:
         """Returns a pattern for `below`, which is relative to the root."""
         return fs.join(escape_pattern(self.shown()), below)
+
+
+Lister = Callable[[tuple[str, ...], bool], Tree]  # `list_tree` with a memory
 
 
 def escape_pattern(text: str) -> str:

@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from tfrec_cli.dataset.splits import SPLITS, split_name
+from tfrec_cli import fs
+from tfrec_cli.dataset.splits import SPLITS, split_name, split_of_folder
+from tfrec_cli.images.formats import stem
 from tfrec_cli.text import split_words
 
 Parts = tuple[str, ...]
@@ -17,7 +19,8 @@ _ROLE_WORDS: dict[Role, str] = {
     "gtcoarse groundtruth manual segmentationclass trimaps",
     "target": "targets",
 }
-_HELD_OUT = {"dev", "eval", "evaluation", "holdout", "heldout"}  # beside train, these show that it is a split
+# Beside train, a word like these shows that both are splits: `holdout`, `valide`, `testset`.
+_HELD_OUT = re.compile(r"dev|holdout|heldout|(eval|valid|test).+|eval")
 _ROLES = {word: role for role, words in _ROLE_WORDS.items() for word in words.split()}
 _GLUED = re.compile(rf"\b({'|'.join(SPLITS)})({'|'.join(_ROLES)})\b")
 
@@ -39,7 +42,7 @@ def is_role_word(name: str) -> bool:
 
 
 def is_held_out(name: str) -> bool:
-    return not _HELD_OUT.isdisjoint(words(name))
+    return any(word not in SPLITS and _HELD_OUT.fullmatch(word) for word in words(name))
 
 
 def split_in(name: str) -> tuple[str | None, str]:
@@ -53,6 +56,22 @@ def split_in(name: str) -> tuple[str | None, str]:
 
 def without_digits(name: str) -> str:
     return re.sub(r"\d+", "", name).casefold()
+
+
+def only_numbered(names: Iterable[str]) -> bool:
+    """Returns whether names such as `part1` and `part2` only number something."""
+    stems = set(map(without_digits, names))
+    return len(stems) == 1 and stems != {""}
+
+
+def named_split(path: str) -> str:
+    """Returns the split that a file's name mentions, as `val_labels.csv` does, or ""."""
+    return split_in(stem(fs.base_name(path)))[0] or ""
+
+
+def folder_split(path: str, root: str) -> str:
+    """Returns the split that a file's folders below `root` name, or ""."""
+    return next(map(split_name, filter(None, map(split_of_folder, fs.relative(path, root).split("/")[:-1]))), "")
 
 
 class Place(NamedTuple):
@@ -73,8 +92,8 @@ def places(folders: Iterable[str]) -> dict[str, Place]:
 
     def place(parts: Parts) -> Place:
         for depth, name in enumerate(parts):
-            if own := splits[parts[:depth]].get(name):
-                return Place(own.split, (*parts[:depth], *own.parts, *parts[depth + 1 :]))
+            if found := splits[parts[:depth]].get(name):
+                return Place(found.split, (*parts[:depth], *found.parts, *parts[depth + 1 :]))
         return Place(None, parts)
 
     return {folder: place(parts) for folder, parts in paths.items()}
@@ -82,7 +101,7 @@ def places(folders: Iterable[str]) -> dict[str, Place]:
 
 def _split_folders(siblings: dict[str, list[Parts]]) -> dict[str, Place]:
     """Returns those of one folder's subfolders that are splits. `siblings` has the folders of images below each."""
-    named = {name: own for name in siblings if (own := split_in(name))[0]}
+    named = {name: mention for name in siblings if (mention := split_in(name))[0]}
     by_rest = defaultdict(set)
     for split, rest in named.values():
         by_rest[without_digits(rest)].add(split)
@@ -112,7 +131,7 @@ def _split_folders(siblings: dict[str, list[Parts]]) -> dict[str, Place]:
 
 
 def _without(name: str, rest: str) -> str:
-    """Returns what stands in `name` where a split's folder has its split word, or "" if the `rest` differs."""
+    """Removes the words that split folders share: `seg_dev` gives `dev`. Returns "" if `name` lacks them."""
     glued, rest = "".join(words(name)), rest.replace("_", "")
     return name if not rest else glued.replace(rest, "", 1) if rest in glued else ""
 
@@ -121,5 +140,5 @@ def _alike(ours: list[Parts], theirs: list[Parts]) -> bool:
     """Returns whether two folders hold their images at the same depths, and mostly under the same names."""
     if set(map(len, ours)) != set(map(len, theirs)):
         return False
-    own, known = ({without_digits(name) for parts in each for name in parts} for each in (ours, theirs))
-    return 2 * len(own & known) >= len(own)
+    names, known = ({without_digits(name) for parts in side for name in parts} for side in (ours, theirs))
+    return 2 * len(names & known) >= len(names)

@@ -1,5 +1,6 @@
 """Reads COCO JSON."""
 
+from collections import Counter
 from typing import Any
 
 import msgspec
@@ -44,6 +45,7 @@ class _Object(msgspec.Struct, gc=False):
     category_id: Any = None
     bbox: Any = None
     iscrowd: Any = 0
+    keypoints: msgspec.Raw = msgspec.Raw()
     segmentation: msgspec.Raw = msgspec.Raw()  # most of a file, and decoded only for masks
 
 
@@ -61,6 +63,10 @@ def read_coco(path: str, paints: bool) -> Document | None:
     names = {_key(category.id): object_class(category.name) for category in file.categories}
     if len(names) < len(file.categories):
         raise Invalid("several categories have the same id")
+    has_parent = _starts_with_parent(file.categories)
+    repeats = Counter(list(names.values())[has_parent:])
+    namesakes = {id_: f"{name} ({id_})" for id_, name in list(names.items())[has_parent:] if repeats[name] > 1}
+    given, names = names, names | namesakes
     entries, used, located = _entries(document, file.images), set(), not file.annotations
     decode, unknown = msgspec.json.Decoder(_Object).decode, Entry(path, ())
     for at, raw in enumerate(file.annotations, 1):
@@ -70,6 +76,7 @@ def read_coco(path: str, paints: bool) -> Document | None:
             raise Invalid(f"object {at}: {error}") from error  # its image is not known, so any may lack it
         has_outline = bool(bytes(each.segmentation).strip(_NOTHING))
         document.has_outlines |= has_outline
+        document.has_points |= bool(bytes(each.keypoints).strip(_NOTHING + b"0.,"))
         located |= has_outline or each.bbox is not None
         entry = entries.get(_key(each.image_id), unknown)
         try:
@@ -79,15 +86,23 @@ def read_coco(path: str, paints: bool) -> Document | None:
                 raise Invalid(f"no category has the id {quoted(each.category_id)}")
             used.add(category)
             crowd = bool(number(each.iscrowd or 0))
-            if not has_outline or (each.bbox and not paints):
+            if not has_outline or (not paints and _has_extent(each.bbox)):
                 entry.shapes.append(_box(names[category], at, each.bbox, crowd))
             elif shape := _outline(names[category], at, bytes(each.segmentation), entry):
                 entry.shapes.append(shape._replace(crowd=crowd))
             else:
-                document.skipped["line"] += 1
+                document.skip("line")
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             document.refuse(entry, at, error)
-    if _starts_with_parent(file.categories) and (parent := _key(file.categories[0].id)) not in used:
+    document.namesakes = [name for id_, name in namesakes.items() if id_ in used]
+    if len({given[id_] for id_ in namesakes.keys() & used}) == len(
+        document.namesakes
+    ):  # each name has one category in use
+        document.namesakes, plain = [], {name: given[id_] for id_, name in namesakes.items()}
+        names = given
+        for entry in document.entries if namesakes else ():
+            entry.shapes = [shape._replace(name=plain.get(shape.name, shape.name)) for shape in entry.shapes]
+    if has_parent and (parent := _key(file.categories[0].id)) not in used:
         del names[parent]
     document.classes = list(names.values())
     return document if located else None
@@ -116,6 +131,11 @@ def _entries(document: Document, images: list[_Image]) -> dict[str, Entry]:
             entry.is_bad = True
             document.problems.append(f"{entry.where}{error}")
     return entries
+
+
+def _has_extent(bbox: object) -> bool:
+    """Returns whether a bbox can stand for its outline. Some converters write none, or a negative height."""
+    return isinstance(bbox, list) and len(bbox) == 4 and min(map(number, bbox[2:])) >= 0
 
 
 def _box(name: str, at: int, bbox: object, crowd: bool) -> Shape:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tfrec_cli.dataset.splits import SPLITS
+from tfrec_cli.dataset.splits import SPLITS, split_name
 from tfrec_cli.sources.annotations.document import (
     Document,
     Entry,
@@ -39,9 +39,11 @@ def read_cvat(path: str, stems: Collection[str]) -> Document:
         if label.findtext("type") != "tag" and not label.findtext("parent")
     ]
     shapes: list[tuple[Entry, Element, str | None]] = []
+    subsets = {image.get("subset", "").lower() for image in root.iterfind("image")}
+    splits = {name: split_name(name) for name in subsets if name in SPLITS or (name and len(subsets) > 1)}
     for at, image in enumerate(root.iterfind("image"), 1):
-        size, split = stated_size(image.get("height"), image.get("width")), image.get("subset", "").lower()
-        entry = document.entry(image.get("name", ""), where=f"image {at}: ", size=size, split=SPLITS.get(split, ""))
+        size, subset = stated_size(image.get("height"), image.get("width")), image.get("subset", "").lower()
+        entry = document.entry(image.get("name", ""), where=f"image {at}: ", size=size, split=splits.get(subset, ""))
         shapes += ((entry, each, each.get("label")) for each in image if each.tag in _SHAPES)
     size = stated_size(*(root.findtext(f"meta//original_size/{side}") for side in ("height", "width")))
     frames: dict[int, Entry] = {}
@@ -60,7 +62,7 @@ def read_cvat(path: str, stems: Collection[str]) -> Document:
     for at, (entry, element, label) in enumerate(shapes, 1):
         try:
             if element.tag in _WITHOUT_AREA or not (shape := _shape(element.tag, element.attrib, label, at)):
-                document.skipped[_WITHOUT_AREA.get(element.tag, "line")] += 1
+                document.skip(_WITHOUT_AREA.get(element.tag, "line"))
                 continue
             document.has_outlines |= element.tag != "box"
             entry.shapes.append(shape._replace(z_order=round(number(element.get("z_order", 0)))))

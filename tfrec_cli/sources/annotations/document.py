@@ -15,7 +15,7 @@ from tfrec_cli import fs
 from tfrec_cli.csv_text import parse_number
 from tfrec_cli.images.header import Size
 from tfrec_cli.sources.annotations.outlines import Invalid, Outline, Runs, Xyxy, pack
-from tfrec_cli.text import human_bytes, nfc
+from tfrec_cli.text import format_list, human_bytes, nfc
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -63,6 +63,8 @@ class Document:
     entries: list[Entry] = field(default_factory=list)
     classes: list[str] = field(default_factory=list)  # in the file's own order, if it lists them
     has_outlines: bool = False
+    has_points: bool = False  # keypoints or other values of its objects, which are not read
+    namesakes: list[str] = field(default_factory=list)  # classes that had one name, and now end in their ids
     problems: list[str] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)  # shapes without an area, by kind
     column_uses: dict[str, str] = field(default_factory=dict)
@@ -70,6 +72,21 @@ class Document:
     def entry(self, *names: str, **fields: Any) -> Entry:
         self.entries.append(Entry(self.path, names, **fields))
         return self.entries[-1]
+
+    def set_image(self, entry: Entry, found: Sequence[str]) -> None:
+        """Gives an entry the one image that its name means, or notes why there is none."""
+        if len(found) == 1:
+            entry.image = found[0]
+        else:
+            cause = (
+                f"may be any of {format_list(map(fs.display_path, found), 3)}" if found else "is not among the images"
+            )
+            self.problems.append(f"{entry.where}{entry.names[-1] or entry.names[0] or 'a blank name'} {cause}")
+
+    def skip(self, kind: str) -> None:
+        """Counts a shape without an area."""
+        self.skipped[kind] += 1
+        self.has_points |= kind in ("point", "skeleton")
 
     def refuse(self, entry: Entry, at: int, error: Exception) -> None:
         entry.is_bad = True

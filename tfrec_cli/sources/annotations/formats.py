@@ -2,46 +2,63 @@
 
 import json
 import re
-from functools import partial
 
 from tfrec_cli import fs
+from tfrec_cli.csv_text import heading
 from tfrec_cli.images.formats import extension
-from tfrec_cli.sources.annotations.box_table import box_form
-from tfrec_cli.sources.annotations.run_table import has_runs
-from tfrec_cli.sources.annotations.sheet import find_header
 from tfrec_cli.sources.annotations.yolo import is_yolo
+from tfrec_cli.sources.tables.find import ReadTable
+from tfrec_cli.sources.tables.read import SAMPLE_ROWS
+from tfrec_cli.sources.tables.shapes import box_form, has_runs
 
 COCO, CVAT, LABELME, VOC, YOLO = "COCO JSON", "CVAT XML", "LabelMe JSON", "Pascal VOC XML", "YOLO labels"
 BOXES, RUNS = "a table of boxes", "a table of run lengths"
-FORMATS = (COCO, CVAT, LABELME, VOC, YOLO, RUNS, BOXES)  # of two that say as much, the earlier is read
+FORMATS = (COCO, CVAT, LABELME, VOC, YOLO, RUNS, BOXES)  # ties go to the earlier format
+PANOPTIC = "COCO panoptic"
+VOC_IMAGES = "JPEGImages"
 PER_IMAGE = (LABELME, VOC, YOLO)
-TABLE_EXTENSIONS = ("csv", "tsv")
-EXTENSIONS = ("json", "xml", "txt", *TABLE_EXTENSIONS)
+EXTENSIONS = ("json", "xml", "txt", "csv", "tsv")
 
 _READ_BYTES = 65_536  # at each end of a file
-# A file is of the first format whose every sign it has. The first three are only named to the user.
+# A file is of the first format whose every sign it has. The first four are only named to the user.
 _SIGNS = {
+    PANOPTIC: (r'"segments_info"',),
     "VIA": (r'"shape_attributes"|region_shape_attributes|"_via_',),
     "Label Studio": (r'"from_name"|"(rectangle|polygon|brush)labels"',),
     "Supervisely": (r'"classTitle"',),
     LABELME: (r'"shapes"\s*:\s*\[', r'"(imagePath|points)"'),
     COCO: (r'"(images|annotations|categories)"\s*:\s*\[', r'"(file_name|image_id|coco_url)"'),
     CVAT: (r"<annotations[\s>]", r"<(image|track)\s|<labels>"),
-    VOC: (r"<annotation[\s>]", r"<(bndbox|size)>"),
+    VOC: (r"<annotation[\s>/]",),
 }
 
 
 def detect_format(path: str) -> str | None:
-    """Returns one of FORMATS, or the name of a tool whose files are not read."""
+    """Returns one of FORMATS but for the tables, or the name of a format that is not read."""
     data = fs.read_start(path, _READ_BYTES)
     encoding = json.detect_encoding(data)
     start = text = data.decode(encoding, "replace")
     if len(data) == _READ_BYTES and extension(path) == "json":
         text += fs.read_range(path, fs.file_size(path) - _READ_BYTES, _READ_BYTES).decode(encoding, "replace")
-    if kind := next((kind for kind, signs in _SIGNS.items() if all(re.search(s, text) for s in signs)), None):
+    if kind := next((kind for kind, signs in _SIGNS.items() if all(re.search(sign, text) for sign in signs)), None):
         return kind
-    if extension(path) in ("json", "xml"):
+    return YOLO if extension(path) not in ("json", "xml") and is_yolo(start) else None
+
+
+def table_format(read: ReadTable | None) -> str | None:
+    """Returns BOXES or RUNS for a table that holds such."""
+    if not (read and read.columns.has_boxes):
         return None
-    if find_header(start, partial(has_runs, text=start)):
-        return RUNS
-    return BOXES if find_header(start, box_form) else YOLO if is_yolo(start) else None
+    headings = list(map(heading, read.table.header or ()))
+    cells = (cell for row in read.table.rows[:SAMPLE_ROWS] for cell in row.cells)
+    return RUNS if has_runs(headings, cells) else BOXES if box_form(headings) else None
+
+
+def describe_unread(path: str, kind: str) -> str:
+    """Says what to do with a file in a format that is only recognized."""
+    if kind == PANOPTIC:
+        return (
+            f"{fs.display_path(path)} is {kind}, whose masks number their segments, and tfrec does not read it. "
+            "Convert it to class masks, or give COCO's instances file."
+        )
+    return f"{fs.display_path(path)} is from {kind}, whose files tfrec does not read. Export COCO JSON from that tool."

@@ -57,7 +57,7 @@ def read_labelme(path: str) -> Document:
             each = msgspec.json.decode(given, type=_Shape)
             kind = each.shape_type or "polygon"
             if kind in _WITHOUT_AREA or not (shape := _shape(each, kind, at)):
-                document.skipped[_WITHOUT_AREA.get(kind, "line")] += 1
+                document.skip(_WITHOUT_AREA.get(kind, "line"))
                 continue
             document.has_outlines |= kind not in ("rectangle", *_POLYGONS[1:])
             joins = kind == "polygon" and each.group_id is not None

@@ -1,29 +1,30 @@
 """Turns the annotations that were found into samples, with their task, classes and splits."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from functools import cache
+from typing import Any
 
 from tfrec_cli import fs
 from tfrec_cli.classes.find import LABEL_CLASS_FILE, class_files
 from tfrec_cli.classes.read import read_classes
 from tfrec_cli.classes.table import IGNORE_NAME, ClassTable, number_classes
 from tfrec_cli.csv_text import whole_number
-from tfrec_cli.errors import DataError, suppress_bad_data
-from tfrec_cli.images.formats import stem
+from tfrec_cli.errors import DataError, Doubt, Way, suppress_bad_data
 from tfrec_cli.masks.choice import MAX_MASK_CLASSES
 from tfrec_cli.masks.coding import MaskCoding
 from tfrec_cli.masks.values import WHITE, WHITE_16
 from tfrec_cli.sources.annotations import formats
 from tfrec_cli.sources.annotations.annotation import Annotation, PaintedMask
 from tfrec_cli.sources.annotations.document import Entry
-from tfrec_cli.sources.annotations.find import VOC_IMAGES, Found, folder_split, named_split
+from tfrec_cli.sources.annotations.find import Found
+from tfrec_cli.sources.annotations.plausible import paints_masks, settle_units
+from tfrec_cli.sources.annotations.projects import project_splits
 from tfrec_cli.sources.annotations.run_table import settle_order
-from tfrec_cli.sources.annotations.yolo import project_splits
-from tfrec_cli.sources.command import stop
-from tfrec_cli.sources.image_sets import listed_splits
+from tfrec_cli.sources.labels import class_file_text, refuse_misspellings
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.samples import BadFile, Sample, SourceListing
-from tfrec_cli.sources.tables.index import FileIndex
+from tfrec_cli.sources.tables.find import Tables
 from tfrec_cli.sources.tree import Tree
 from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, plural
@@ -31,59 +32,86 @@ from tfrec_cli.text import format_list, plural
 _BACKGROUND = "background"
 
 
-def annotated_samples(found: Found, index: FileIndex, inputs: Inputs, classes: ClassTable | None) -> SourceListing:
-    tree, documents, entries = index.tree, found.documents, found.entries
-    paints = _paints(found, tree, inputs)
+def annotated_samples(found: Found, tables: Tables, classes: ClassTable | None) -> SourceListing:
+    tree, inputs, documents, entries = tables.tree, tables.inputs, found.documents, found.entries
+    paints = paints_masks(found, inputs.task)
     layout = f"images with {'outlines' if paints else 'boxes'} in {found.kind}"
     listing = SourceListing(root=tree.root, layout=layout, has_boxes=not paints, from_annotations=True)
+    listing.way = Way("", {"annotations": sorted(map(fs.display_path, _places(found)))})
     listing.inputs.update(
-        found.passed_over, filter(None, (each.path for each in found.projects)), (each.path for each in documents)
+        found.passed_over,
+        (project.path for project in found.projects if project.path),
+        (each.path for each in documents),
     )
-    listing.bad = [BadFile(each.path, problem) for each in documents for problem in each.problems]
-    listing.column_uses = {name: use for each in documents for name, use in each.column_uses.items()}
+    listing.bad = [BadFile(document.path, problem) for document in documents for problem in document.problems]
+    listing.unanswered = sum(len(each.entries) == 1 and not each.entries[0].image for each in documents)
+    listing.bad += [
+        BadFile(image, f"its objects are in {fs.display_path(path)}, and those of the others in {found.kind}")
+        for image, path in found.elsewhere.items()
+    ]
+    listing.column_uses = {name: use for document in documents for name, use in document.column_uses.items()}
     if found.kind == formats.RUNS:
-        listing.notes.append(f"Run lengths are read in {settle_order(entries, inputs.rle_order, tree)} order.")
+        listing.notes.append(f"Run lengths are read in {settle_order(entries, inputs.rle_order)} order.")
+    settle_units(entries)
     _report(found, listing)
-    listed = project_splits(found.projects, index, listing.inputs) or _image_sets(tree, listing)
-    for entry in entries:
-        entry.split = listed.get(entry.image, entry.split)
-    named = {entry.image for entry in entries}
-    others = {path: listed.get(path) or tree.split_of(path) for path in tree.all_paths() if path not in named}
-    if found.kind == formats.YOLO:
-        entries += _backgrounds(entries, others, listing)
+    _read_projects(found, tables, listing)
     table, ids = _number_classes(found, inputs, classes, listing)
     ignored = Counter(shape.name for entry in entries for shape in entry.shapes if shape.name not in ids)
-    spellings = Counter(name.casefold().strip(" .") for name in table.names)
-    if alike := [name for name in table.names if spellings[name.casefold().strip(" .")] > 1]:
-        listing.warnings.append(f"Classes that are spelled almost alike are kept apart: {format_list(alike)}.")
-    good = [entry for entry in entries if not entry.is_bad]
     if paints:
         listing.pictures = ("image", "mask")
         listing.mask_classes, ids = _mask_classes(table, ids, ignored)
-        dtype = "uint16" if len(listing.mask_classes.names) > WHITE else "uint8"
-        for entry in good:
-            mask = PaintedMask.of(entry.image, Annotation.of(entry, ids, paints), dtype)
-            listing.samples.append(Sample(entry.image, entry.split, {"mask": mask}))
     else:
         listing.classes = table
-        if ignored:
-            listing.notes.append(f"Boxes of no class ({format_list(ignored)}) are dropped: {ignored.total():,}.")
-        listing.samples = [Sample(e.image, e.split, {"boxes": Annotation.of(e, ids, paints)}) for e in good]
+        listing.notes += [f"Boxes of no class ({format_list(ignored)}) are dropped: {ignored.total():,}."] * bool(
+            ignored
+        )
+    dtype = "uint16" if len((listing.mask_classes or table).names) > WHITE else "uint8"
+
+    def values(entry: Entry) -> dict[str, Any]:
+        annotation = Annotation.of(entry, ids, paints)
+        return {"mask": PaintedMask.of(entry.image, annotation, dtype)} if paints else {"boxes": annotation}
+
+    listing.samples = [Sample(entry.image, entry.split, values(entry)) for entry in entries if not entry.is_bad]
+    listing.omitted = {entry.image for entry in entries if entry.is_bad}
+    if found.kind == formats.YOLO:
+        listing.backgrounds = {path: values(Entry(path, (), image=path)) for path in _without_file(found, tree)}
+        listing.samples += (Sample(path, tree.split_of(path)) for path in listing.backgrounds)
     listing.samples.sort(key=lambda sample: sample.path)
-    _add_others(listing, found, entries, others, tree)
     return listing
 
 
-def _paints(found: Found, tree: Tree, inputs: Inputs) -> bool:
-    """Returns whether the task is segmentation, and not detection."""
-    outlined = next((fs.display_path(each.path) for each in found.documents if each.has_outlines), None)
-    if inputs.task == "segmentation" and not outlined and any(entry.shapes for entry in found.entries):
-        cause = f"The annotations ({found.kind}) hold only boxes, and masks need outlines."
-        raise stop(cause, {tree.command(task="detection"): "the boxes"})
-    if outlined and inputs.task is None and found.kind == formats.COCO:
-        commands = {tree.command(task="detection"): "boxes", tree.command(task="segmentation"): "class masks"}
-        raise stop(f"{outlined} holds both boxes and outlines.", commands)
-    return inputs.task == "segmentation" if inputs.task else bool(outlined)
+def _places(found: Found) -> set[str]:
+    """Returns the files, or the folder that holds one for each image."""
+    paths = {document.path for document in found.documents}
+    return {fs.common_folder(map(fs.parent, paths))} if found.kind in formats.PER_IMAGE else paths
+
+
+def _without_file(found: Found, tree: Tree) -> list[str]:
+    """Returns the unlabelled images that lie with labelled ones, since YOLO needs no file for an empty image."""
+
+    @cache
+    def place(folder: str) -> str:
+        return "".join(f"/{fs.relative(folder, tree.root)}/".rpartition("/images/")[:2]) or folder
+
+    named = {entry.image for entry in found.entries} | found.elsewhere.keys()
+    places = {place(fs.parent(path)) for path in named}
+    return [path for path in tree.all_paths() if path not in named and place(fs.parent(path)) in places]
+
+
+def _read_projects(found: Found, tables: Tables, listing: SourceListing) -> None:
+    """Takes the splits from data.yaml. Raises Doubt if one is not found, and annotated images would fall into train."""
+    for project in found.projects:
+        declared, missing = project_splits(project, tables.index, listing.inputs)
+        listing.declared = declared | listing.declared
+        for split in sorted(set(missing) - {entry.split for entry in found.entries}):
+            cause = (
+                f"{fs.display_path(project.path)} has {split} in {format_list(project.sources[split])}, which is not "
+                "found."
+            )
+            if tables.inputs.annotations or all(entry.split or entry.image in declared for entry in found.entries):
+                listing.warnings.append(cause)
+            else:
+                raise Doubt(f"{cause} Correct that path.", listing.way.then(Way(f"without {split}")))
 
 
 def _report(found: Found, listing: SourceListing) -> None:
@@ -104,57 +132,6 @@ def _report(found: Found, listing: SourceListing) -> None:
         listing.warnings.append(f"Annotations that name none of the images are left out: {files}.")
 
 
-def _image_sets(tree: Tree, listing: SourceListing) -> dict[str, str]:
-    """Returns the split that VOC's lists give each image, or "" for one that they leave out."""
-    splits: dict[str, str] = {}
-    for parent in sorted({folder.partition("ImageSets")[0] for folder in tree.others if "ImageSets" in folder}):
-        below = (path for folder in tree.images if f"{folder}/".startswith(parent) for path in tree.paths(folder))
-        # A list names an image by its stem, or by its path below JPEGImages.
-        names = {p: (stem(fs.base_name(p)), stem(p.rpartition(f"{VOC_IMAGES}/")[2])) for p in below}
-        known = {name for own in names.values() for name in own}
-        if listed := listed_splits(tree, tuple(parent.split("/")[:-1]), known, listing, "Main"):
-            splits |= {path: listed.get(long) or listed.get(short, "") for path, (short, long) in names.items()}
-    return splits
-
-
-def _backgrounds(entries: Sequence[Entry], others: dict[str, str], listing: SourceListing) -> list[Entry]:
-    """Takes from `others` the images that lie with labelled ones, since YOLO needs no file for an empty image."""
-
-    def place(path: str, split: str) -> tuple[str, str]:
-        return path.rpartition("/images/")[0] or fs.parent(path), split
-
-    labelled = {place(entry.image, entry.split) for entry in entries}
-    empty = [Entry(p, (), split=split, image=p) for p, split in others.items() if place(p, split) in labelled]
-    for entry in empty:
-        del others[entry.image]
-    if empty:
-        listing.notes.append(f"Images without a label file are stored as background: {len(empty):,}.")
-    return empty
-
-
-def _add_others(listing: SourceListing, found: Found, entries: list[Entry], others: dict[str, str], tree: Tree) -> None:
-    """Adds the splits that have no annotation files, and warns of other images that no annotation names."""
-
-    def is_rendering(path: str) -> bool:
-        """VOC's masks have the names of their images, in folders beside them."""
-        return fs.parent(path) not in folders and fs.join(fs.parent(fs.parent(path)), VOC_IMAGES) in folders
-
-    annotated = {entry.split for entry in entries}
-    for document in (each for each in found.documents if each.problems and not each.entries):
-        annotated.add(named_split(document.path) or folder_split(document.path, tree))
-    folders = {fs.parent(entry.image) for entry in entries}
-    annotated |= {tree.split_of(entry.image) for entry in entries if entry.split != "test"} - {"test"}
-    left = [path for path, split in others.items() if split in annotated and (split or fs.parent(path) in folders)]
-    left = [path for path in left if not is_rendering(path)]
-    if listing.samples:
-        listing.samples += (Sample(path, split) for path, split in others.items() if split and split not in annotated)
-    if left:
-        listing.warnings.append(
-            f"No annotation names {plural(len(left), 'image')}, such as {fs.display_path(left[0])}. "
-            "Such images are left out; list one with no objects to store it as background."
-        )
-
-
 def _number_classes(
     found: Found, inputs: Inputs, given: ClassTable | None, listing: SourceListing
 ) -> tuple[ClassTable, dict[str, int]]:
@@ -166,6 +143,16 @@ def _number_classes(
     if given:
         return number_classes(used - given.ignored_names, given)
     first = found.documents[0].path
+    if namesakes := [name for document in found.documents for name in document.namesakes]:
+        rows = [
+            ("name", "train_id"),
+            *((name, id_) for id_, name in enumerate(dict.fromkeys([*found.documents[0].classes, *sorted(used)]))),
+        ]
+        raise Doubt(
+            f"In {fs.display_path(first)}, several categories have one name: {format_list(dict.fromkeys(namesakes))}. "
+            f"Rename them, or give them one train_id or two.",
+            ending=class_file_text(rows),
+        )
     if found.kind in (formats.BOXES, formats.RUNS) and inputs.classes is None:
         for path in class_files(fs.parent(first), LABEL_CLASS_FILE):
             listing.inputs.add(path)
@@ -175,6 +162,7 @@ def _number_classes(
                 listing.notes.append(f"Classes come from {fs.display_path(path)}.")
                 return numbered
             listing.warnings.append(f"{fs.display_path(path)} is not used, as it does not list every class.")
+    refuse_misspellings(used, f"The annotations ({found.kind})")
     documents = sorted(found.documents, key=lambda each: not any(entry.split == "train" for entry in each.entries[:1]))
     lists = [*(each.names for each in found.projects), *(each.classes for each in documents)]
     names = dict.fromkeys(name for each in lists for name in each if name != IGNORE_NAME)

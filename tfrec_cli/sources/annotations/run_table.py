@@ -1,6 +1,5 @@
 """Reads a table of run lengths, as Kaggle's competitions have: pairs of a start, from 1, and a length."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -8,33 +7,22 @@ import numpy as np
 
 from tfrec_cli import fs
 from tfrec_cli.csv_text import is_blank
+from tfrec_cli.errors import Doubt, Way
 from tfrec_cli.images.header import Array, BadImage, Size
 from tfrec_cli.images.probe import probe
 from tfrec_cli.sources.annotations.document import Document, Entry, object_class, runs_shape
 from tfrec_cli.sources.annotations.outlines import Invalid, Runs
 from tfrec_cli.sources.annotations.sheet import Sheet
-from tfrec_cli.sources.command import stop
-from tfrec_cli.sources.options import Inputs
-from tfrec_cli.sources.tables.index import FileIndex
-from tfrec_cli.sources.tree import Tree
+from tfrec_cli.sources.tables.shapes import LIKELY_RUNS, RUNS
 
-_SURE, _LIKELY = "encodedpixels|rle|rlemask|maskrle", "segmentation|annotation|encoding|mask"
-_SOME_RUNS = re.compile(r"\d+( \d+){5}")
 _SAMPLED_IMAGES, _SAMPLED_OBJECTS = 40, 20
 _CLEARLY_SHORTER = 1.5  # the wrong order makes outlines six to ten times as long
 
 
-def has_runs(headings: Sequence[str], text: str | None = None) -> bool:
-    """A heading that may mean something else counts only where the `text` below it holds runs."""
-    pattern = f"{_SURE}|{_LIKELY}" if text is None or _SOME_RUNS.search(text) else _SURE
-    return any(re.fullmatch(pattern, name) for name in headings)
-
-
-def read_run_table(path: str, index: FileIndex, inputs: Inputs) -> Document:
-    sheet = Sheet(path, has_runs)
-    column, document, found = sheet.take("run lengths", _SURE, _LIKELY) or 0, sheet.document, []
+def read_run_table(sheet: Sheet) -> Document:
+    column, document, found = sheet.take("run lengths", RUNS, LIKELY_RUNS) or 0, sheet.document, []
     document.has_outlines = True
-    for entry, row, name in sheet.objects(index, inputs):
+    for entry, row, name in sheet.objects("segmentation"):
         try:
             if not (is_blank(cell := row.cells[column]) or cell in ("-1", "[]")):
                 found.append((entry, row.line, object_class(name), _pairs(cell)))
@@ -61,20 +49,18 @@ def _pairs(cell: str) -> Array:
     return np.array(list(map(int, words)), np.int64).reshape(-1, 2)
 
 
-def settle_order(entries: Sequence[Entry], order: str | None, tree: Tree) -> str:
+def settle_order(entries: Sequence[Entry], order: str | None) -> str:
     """Makes the runs go down the columns or along the rows, and returns which."""
     drawn = [entry for entry in entries if entry.shapes]
     if order is None:
         sampled = drawn[:: 1 + len(drawn) // _SAMPLED_IMAGES]
         by_columns, by_rows = sum(map(_outline_lengths, sampled), np.zeros(2))
         if drawn and max(by_columns, by_rows) <= _CLEARLY_SHORTER * min(by_columns, by_rows):
-            raise stop(
+            raise Doubt(
                 f"{fs.display_path(drawn[0].file)} does not show which way its runs go: on square images, one way "
                 "gives the mirror image of the other. Check the result with tfrec preview.",
-                {
-                    tree.command(rle_order="column"): "down the columns, as in most of Kaggle's sets",
-                    tree.command(rle_order="row"): "along the rows",
-                },
+                Way("down the columns, as in most of Kaggle's sets", {"rle_order": "column"}),
+                Way("along the rows", {"rle_order": "row"}),
             )
         order = "row" if by_rows < by_columns else "column"
     for entry in drawn if order == "row" else ():

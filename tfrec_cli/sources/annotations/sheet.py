@@ -1,104 +1,64 @@
-"""Reads what tables of boxes and tables of run lengths share: the header, and each row's image, class and split."""
+"""Reads what tables of boxes and tables of run lengths share: each row's image, size and class."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator
 
 from tfrec_cli import fs
-from tfrec_cli.csv_text import DELIMITERS, HEADER_WITHIN, Row, column_named, heading, is_blank, read_text, split_rows
-from tfrec_cli.dataset.splits import split_name
+from tfrec_cli.csv_text import Row, heading, is_blank, parse_number
+from tfrec_cli.errors import Doubt, Way
 from tfrec_cli.sources.annotations.document import Document, Entry, object_class, stated_size
 from tfrec_cli.sources.annotations.outlines import Invalid
 from tfrec_cli.sources.options import Inputs
-from tfrec_cli.sources.tables.columns import split_column
-from tfrec_cli.sources.tables.index import FileIndex, has_picture_ending
-from tfrec_cli.sources.tables.read import SAMPLE_ROWS
+from tfrec_cli.sources.tables.columns import is_metadata
+from tfrec_cli.sources.tables.find import ReadTable
+from tfrec_cli.sources.tables.read import find_column
 from tfrec_cli.spelling import spell
+from tfrec_cli.text import format_list
 
 ONLY_CLASS = "object"  # of a table without a column of classes
-_CLASS = (r"(class|label|category|object)names?", r"class(es)?|labels?|category")
-_LIKELY_CLASS = r"(class|label|category)(id|idx|index)|cls|name|celltype|organ|species|type|tag|object"
+_CLASS = (
+    r"(class|label|category|object)names?",
+    r"class(es)?|labels?|category",
+    r"(class|label|category)(id|idx|index)|cls|name|celltype|organ|species|type|tag|object",
+)
 _IMAGE_AND_CLASS = r"image(id)?(classid|label)"  # one cell, as in `0002cc93b.jpg_1`
-_RETINANET = ["path", "xmin", "ymin", "xmax", "ymax", "class"]  # its tables have no header
-
-
-def find_header(text: str, fits: Callable[[Sequence[str]], object]) -> tuple[str, Row] | None:
-    """Returns the separator and the first row whose headings fit. Line 0 stands for a header that is implied."""
-    only_images = True  # no line so far is a header; a background's row has only its image
-    for line, content in enumerate(text.splitlines()[:HEADER_WITHIN], 1):
-        for delimiter in DELIMITERS:
-            cells = [cell.strip(' "') for cell in content.split(delimiter)]
-            if len(cells) > 1 and fits(list(map(heading, cells))):
-                return delimiter, Row(line, cells)
-            is_row = only_images and len(cells) == len(_RETINANET) and has_picture_ending(cells[0])
-            if is_row and fits(_RETINANET) and _ends_corners(cells):
-                return delimiter, Row(0, _RETINANET)
-        only_images &= has_picture_ending(content.rstrip(' "' + "".join(DELIMITERS)))
-    return None
-
-
-def _ends_corners(cells: list[str]) -> bool:
-    if not all(re.fullmatch(r"\d+(\.\d*)?", cell) for cell in cells[1:5]) or not any(map(str.isalpha, cells[5])):
-        return False
-    return float(cells[1]) < float(cells[3]) and float(cells[2]) < float(cells[4])
+_MOST_CLASSES = 100  # in a column of an unknown name, which may be the class
 
 
 class Sheet:
-    def __init__(self, path: str, fits: Callable[[Sequence[str]], object]) -> None:
-        self.document, self._text = Document(path), read_text(path)
-        if not (found := find_header(self._text[:100_000], fits)):
-            raise Invalid("its header names no boxes or run lengths")
-        self._delimiter, self._header = found
-        self.headings = list(map(heading, self._header.cells))
-        self._uses: dict[int, str] = {}
+    def __init__(self, read: ReadTable, inputs: Inputs) -> None:
+        self.read, self.inputs, self.document = read, inputs, Document(read.path)
+        self.headings = list(map(heading, read.table.header or ()))
+        self._uses = dict.fromkeys(read.columns.groups, "group") | {read.table.path_column: "path"}
+        self._uses |= {} if read.columns.split is None else {read.columns.split: "split"}
 
     def take(self, use: str, *patterns: str) -> int | None:
         """Returns the unused column whose heading matches the earliest pattern."""
         free = [(column, name) for column, name in enumerate(self.headings) if column not in self._uses]
-        column = next((column for each in patterns for column, name in free if re.fullmatch(each, name)), None)
+        column = next((column for pattern in patterns for column, name in free if re.fullmatch(pattern, name)), None)
         if column is not None:
             self._uses[column] = use
         return column
 
-    def rows(self) -> Iterator[Row]:
-        for line, cells in split_rows(self._text, self._delimiter, self.document.path):
-            is_comment = cells[0].startswith("#") and not any(cells[1:]) and not has_picture_ending(cells[0])
-            if line > self._header.line and cells != self._header.cells and not is_comment:
-                yield Row(line, cells + [""] * (len(self.headings) - len(cells)))
-
-    def objects(self, index: FileIndex, inputs: Inputs) -> Iterator[tuple[Entry, Row, str]]:
+    def objects(self, task: str) -> Iterator[tuple[Entry, Row, str]]:
         """Yields each row with its image and its class, which may be blank."""
-        joined = self.take("path and class", _IMAGE_AND_CLASS)
-        if (path := self._path_column(index, inputs) if joined is None else joined) is None:
-            return
-        chosen = [self._heading(name) for name in inputs.label_column]
-        label = self.take("class", *(chosen or _CLASS))
-        if chosen and label is None:
-            raise Invalid(f"it has no column {inputs.label_column[0]} for {spell('label_column')}")
-        height, width = (self.take("image size", f"(image|img){side}", side) for side in ("height", "width"))
-        split = self._split_column()
-        label = self.take("class", _LIKELY_CLASS) if label is None else label
+        table = self.read.table
+        is_joined = re.fullmatch(_IMAGE_AND_CLASS, self.headings[table.path_column])
+        sides = [self.take("image size", f"(image|img){side}", side) for side in ("height", "width")]
+        label = table.path_column if is_joined else self._class_column(task)
         self.document.column_uses = {
-            name: self._uses.get(c, "unused") for c, name in enumerate(self._header.cells) if name
+            table.name_of(at): self._uses.get(at, "unused") for at, name in enumerate(self.headings) if name
         }
-        entries: dict[tuple[str, str], Entry] = {}
-        for row in self.rows():
-            image, name = row.cells[path], ONLY_CLASS if label is None else row.cells[label]
-            if joined is not None:
-                image, _, name = image.rpartition("_")
-            key = image, "" if split is None else row.cells[split]
-            if key not in entries:
-                own = key[1] and split_name(key[1])
-                entries[key] = self.document.entry(image, unit="line", where=f"line {row.line}: ", split=own)
-            entry = entries[key]
+        entries: dict[object, Entry] = {}
+        for row, found in zip(table.rows, self.read.images, strict=True):
+            cell, name = row.cells[table.path_column], ONLY_CLASS if label is None else row.cells[label]
+            if is_joined:
+                cell, _, name = cell.rpartition("_")
+            if not (entry := entries.get(key := tuple(found) or cell)):
+                entry = entries[key] = self.document.entry(cell, unit="line", where=f"line {row.line}: ")
+                self.document.set_image(entry, found)
             try:
-                if any(row.cells[len(self.headings) :]):
-                    raise Invalid("it has more cells than the header")
-                if split is not None and not row.cells[split]:
-                    raise Invalid("its split is empty")
-                size = stated_size(
-                    *(0 if c is None or is_blank(row.cells[c]) else row.cells[c] for c in (height, width))
-                )
+                size = stated_size(*(0 if at is None or is_blank(row.cells[at]) else row.cells[at] for at in sides))
                 if any(size) and any(entry.size) and size != entry.size:
                     raise Invalid("an earlier row gives its image another size")
                 entry.size = size if any(size) else entry.size
@@ -106,31 +66,30 @@ class Sheet:
             except Invalid as error:
                 self.document.refuse(entry, row.line, error)
 
-    def _heading(self, name: str | int) -> str:
-        column = column_named(self._header.cells, name)
-        return heading(str(name)) if column is None else self.headings[column]
-
-    def _path_column(self, index: FileIndex, inputs: Inputs) -> int | None:
-        if inputs.path_column is not None:
-            return self.take("path", self._heading(inputs.path_column))
-        rows, folder = list(islice(self.rows(), SAMPLE_ROWS)), fs.parent(self.document.path)
-        scores = {}
-        for column, name in enumerate(self.headings):
-            cells = {row.cells[column] for row in rows} if column not in self._uses else set()
-            if named := sum(any(index.candidates(n, folder) for n in (c, fs.last_name(c))) for c in cells):
-                says_so = bool(re.fullmatch(r"(image|img|file|frame)+(id|name|path)?|path", name))
-                scores[column] = (any(map(has_picture_ending, cells)), says_so, name == "id", named)
-        if not scores:
+    def _class_column(self, task: str) -> int | None:
+        """Returns the column that the user or a heading names. Raises Doubt if there is none, and another may be it."""
+        table, chosen = self.read.table, self.inputs.label_column
+        if chosen == ("none",) and "none" not in self.headings:
             return None
-        self._uses[best := max(scores, key=scores.__getitem__)] = "path"
-        return best
-
-    def _split_column(self) -> int | None:
-        values = {column: set[str]() for column in range(len(self.headings)) if column not in self._uses}
-        for row in self.rows() if values else ():
-            for column, own in values.items():
-                own.add(row.cells[column])
-        split = split_column(self.headings, {column: cells for column, own in values.items() if (cells := own - {""})})
-        if split is not None:
-            self._uses[split] = "split"
-        return split
+        if chosen:
+            self._uses[column := find_column(table, chosen[0], spell("label_column"))] = "class"
+            return column
+        if (label := self.take("class", *_CLASS)) is not None:
+            return label
+        names = [
+            table.name_of(column)
+            for column in self.read.columns.candidates
+            if column not in self._uses
+            and not is_metadata(self.headings[column])
+            and 1 < len(cells := set(table.cells(column)) - {""}) <= min(_MOST_CLASSES, len(table.rows) / 2)
+            and not any((parse_number(cell) or 0) % 1 for cell in cells)
+        ]
+        if names:
+            ways = (
+                Way(f"column {name}" if name != "none" else "", {"label_column": name, "task": task})
+                for name in (*names, "none")
+            )
+            raise Doubt(
+                f"In {fs.display_path(table.path)}, {format_list(names)} may hold the class of each object.", *ways
+            )
+        return None

@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from tfrec_cli import fs
 from tfrec_cli.csv_text import heading, parse_number, split_type, whole_number
 from tfrec_cli.dataset.splits import SPLITS
+from tfrec_cli.sources.index import FileIndex, has_picture_ending
 from tfrec_cli.sources.options import ROLES, Inputs
-from tfrec_cli.sources.tables.index import FileIndex, has_picture_ending
 from tfrec_cli.sources.tables.read import MASK_NAMES, SAMPLE_ROWS, Table, find_column
+from tfrec_cli.sources.tables.shapes import has_shapes, point_columns
 from tfrec_cli.spelling import spell
 
 # The first pattern that some heading matches decides.
@@ -21,20 +21,13 @@ _LABEL_NAMES = (
 )
 _SPLIT_HEADINGS = ("set", "subset", "dataset", "partition", "usage", "phase")  # these may also mean something else
 _GROUP_NAMES = re.compile(
-    r"(patient|subject|case|study|video|scene|group|lesion)(id|no|nr|num|number|name|code|key|uid|instanceuid)?"
+    r"(patient|participant|person|subject|case|study|slide|video|scene|group|lesion)(id|no|nr|num|number|name|code|key|uid|instanceuid)?"
 )
-_BOX_NAMES = {
-    "xmin",
-    "xmax",
-    "bbox",
-    "bboxes",
-    "x1",
-    "encodedpixels",
-    "rle",
-    "rlemask",
-    "polygon",
-    "regionshapeattributes",
-}
+_METADATA = re.compile(
+    r".*(width|height|size|bytes|format|channels|mode|licen[cs]e|author|source|url|date|time|fold|camera|sex|gender|age"
+    r"|difficult|truncated|occluded|pose|confidence|annotator|depth|area)s?"
+)
+_NO_LABEL = re.compile(r"[0-9a-f]{32,}|.*\.(txt|xml|json|mat)", re.IGNORECASE)  # a checksum, or an annotation file
 _MOST_SPLITS = 10
 FLAGS = {"true": 1, "false": 0}
 
@@ -67,6 +60,11 @@ def flag_of(cell: str) -> float | None:
     return FLAGS.get(cell.casefold(), parse_number(cell))
 
 
+def is_metadata(name: str) -> bool:
+    """Returns whether a heading speaks of the file or of its origin, and so of no label."""
+    return bool(_METADATA.fullmatch(heading(name)))
+
+
 def group_id(cell: str) -> int | str:
     """A spreadsheet may have written `1` as `1.0`."""
     number = whole_number(cell)
@@ -91,7 +89,16 @@ def find_columns(
 ) -> Columns:
     """`known` has the classes of other splits, which show the label's column where headings do not."""
     headings = [heading(cell) for cell in table.header or [""] * table.width]
-    chosen = [find_column(table, name, spell("label_column")) for name in inputs.label_column]
+    beside = (
+        cell
+        for row in table.rows[:SAMPLE_ROWS]
+        for at, cell in enumerate(row.cells)
+        if cell and at != table.path_column
+    )
+    has_boxes = has_shapes(headings, list(beside)) and (
+        not inputs.label_column or (inputs.task in ("detection", "segmentation") and inputs.labels is None)
+    )
+    chosen = [] if has_boxes else [find_column(table, name, spell("label_column")) for name in inputs.label_column]
     left = {
         column: cells
         for column in range(table.width)
@@ -106,24 +113,30 @@ def find_columns(
 
     def names_files(column: int) -> bool:
         cells = (cell for cell in table.cells(column)[:SAMPLE_ROWS] if has_picture_ending(cell))
-        return any(index.candidates(cell, fs.parent(table.path)) for cell in cells)
+        return any(index.candidates(cell, table.path) for cell in cells)
 
     def holds_groups(column: int) -> bool:
+        are_flags = headings[column] == "person" and set(map(flag_of, left[column])) <= {0, 1}  # a class
         repeats = len(set(map(group_id, left[column]))) < len(table.rows) or headings[column].startswith("group")
-        is_no_label = bool(chosen or pictures) or len(left) > 1 or headings[column].endswith("key")
-        return bool(_GROUP_NAMES.fullmatch(headings[column])) and repeats and is_no_label
+        return bool(_GROUP_NAMES.fullmatch(headings[column])) and repeats and not are_flags
 
     files = take(lambda column: any(map(has_picture_ending, islice(left[column], SAMPLE_ROWS))) and names_files(column))
     pictures = _pictures(files, headings, inputs.task)
     split = split_column(headings, left)
     take(lambda column: column == split)
+    take(lambda column: all(map(_NO_LABEL.fullmatch, islice(left[column], SAMPLE_ROWS))))
+    is_alone = len(left) == 1 and not (
+        chosen or pictures or headings[min(left)].endswith("key")
+    )  # people to recognize, if nothing else labels the images
     groups = take(lambda column: group_by and headings[column] == heading(group_by)) or take(holds_groups)
+    points = take(point_columns(headings).__contains__)
     spoken_for = {heading(split_type(str(name))[0]) for name in (*inputs.columns, *inputs.with_.values())} - {""}
     take(lambda column: headings[column] in spoken_for and not _LABEL_NAMES[0].fullmatch(headings[column]))
-    has_boxes = not chosen and bool(_BOX_NAMES & set(headings))
-    labels, candidates = (
-        (chosen, []) if chosen or pictures or has_boxes else _label_columns(table, headings, left, known)
-    )
+    labels, candidates = _label_columns(table, headings, left, known)
+    if chosen or pictures or has_boxes:
+        labels, candidates = chosen, list(left)
+    elif is_alone and not (labels or candidates):
+        candidates = groups
     return Columns(
         labels=labels,
         candidates=candidates,
@@ -131,7 +144,7 @@ def find_columns(
         files=[column for column in files if column not in pictures.values()],
         split=split,
         groups=groups,
-        has_boxes=has_boxes,
+        has_boxes=has_boxes or bool(points and not labels),
     )
 
 
@@ -151,6 +164,7 @@ def _label_columns(
 ) -> tuple[list[int], list[int]]:
     """Returns the label's columns if they are certain, and else those that it may be."""
     named = next(filter(None, ([c for c in values if names.fullmatch(headings[c])] for names in _LABEL_NAMES)), [])
+    named = [column for column in named if headings[column] != "y" or "x" not in headings]  # those two are a point
     if not named and any(map(_LABEL_NAMES[0].fullmatch, headings)):  # it is empty, and no other column stands in
         return [], []
     rows = len(table.rows)

@@ -6,8 +6,7 @@ from collections.abc import Collection
 
 from tfrec_cli.classes.table import ClassTable
 from tfrec_cli.csv_text import heading, parse_number, whole_number
-from tfrec_cli.sources.command import stop
-from tfrec_cli.sources.tree import Tree
+from tfrec_cli.errors import Doubt, Way
 from tfrec_cli.text import printable
 
 SINGLE = "none"  # as --label-separator: each cell is one label
@@ -15,7 +14,7 @@ _LIST = re.compile(r"\[(.*)\]")  # as a data frame writes a Python list
 
 
 def find_separator(
-    tree: Tree, cells: Collection[str], column: str, classes: ClassTable | None, where: str, task: str | None
+    cells: Collection[str], column: str, classes: ClassTable | None, where: str, task: str | None
 ) -> str:
     """Returns what stands between the labels of one cell, or SINGLE. `cells` are the distinct ones."""
     are_numbers = all(
@@ -40,9 +39,10 @@ def find_separator(
         ):
             return separator
         if len(uses) < len(cells) or (max(uses.values()) > 1 and (separator == "," or heading(column) == "tags")):
-            raise stop(
+            raise Doubt(
                 f"{where}: cells such as {printable(separator.join(several[0]))!r} may hold one label or several.",
-                {tree.command(label_separator=separator): "several", tree.command(label_separator=SINGLE): "one"},
+                Way("", {"label_separator": separator}),
+                Way("", {"label_separator": SINGLE}),
             )
     return SINGLE
 

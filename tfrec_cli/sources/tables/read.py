@@ -1,4 +1,4 @@
-"""Reads a label table's shape: its separator, its header, and the column that names the images."""
+"""Reads a table's shape: its separator, its header, and the column that names the images."""
 
 import io
 import re
@@ -10,10 +10,9 @@ from typing import NamedTuple
 from tfrec_cli import fs
 from tfrec_cli.csv_text import DELIMITERS, HEADER_WITHIN, Row, column_named, heading, read_text, split_rows
 from tfrec_cli.errors import DataError
-from tfrec_cli.images.formats import IMAGE_EXTENSIONS, stem
+from tfrec_cli.images.formats import IMAGE_EXTENSIONS
+from tfrec_cli.sources.index import FileIndex, has_picture_ending
 from tfrec_cli.sources.options import Inputs
-from tfrec_cli.sources.tables.index import FileIndex, has_picture_ending
-from tfrec_cli.sources.words import split_in
 from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, printable
 
@@ -21,8 +20,13 @@ SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 4_000_000
 _MOST_TRIED_COLUMNS = 100  # for the one that names the images; the last is tried too
 _LONGEST_PATH = 4096
+_ENOUGH_NAMES = 10  # among the first rows, of a table that also lists images which are not here
+_LEAST_ROW_SHARE = 0.05  # of the images, for a table whose names are just numbers
 _ROWS_COMPARED = 5000
-_PATH_NAMES = re.compile(r"(image|img|file|photo|picture)*(s|id|ids|code|name|names|path|paths)?|fname")
+_RETINANET = ("path", "xmin", "ymin", "xmax", "ymax", "class")
+_PATH_NAMES = re.compile(
+    r"(image|img|file|photo|picture)*(s|id|ids|code|name|names|path|paths)?|fname|frame|image(id)?(classid|label)"
+)
 MASK_NAMES = re.compile(
     r"(mask|seg|segmentation|annotation|gt|groundtruth)s?(path|file|filename|name)?|labels?(path|file)"
 )
@@ -39,11 +43,6 @@ class Table:
     @property
     def width(self) -> int:
         return len(self.rows[0].cells)
-
-    @property
-    def named_split(self) -> str | None:
-        """The split that the file's name mentions, as in `val_labels.csv`."""
-        return split_in(stem(fs.base_name(self.path)))[0]
 
     def name_of(self, column: int) -> str:
         return self.header[column] if self.header and self.header[column] else str(column + 1)
@@ -80,9 +79,12 @@ def _rows(text: str, delimiter: str, path: str, columns_wanted: bool = False) ->
             yield Row(number, [cell.strip('"') for cell in cells])
 
 
-def read_table(path: str, index: FileIndex, inputs: Inputs) -> Table | None:
-    """Takes the separator and the path column that name the most images. Returns None if none names any."""
-    text, folder = read_text(path), fs.parent(path)
+def read_table(path: str, index: FileIndex, inputs: Inputs, surely: bool) -> Table | None:
+    """Takes the separator and the path column that name the most images. Returns None if none names any.
+
+    Unless the table is `surely` about the images, it must name enough of them.
+    """
+    text = read_text(path)
     start = "".join(islice(io.StringIO(text[:_SAMPLE_CHARACTERS], newline=""), SAMPLE_ROWS))
     scores = {}
     for delimiter in (each for each in (*DELIMITERS, " ") if each in start or each == ","):
@@ -91,7 +93,7 @@ def read_table(path: str, index: FileIndex, inputs: Inputs) -> Table | None:
         for column in (column for column in range(width) if column < _MOST_TRIED_COLUMNS or column == width - 1):
             cells = [row.cells[column] if column < len(row.cells) else "" for row in rows]
             if named := {
-                found[0] for cell in set(cells) if len(cell) < _LONGEST_PATH and (found := index.find(cell, folder))
+                name for cell in set(cells) if len(cell) < _LONGEST_PATH and (name := index.known_name(cell, path))
             }:
                 titles = [heading(cell) for cell in cells[:HEADER_WITHIN] if cell]
                 scores[delimiter, column] = _Score(
@@ -106,6 +108,10 @@ def read_table(path: str, index: FileIndex, inputs: Inputs) -> Table | None:
     if not scores:
         return None
     delimiter, column = max(scores, key=scores.__getitem__)
+    cells = [row.cells[column] for row in _rows(start, delimiter, path) if column < len(row.cells)]
+    is_prose = delimiter == " " and scores[delimiter, column].images == 1 and column > 1
+    if not surely and (is_prose or not _names_the_images(cells, text.count("\n") + 1, path, index)):
+        return None
     columns_wanted = any(name.isdigit() for name in inputs.label_column)
     table = _below_header(path, list(_rows(text, delimiter, path, columns_wanted)), column, index)
     _check_quotes(table, delimiter, index)
@@ -116,14 +122,24 @@ def read_table(path: str, index: FileIndex, inputs: Inputs) -> Table | None:
     return table
 
 
+def _names_the_images(cells: list[str], rows: int, path: str, index: FileIndex) -> bool:
+    """Tells a table of these images, by its first cells, from a text that happens to hold some of their numbers."""
+    hits = {cell for cell in cells if index.known_name(cell, path)}
+    is_half = len(hits) >= min(len(set(cells)) - 1, index.tree.count) / 2
+    if not all(map(str.isdigit, hits)):
+        return is_half or len(hits) >= _ENOUGH_NAMES
+    is_key = 2 * len(hits) >= len(cells) - 1 or not cells[0].isdigit()
+    return is_half and is_key and rows >= _LEAST_ROW_SHARE * index.tree.count
+
+
 def _check_quotes(table: Table, delimiter: str, index: FileIndex) -> None:
     """A quote that is never closed makes the rows after it a part of one cell."""
     for before, row in pairwise([Row(0, []), *table.rows]):
         for cell in row.cells if row.line > before.line + 1 else ():
             later = [line.split(delimiter) for line in cell.splitlines()[1:]]
             names = (cells[table.path_column].strip(' "') for cells in later if len(cells) > max(1, table.path_column))
-            if any(index.find(name, fs.parent(table.path)) for name in names):
-                line = row.line - sum(len(own.splitlines()) - 1 for own in row.cells if own)
+            if any(index.candidates(name, table.path) for name in names):
+                line = row.line - sum(len(text.splitlines()) - 1 for text in row.cells if text)
                 raise DataError(
                     f"{table.where(Row(line, []))}: a quote opens here, and takes the rows below it into one cell. "
                     'Close it, or write it twice ("").'
@@ -142,7 +158,7 @@ def _below_header(path: str, rows: list[Row], column: int, index: FileIndex) -> 
 
     def is_data(row: Row) -> bool:
         name = cell(row)
-        return has_picture_ending(name) or name.isdigit() or bool(index.find(name, fs.parent(path)))
+        return has_picture_ending(name) or name.isdigit() or bool(index.known_name(name, path))
 
     first = next(position for position, row in enumerate(rows) if is_data(row))
     top = [row.cells for row in rows[:first]][-1:]  # joined tables repeat their header
@@ -172,7 +188,16 @@ def _below_header(path: str, rows: list[Row], column: int, index: FileIndex) -> 
     width = max(width, len(header or ()))
     for cells in (header or [""] * width, *(row.cells for row in data)):
         cells += [""] * (width - len(cells))
-    return Table(path=path, header=header, rows=data, path_column=column)
+    return Table(path=path, header=header or _implied_header(data), rows=data, path_column=column)
+
+
+def _implied_header(rows: list[Row]) -> list[str] | None:
+    """Returns the headings of RetinaNet's tables, which have none, if the first row with a box fits them."""
+    cells = next((row.cells for row in rows if any(row.cells[1:])), [])
+    if len(cells) != len(_RETINANET) or not has_picture_ending(cells[0]) or not any(map(str.isalpha, cells[5])):
+        return None
+    corners = [float(cell) for cell in cells[1:5] if re.fullmatch(r"\d+(\.\d*)?", cell)]
+    return list(_RETINANET) if len(corners) == 4 and corners[0] < corners[2] and corners[1] < corners[3] else None
 
 
 def find_column(table: Table, wanted: str | int, option: str) -> int:

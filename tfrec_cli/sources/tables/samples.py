@@ -1,24 +1,22 @@
 """Reads the rows of label tables as samples."""
 
 import re
-from collections.abc import Hashable, Iterator
-from functools import cache
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable
-from tfrec_cli.csv_text import FLOAT32_MAX, Row, check_text, heading, is_blank, parse_number
+from tfrec_cli.csv_text import FLOAT32_MAX, Row, check_text, is_blank, parse_number
 from tfrec_cli.dataset.layouts import column_name
-from tfrec_cli.dataset.splits import split_name
-from tfrec_cli.errors import DataError
+from tfrec_cli.errors import DataError, Unproved, Way
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.samples import BadFile, Sample, SourceListing
-from tfrec_cli.sources.tables.columns import Columns, flag_of, group_id
+from tfrec_cli.sources.tables.columns import flag_of
 from tfrec_cli.sources.tables.find import ReadTable
-from tfrec_cli.sources.tables.index import FileIndex, resolve
 from tfrec_cli.sources.tables.labels import SINGLE, find_separator, split_cell
 from tfrec_cli.sources.tables.read import Table
 from tfrec_cli.sources.tables.write import ID_COLUMN, listed_classes
+from tfrec_cli.sources.words import named_split
 from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, nfc, plural, printable
 
@@ -31,38 +29,37 @@ class _Entry(NamedTuple):
     line: int
 
 
-def table_samples(
-    tables: list[ReadTable], index: FileIndex, inputs: Inputs, classes: ClassTable | None
-) -> SourceListing:
-    """Returns the samples of one table, or of one table for each split."""
-    where, (first, columns) = format_list(fs.display_path(each.table.path) for each in tables), tables[0]
-    listing = SourceListing(
-        root=index.tree.root, layout=f"images listed in {where}", pictures=("image", *columns.pictures)
+def table_samples(tables: list[ReadTable], inputs: Inputs, classes: ClassTable | None) -> SourceListing:
+    """Returns the samples of one table, or of one table for each part of the source."""
+    where, first, columns = (
+        format_list(fs.display_path(read.path) for read in tables),
+        tables[0].table,
+        tables[0].columns,
     )
+    listing = SourceListing(
+        root=tables[0].index.tree.root, layout=f"images listed in {where}", pictures=("image", *columns.pictures)
+    )
+    listing.way = Way("", {"labels": where} if len(tables) == 1 else {"task": inputs.task or "classification"})
     names = [first.name_of(column) for column in columns.labels]
     separator = SINGLE
     if inputs.task == "regression":
         listing.answers = tuple(column_name(name, inputs.with_) for name in names)
     elif names:
         listing.labelled, listing.label_column = True, f"{where}, column {format_list(names, 3)}"
+        listing.label_heading = names[0]
         if len(names) > 1 and classes is None:
             listing.classes = ClassTable(names=tuple(sorted(map(nfc, names))))
-        elif (own := listed_classes(first)) is not None:
-            listing.classes, listing.multilabel = own
+        elif (listed := listed_classes(first)) is not None:
+            listing.classes, listing.multilabel = listed
             separator = ";" if listing.multilabel else SINGLE
         elif len(names) == 1:
-            cells = {cell for table, own_columns in tables for cell in table.cells(own_columns.labels[0])} - {""}
-            separator = inputs.label_separator or find_separator(
-                index.tree, cells, names[0], classes, where, inputs.task
-            )
+            cells = {cell for read in tables for cell in read.table.cells(read.columns.labels[0])} - {""}
+            separator = inputs.label_separator or find_separator(cells, names[0], classes, where, inputs.task)
     entries: dict[str, _Entry] = {}
-    for table, own_columns in tables:
-        listing.inputs.add(table.path)
-        listing.column_uses |= own_columns.uses(table, "answer" if listing.answers else "label")
-        listing.grouped_by += [
-            name for name in map(table.name_of, own_columns.groups) if name not in listing.grouped_by
-        ]
-        for entry in _TableReader(table, own_columns, index, separator, listing).entries(by_name=len(tables) > 1):
+    for read in tables:
+        listing.inputs.add(read.path)
+        listing.column_uses |= read.columns.uses(read.table, "answer" if listing.answers else "label")
+        for entry in _TableReader(read, separator, listing).entries(by_name=len(tables) > 1):
             path = entry.sample.path
             entries[path] = _merged(entries[path], entry, separator) if path in entries else entry
     if listing.classes and ID_COLUMN in listing.column_uses:
@@ -82,60 +79,40 @@ def _refuse_blank_answers(listing: SourceListing, entries: dict[str, _Entry]) ->
     listing.samples = [sample for sample in listing.samples if sample.path not in blank]
     for path, (_, table, line) in blank.items():
         listing.bad.append(BadFile(path, f"it has no answer: a cell is blank in {table.where(Row(line, []))}"))
-
-
-def row_files(table: Table, columns: Columns, index: FileIndex) -> tuple[list[str], list[list[str]]]:
-    """Returns the split that each row states, or "", and the files that it may mean."""
-    splits = [""] * len(table.rows)
-    if columns.split is not None:
-        if blank := next((row for row in table.rows if not row.cells[columns.split or 0]), None):
-            raise DataError(f"{table.where(blank)}: its split is empty. Write train, val or test.")
-        splits = list(map(cache(split_name), table.cells(columns.split)))
-    # train.csv may divide the train folder further, so the table's own name says more of where its files are.
-    claims = [table.named_split or split or None for split in splits]
-    folders = {place.split for place in index.tree.places.values()}
-    claims = [split if split in folders and split else claim for split, claim in zip(splits, claims, strict=True)]
-    return splits, resolve(index, table.cells(table.path_column), fs.parent(table.path), claims)
-
-
-def row_groups(table: Table, columns: Columns, row: Row) -> tuple[Hashable, ...]:
-    """Returns a row's ids of patients and the like."""
-    cells = ((heading(table.name_of(column)), row.cells[column]) for column in columns.groups)
-    return tuple((name, group_id(cell)) for name, cell in cells if cell)
+    listing.unanswered += len(blank)
 
 
 class _TableReader:
-    def __init__(
-        self, table: Table, columns: Columns, index: FileIndex, separator: str, listing: SourceListing
-    ) -> None:
-        self.table, self.columns, self.index, self.separator, self.listing = table, columns, index, separator, listing
+    def __init__(self, read: ReadTable, separator: str, listing: SourceListing) -> None:
+        self.read, self.table, self.columns, self.separator, self.listing = (
+            read,
+            read.table,
+            read.columns,
+            separator,
+            listing,
+        )
         self._labels: dict[tuple[str, ...], dict[str, Any]] = {}
         self._blanks = 0
 
     def entries(self, by_name: bool) -> Iterator[_Entry]:
-        """With `by_name`, a table called val.csv gives its rows that split."""
-        table, columns = self.table, self.columns
-        splits, images = row_files(table, columns, self.index)
-        claims = [split or table.named_split for split in splits]
-        others = {
-            name: resolve(self.index, table.cells(column), fs.parent(table.path), claims, annotation=True)
-            for name, column in columns.pictures.items()
-        }
+        """Yields each row whose files are found. With `by_name`, a table called val.csv gives its rows that split."""
+        read, table, columns = self.read, self.table, self.columns
+        others = {name: read.files_in(column, answers=True) for name, column in columns.pictures.items()}
+        named = named_split(table.path) if by_name else ""
+        self.listing.omitted.update(
+            path for column in columns.files for found in read.files_in(column) for path in found
+        )
         for at, row in enumerate(table.rows):
-            path = self._file(row, table.path_column, images[at])
+            path = self._file(row, table.path_column, read.images[at])
             files = {
                 name: self._file(row, column, others[name][at])
                 for name, column in columns.pictures.items()
                 if row.cells[column]
             }
             if path and None not in files.values():
-                split = splits[at] or (table.named_split if by_name else None) or self.index.tree.split_of(path)
                 values = self._answers(row) if self.listing.answers else self._label(row)
-                yield _Entry(
-                    Sample(path, split, values | files if files else values, row_groups(table, columns, row)),
-                    table,
-                    row.line,
-                )
+                split = read.splits[at] or named or read.index.tree.split_of(path)
+                yield _Entry(Sample(path, split, values | files if files else values), table, row.line)
         if self._blanks:
             self.listing.notes.append(
                 f"{plural(self._blanks, 'blank label cell')} in {fs.display_path(table.path)} count as 0."
@@ -145,7 +122,7 @@ class _TableReader:
         if len(paths) == 1:
             return paths[0]
         check_text(cell := row.cells[column], self.table.path, row.line)
-        several = format_list(fs.relative(path, self.index.tree.root) for path in paths[:_MOST_NAMED_ROWS])
+        several = format_list(fs.relative(path, self.listing.root) for path in paths[:_MOST_NAMED_ROWS])
         reason = f"may be {several}" if paths else "is not among the images"
         self.listing.bad.append(
             BadFile(self.table.path, f"line {row.line}: {printable(cell) or 'an empty name'} {reason}")
@@ -194,19 +171,14 @@ def _merged(first: _Entry, second: _Entry, separator: str) -> _Entry:
     lines = f"{first.table.where(Row(first.line, []))} and {second.table.where(Row(second.line, []))}"
     if first.table is second.table:
         lines = f"{fs.display_path(first.table.path)}: lines {first.line} and {second.line}"
-    if ours.split != theirs.split:
-        raise in_two_splits(lines, ours.path, ours.split, theirs.split)
+    if ours.split != theirs.split:  # joining the splits refuses this
+        return first
     same_files = {**ours.values, "label": ()} == {**theirs.values, "label": ()}
     if ours.values != theirs.values and (separator == SINGLE or not same_files):
-        advice = f", or pass {spell('label_separator', ';')} if an image may have several labels" if same_files else ""
-        raise DataError(f"{lines} say different things of {fs.display_path(ours.path)}. Remove one{advice}.")
+        raise Unproved(
+            f"{lines} say different things of {fs.display_path(ours.path)}. Remove one.",
+            Way("", {"label_separator": ";"}),
+        )
     names = {*ours.values.get("label", ()), *theirs.values.get("label", ())}
     values = {**ours.values, "label": tuple(sorted(names))} if names else ours.values
-    return first._replace(sample=ours.replace(values=values, groups=(*ours.groups, *theirs.groups)))
-
-
-def in_two_splits(rows: str, path: str, one: str | None, other: str | None) -> DataError:
-    return DataError(
-        f"{rows} put {fs.display_path(path)} into both {one} and {other}. "
-        "That leak makes scores too high: remove one of the rows."
-    )
+    return first._replace(sample=ours.replace(values=values))

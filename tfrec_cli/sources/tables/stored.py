@@ -27,7 +27,6 @@ from tfrec_cli.schema.feature import ColumnType
 from tfrec_cli.sources.samples import SourceListing
 from tfrec_cli.sources.tables.find import Tables
 from tfrec_cli.sources.tables.read import Table, find_column
-from tfrec_cli.sources.tables.samples import row_files
 from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural, printable
 
@@ -45,7 +44,7 @@ class _Cell(NamedTuple):
 
 def add_columns(listing: SourceListing, tables: Tables) -> None:
     """Gives each sample its cells, from whichever tables name its image. Without a row they are blank."""
-    read = [each for each in (tables.given, *tables.nearby) if each]
+    read = tables.read_all(listing.inputs)
     if not read:
         raise DataError(
             f"{spell('columns')} needs a table, and none in {tables.tree.shown()} names its images. Pass "
@@ -54,23 +53,23 @@ def add_columns(listing: SourceListing, tables: Tables) -> None:
     paths, added, headings = {sample.path for sample in listing.samples}, {}, dict[str, str]()
     # The tables that were read for their labels come first, and so decide.
     read.sort(key=lambda each: each.table.path not in listing.inputs)
-    files = [row_files(table, columns, tables.index)[1] for table, columns in read]
-    finders = [column_finder(table.header or [""] * table.width) for table, _ in read]
+    files = [each.images_among(paths) for each in read]
+    finders = [column_finder(each.table.header or [""] * each.table.width) for each in read]
     answers = set(listing.answers)
-    all_headings = {name for table, _ in read for name in table.header or ()}
+    all_headings = {name for each in read for name in each.table.header or ()}
     for item in tables.inputs.columns:
         wanted, ending = (item, "") if item in all_headings else split_type(item)
         name, cells = "", dict[str, _Cell]()
-        for (table, _), images, find in zip(read, files, finders, strict=True):
+        for table, images, find in zip((each.table for each in read), files, finders, strict=True):
             # test.csv may lack the column. A heading such as 2 is not also a number in the tables that lack it.
             column = find(wanted)
             if column is None or (wanted in all_headings and heading(table.name_of(column)) != heading(wanted)):
                 continue
             name = name or table.name_of(column)
             listing.inputs.add(table.path)
-            for row, matches in zip(table.rows, images, strict=True):
-                if len(matches) == 1 and matches[0] in paths:
-                    cells.setdefault(matches[0], _Cell(row.cells[column], table, row))
+            for row, image in zip(table.rows, images, strict=True):
+                if image in paths:
+                    cells.setdefault(image, _Cell(row.cells[column], table, row))
         if not name:
             find_column(read[0].table, wanted, spell("columns"))  # raises, with the headings that it has
         key = column_name(name, listing.further)
