@@ -8,6 +8,8 @@ import hashlib
 import io
 import json
 import os
+import random
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -102,6 +104,24 @@ def heavy_photos(count: int, source: Path | None = None) -> Path:
         return [encoded(each, "JPEG", quality, "4:4:4") for each in pictures]
 
     return _class_folders("heavy", count, ".jpg", source, files)
+
+
+def renumbered(folder: Path) -> Path:
+    """Links to the files of those class folders, shuffled, and named from 0 in each."""
+
+    def fill(out: Path) -> None:
+        for source in sorted(folder.iterdir()):
+            (out / source.name).mkdir()
+            names = sorted(os.listdir(source))
+            random.Random(source.name).shuffle(names)
+            for number, name in enumerate(names):
+                os.link(source / name, out / source.name / f"{number}{Path(name).suffix}")
+
+    return _once("renumbered", folder, fill)
+
+
+def remove(name: str) -> None:
+    shutil.rmtree(WORK / name, ignore_errors=True)
 
 
 def coco_boxes(folder: Path) -> Path:
