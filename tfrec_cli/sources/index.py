@@ -121,7 +121,7 @@ class FileIndex:
             lambda path: base in (fs.base_name(path), stem(fs.base_name(path))),
             lambda path: (self._roles.get(fs.parent(path)) == "answer") == answers,
             lambda path: self.tree.split_of(path) == split != "",
-            lambda path: fs.parent(path) == self.tree.root,
+            lambda path: path == fs.join(self.tree.root, name),
             lambda path: self._roles.get(fs.parent(path)) == "image",
             lambda path: len(self._words(fs.parent(path)) & self._words(file)),
             lambda path: self.tree.split_of(path) != "test",

@@ -19,8 +19,7 @@ UNLABELLED = "images with no labels"
 AS_IMAGES = Way("no labels", {"task": "unlabelled", "labels": None, "label_column": None})
 _SAMPLED_NAMES = 2000
 _MOST_TOKENS = 6  # of a name, that are looked at
-_NUMBERED_SIZE = 5  # images for each value, on average, that a field of numbers needs
-_FEW_NUMBERS = 10  # so many may start the names with fewer images each, as digits do
+_NUMBERED_SIZE = 5  # images for each value, on average, that a field of numbers needs, but for a first digit
 _COVER = 0.9  # of the names, that a field must match with a value that recurs
 # What cameras and tools put into names: their own words, and dates.
 _NO_LABEL = re.compile(
@@ -39,7 +38,7 @@ def prove_no_labels(inventory: Inventory, listing: SourceListing) -> None:
     for line_up in inventory.line_ups:
         if line_up.is_related and (line_up.are_masks or line_up.share > 1 / 2):
             raise Unproved(line_up.evidence)
-    if any(name_ways(inventory.tree)):
+    if not inventory.options.get("group_by") and any(name_ways(inventory.tree)):
         raise Unproved(f"The file names in {inventory.tree.shown()} may hold labels.")
     if halves_are_related([sample.path for sample in listing.samples]):
         ways = (
@@ -63,8 +62,8 @@ def name_ways(tree: Tree) -> Iterator[Way]:
         if is_field and len(set(map(without_digits, counts))) == 1:  # `p01` or `7` may only count, as a tile's row does
             rests = {match.string[: match.start("label")] + match.string[match.end("label") :] for match in matches}
             is_counter = len(rests) < _COVER * len(names) and not template.startswith("{label}")
-            is_first = template.startswith("{label}") and len(counts) <= _FEW_NUMBERS
-            is_field = (is_first or len(counts) * _NUMBERED_SIZE <= len(names)) and not is_counter
+            are_digits = template.startswith("{label}") and all(len(value) == 1 for value in counts)
+            is_field = (are_digits or len(counts) * _NUMBERED_SIZE <= len(names)) and not is_counter
         if is_field and (sizes := tuple(counts.values())) not in seen:
             seen.add(sizes)
             # The names in another split may lack the field, as those of a competition's test images do.
