@@ -117,8 +117,8 @@ def hint(unknown: str, names: Collection[str]) -> str:
 
 
 def _without_numpy(value: Any) -> Any:
-    """Returns an array or a column of a data frame as a list, and a numpy scalar as Python's."""
-    return value.tolist() if hasattr(value, "tolist") else value
+    """Returns an array or a column of a data frame as a list, and a numpy scalar as Python's. Pictures stay."""
+    return value.tolist() if hasattr(value, "tolist") and getattr(value, "ndim", 0) < 3 else value
 
 
 def keywords(*options: Field[Any]) -> Callable[[Function], Function]:

@@ -78,7 +78,7 @@ def placed(**options):
 
 def painted():
     masks = [each.values["mask"] for each in find_samples("data", Inputs(task="segmentation")).samples]
-    return [np.array(Image.open(io.BytesIO(mask.combine([Path(mask).read_bytes()])))) for mask in masks]
+    return [np.array(Image.open(io.BytesIO(mask.read()))) for mask in masks]
 
 
 @pytest.mark.parametrize(("name", "text"), BOXES + OUTLINES)

@@ -35,7 +35,7 @@ def _annotation(sample: Sample) -> Annotation | None:
 def _on_stored(sample: Sample) -> Sample:
     values = dict(sample.values)
     if mask := values.get("mask"):
-        values["mask"] = PaintedMask.of(sample.path, replace(mask.annotation, on_stored=True), mask.dtype)
+        values["mask"] = PaintedMask(mask.path, mask.parts, replace(mask.annotation, on_stored=True), mask.dtype)
     else:
         values["boxes"] = replace(values["boxes"], on_stored=True)
     return sample.replace(values=values)

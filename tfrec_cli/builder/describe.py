@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 
 import numpy as np
+from msgspec import UNSET
 
 from tfrec_cli import fs
 from tfrec_cli.builder.checked import checked_file
@@ -36,6 +37,7 @@ def describe(plan: BuildPlan) -> Manifest:
         splits={name: describe_split(plan, name, {}) for name in plan.splits},
         conversions=dict(sorted(sum(conversions, survey.box_changes).items())),
         skipped=[Skipped(printable(fs.relative(path, plan.listing.root)), printable(why)) for path, why in survey.bad],
+        left_out=dict(+plan.listing.left_out) or UNSET,
         options={name: value for group in groups for name, value in asdict(group).items()},
     ).versioned()
 

@@ -106,7 +106,8 @@ class ExampleEncoder:
     def encode(self, record: Record, tile: Transform | None, counts: Counts) -> bytes:
         """Serializes the whole sample or one tile, and adds the classes in its pictures to `counts`."""
         if tile:
-            record = self._transformed(record | {"tile_y": tile.corner[0], "tile_x": tile.corner[1]}, tile)
+            corner = {key: record.get(key, 0) + at for key, at in zip(("tile_y", "tile_x"), tile.corner, strict=True)}
+            record = self._transformed(record | corner, tile)
         if SOURCE_ID.key in self.features:  # a whole number that even a float holds, and that no rebuild changes
             place = f"{record['filename']} {tile and tile.corner}".encode(errors="surrogateescape")
             record = record | {SOURCE_ID.key: str(int.from_bytes(blake2b(place, digest_size=8).digest()) % 2**53)}

@@ -12,10 +12,10 @@ from fastcrc.crc64 import xz as crc64
 from tfrec_cli import fs
 from tfrec_cli.builder.checked import CheckedFiles
 from tfrec_cli.duplicates.fingerprint import FINGERPRINT, fingerprint_file
-from tfrec_cli.images.header import MAX_DECODED_BYTES, Array, BadImage, Header
+from tfrec_cli.images.header import Array, BadImage, Header
 from tfrec_cli.images.probe import probe
 from tfrec_cli.progress import Advance
-from tfrec_cli.sources.samples import DerivedFile
+from tfrec_cli.sources.pictures import Content, path_of, read_picture, stored_size
 from tfrec_cli.workers import Workers
 from tfrec_cli.writer.chunks import cut_batches
 
@@ -39,7 +39,7 @@ class Files:
         return self.headers[int(self.kinds[index])]
 
     def columns(self, indices: Array) -> list[list[Any]]:
-        """Returns the fields of these files' SourceFiles, after the path."""
+        """Returns the fields of these files' SourceFiles, after the picture."""
         headers = [self.headers[kind] for kind in self.kinds[indices].tolist()]
         counts = [[self.mask_counts[index] for index in indices.tolist()]] if self.mask_counts else []
         return [self.digests[indices].tolist(), headers, self.checked[indices].tolist(), *counts]
@@ -58,14 +58,18 @@ class Files:
 
 
 class SourceFile(msgspec.Struct, frozen=True):
-    path: str
+    picture: Content
     digest: int
     header: Header
     checked: bool = False
     mask_counts: bytes = b""
 
+    @property
+    def path(self) -> str:
+        return path_of(self.picture)
+
     def read(self) -> bytes:
-        return read_file(self.path, self.digest)
+        return read_file(self.picture, self.digest)
 
 
 class _Read(NamedTuple):
@@ -76,15 +80,12 @@ class _Read(NamedTuple):
     failures: dict[int, str]
 
 
-def read_file(path: str, digest: int | None = None) -> bytes:
+def read_file(picture: Content, digest: int | None = None) -> bytes:
     """Reads a file. With `digest`, it must still be the one that was surveyed."""
     try:
-        if isinstance(path, DerivedFile):
-            data = path.combine([fs.read_bytes(part, MAX_DECODED_BYTES) for part in path.parts()])
-        else:
-            data = fs.read_bytes(path, MAX_DECODED_BYTES)
+        data = read_picture(picture)
     except fs.StorageError as error:
-        local_fault = error.errno in _BAD_FILE_ERRNOS and not fs.is_url(path)
+        local_fault = error.errno in _BAD_FILE_ERRNOS and not fs.is_url(error.filename)
         if local_fault or isinstance(error, fs.NotFound | fs.Unreadable):
             raise BadImage(f"it cannot be read ({error.strerror})") from error
         raise
@@ -93,22 +94,22 @@ def read_file(path: str, digest: int | None = None) -> bytes:
     return data
 
 
-def typical_size(paths: Sequence[str]) -> int:
-    some = [path for path in paths[:: len(paths) // 15 + 1] if fs.exists(path)]
-    return sum(map(fs.file_size, some)) // max(len(some), 1)
+def typical_size(pictures: Sequence[Content]) -> int:
+    sizes = list(filter(None, map(stored_size, pictures[:: len(pictures) // 15 + 1])))
+    return sum(sizes) // max(len(sizes), 1)
 
 
 def read_headers(
-    paths: Sequence[str], earlier: CheckedFiles, workers: Workers, advance: Advance
+    pictures: Sequence[Content], earlier: CheckedFiles, workers: Workers, advance: Advance
 ) -> tuple[Files, dict[int, str]]:
     """Returns the headers, and {index: error} for unreadable files."""
-    typical = typical_size(paths)
+    typical = typical_size(pictures)
     # Reading is far cheaper than decoding, so these batches are longer than the bytes would make them.
-    batches = list(cut_batches(np.full(len(paths), typical // 4)))
-    sizes, digests, kinds = (np.zeros(len(paths), dtype) for dtype in (np.int64, np.uint64, np.int32))
+    batches = list(cut_batches(np.full(len(pictures), typical // 4)))
+    sizes, digests, kinds = (np.zeros(len(pictures), dtype) for dtype in (np.int64, np.uint64, np.int32))
     known: dict[Header, int] = {}
     failures = {}
-    results = workers.map(_read_batch, (paths[batch] for batch in batches), lambda batch: 2 * typical)
+    results = workers.map(_read_batch, (pictures[batch] for batch in batches), lambda batch: 2 * typical)
     for batch, read in zip(batches, results, strict=True):
         sizes[batch], digests[batch] = read.sizes, read.digests
         kinds[batch] = np.array([known.setdefault(header, len(known)) for header in read.headers])[read.kinds]
@@ -118,14 +119,14 @@ def read_headers(
 
 
 def read_fingerprints(
-    paths: Sequence[str], files: Files, indices: Array, fingerprints: Array, workers: Workers, advance: Advance
+    pictures: Sequence[Content], files: Files, indices: Array, fingerprints: Array, workers: Workers, advance: Advance
 ) -> dict[int, str]:
     """Decodes these images, which also checks them, and sets their `fingerprints`. Returns {index: error}."""
     failures = {}
     memory = files.each(lambda header: 4 * header.decoded_bytes)
     batches = [indices[cut] for cut in cut_batches(files.sizes[indices] + memory[indices] // 64)]
     jobs = (
-        ([[paths[index] for index in own.tolist()], *files.columns(own)], int(memory[own].max())) for own in batches
+        ([[pictures[index] for index in own.tolist()], *files.columns(own)], int(memory[own].max())) for own in batches
     )
     for own, (data, reasons) in zip(batches, workers.map(_fingerprint_batch, jobs, lambda job: job[1]), strict=True):
         fingerprints[own] = np.frombuffer(data, FINGERPRINT)
@@ -145,12 +146,12 @@ def _fingerprint_batch(job: tuple[list[list[Any]], int]) -> tuple[bytes, dict[in
     return b"".join(fingerprints), failures
 
 
-def _read_batch(paths: Sequence[str]) -> _Read:
+def _read_batch(pictures: Sequence[Content]) -> _Read:
     read = _Read([], [], [], [], {})
     known: dict[Header, int] = {}
-    for index, path in enumerate(paths):
+    for index, picture in enumerate(pictures):
         try:
-            data = read_file(path)
+            data = read_file(picture)
             header = probe(data)
         except BadImage as error:
             data, header, read.failures[index] = b"", _NO_HEADER, str(error)

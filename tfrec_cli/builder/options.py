@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, get_args
 
 from tfrec_cli.dataset.names import check_split_name
+from tfrec_cli.dataset.options import Overrides
 from tfrec_cli.errors import OptionError
 from tfrec_cli.images.formats import Encoding
 from tfrec_cli.masks.options import MaskOptions
@@ -116,12 +117,13 @@ class RunOptions(Options):
             )
 
 
-_GROUPS = (Inputs, MaskOptions, PixelOptions, Ordering, Sharding, RunOptions)
+_GROUPS = (Inputs, Overrides, MaskOptions, PixelOptions, Ordering, Sharding, RunOptions)
 BUILD_OPTIONS = [each for group in _GROUPS for each in group.declared()]
 
 
 class BuildOptions(NamedTuple):
     inputs: Inputs
+    keys: Overrides
     masks: MaskOptions
     pixels: PixelOptions
     ordering: Ordering

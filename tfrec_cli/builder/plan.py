@@ -34,7 +34,7 @@ from tfrec_cli.masks.stats import MaskSurvey
 from tfrec_cli.schema.feature import Counts, Feature, Record, Scalar, column_feature
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
-from tfrec_cli.sources.samples import SourceListing, paths_of
+from tfrec_cli.sources.samples import SourceListing, paths_of, pictures_of
 from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, plural
 from tfrec_cli.writer.chunks import cut_batches
@@ -101,7 +101,7 @@ class BuildPlan:
     def batch(self, indices: Array) -> WorkBatch:
         samples = [self.survey.samples[index] for index in indices.tolist()]
         files = [
-            [paths_of(samples, name), *own.columns(indices)]
+            [pictures_of(samples, name), *own.columns(indices)]
             for name, own in self.survey.files.items()
             if indices[0] < len(own.kinds)
         ]
@@ -164,7 +164,7 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
         survey=survey,
         options=options,
         schema=schema,
-        encoder=_encoder(listing.root, schema, image, encodings),
+        encoder=_encoder(listing, schema, image, encodings),
         masks=masks,
         splits={name: np.flatnonzero(names == name) for name in order},
         identical=identical,
@@ -185,10 +185,10 @@ def _mask_meaning(listing: SourceListing, masks: MaskSurvey, options: MaskOption
 
 
 def _encoder(
-    root: str, schema: Schema, image: ImageEncoding, encodings: dict[str, ImageEncoding | MaskEncoding]
+    listing: SourceListing, schema: Schema, image: ImageEncoding, encodings: dict[str, ImageEncoding | MaskEncoding]
 ) -> ExampleEncoder:
     """Records have the layout's `label` key, so one without a single label gets -1 there."""
-    features: dict[str, Feature] = {"tile_y": TILE_Y, "tile_x": TILE_X} if image.options.tile else {}
+    features: dict[str, Feature] = {"tile_y": TILE_Y, "tile_x": TILE_X} if image.options.tile or listing.tiled else {}
     features |= schema.pictures | {name: schema.features[name] for name in schema.answers}
     key = LAYOUTS[image.options.layout].features["label"].key
     single = schema.label is not None and schema.label.key == key
@@ -198,7 +198,7 @@ def _encoder(
     elif not single:
         features[_NO_LABEL_NAME], constants[_NO_LABEL_NAME] = Scalar(key=key), NO_LABEL
     features |= schema.features
-    return ExampleEncoder(root=root, image=image, encodings=encodings, features=features, constants=constants)
+    return ExampleEncoder(root=listing.root, image=image, encodings=encodings, features=features, constants=constants)
 
 
 def _pads(survey: Survey, image: ImageEncoding) -> bool:

@@ -1,7 +1,9 @@
-"""tfrec.build converts image folders to shards."""
+"""tfrec.build converts a source to shards."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,35 +26,50 @@ from tfrec_cli.builder.survey import survey_samples
 from tfrec_cli.builder.write import job_fingerprint, write_dataset
 from tfrec_cli.cluster import cluster_workers
 from tfrec_cli.dataset.manifest import Manifest
-from tfrec_cli.errors import warn
+from tfrec_cli.errors import DataError, warn
 from tfrec_cli.options import keywords
 from tfrec_cli.progress import Progress, as_progress
 from tfrec_cli.sources.find import find_samples
-from tfrec_cli.sources.options import Source
-from tfrec_cli.sources.samples import SourceListing
+from tfrec_cli.sources.samples import SourceListing, pictures_of
 from tfrec_cli.sources.tables.write import check_list_path, write_list
+from tfrec_cli.spelling import option_name
 from tfrec_cli.workers import Workers, local_workers
 from tfrec_cli.writer.commit import Stage, refuse_input_as_output, staging
 
 
 @keywords(*BUILD_OPTIONS)
 def build(
-    source: Source, out: fs.PathLike = "shards", *, progress: Progress | bool = False, **options: Any
+    source: Any, out: fs.PathLike = "shards", *, progress: Progress | bool = False, **options: Any
 ) -> BuildReport:
     """Turns images, with their labels, masks or targets, into TFRecord shards in the folder `out`.
 
-    `source` is a folder, file or glob, a list of those, or a list of image paths with a parallel `labels=`,
-    `masks=` or `targets=` list. `progress=True` draws bars.
+    `source` is a folder, file, archive or glob, or a list of those. It may also be an array or a list of pictures,
+    with `labels=`, `masks=` or `targets=` in the same order; any iterable of dicts; or a dict of those by split.
+    `progress=True` draws bars.
     Raises DataError or OptionError, and then has published nothing.
     """
     progress = as_progress(progress)
     settings = BuildOptions.of(options)
     run, out = settings.run, fs.as_path(out)
-    listing = find_samples(source, settings.inputs, options | {"out": None if out == "shards" else out})
     list_path = None if run.list is None else fs.absolute(fs.as_path(run.list))
-    if list_path:
-        check_list_path(list_path, listing, out)
-    plan, manifest = _carry_out(listing, fs.absolute(out), settings, progress)
+    with ExitStack() as stack:
+        # A source that must be spooled takes the staging folder before it is read.
+        named = [fs.absolute(fs.as_path(source))] if isinstance(source, str | os.PathLike) else []
+        stage = cache(lambda: stack.enter_context(staging(out, overwrite=run.overwrite, inputs=named)))
+        scratch = fs.Scratch(None if run.dry_run or fs.is_url(out) else lambda: stage().scratch)
+        stack.callback(scratch.mounts.clear)
+        listing = find_samples(source, settings.inputs, options | {"out": None if out == "shards" else out}, scratch)
+        if list_path:
+            check_list_path(list_path, listing, out)
+        refuse_input_as_output(fs.absolute(out), listing.inputs)
+        if run.scheduler and scratch.folder and (run.dry_run or fs.is_url(out)):
+            raise DataError(
+                "This source is spooled to a local disk, which the cluster cannot read. Build into a folder that all "
+                f"machines share, or leave out {option_name('scheduler')}."
+            )
+        staged = None if run.dry_run else stage()
+        with planned(listing, settings, progress, thorough=run.dry_run, out=fs.absolute(out)) as (plan, workers):
+            manifest = _written(plan, staged, workers, progress) if staged else _estimated(plan, workers)
     if list_path:
         samples = plan.survey.samples
         rows = [samples[index].replace(split=name) for name, own in plan.splits.items() for index in own.tolist()]
@@ -60,20 +77,6 @@ def build(
     for message in plan.warnings:
         warn(message)
     return BuildReport(**vars(build_facts(plan, manifest, out)))
-
-
-def _carry_out(
-    listing: SourceListing, out: str, settings: BuildOptions, progress: Progress
-) -> tuple[BuildPlan, Manifest]:
-    if settings.run.dry_run:
-        refuse_input_as_output(out, listing.inputs)
-        with planned(listing, settings, progress, thorough=True, out=out) as (plan, workers):
-            return plan, _estimated(plan, workers)
-    with (
-        staging(out, overwrite=settings.run.overwrite, inputs=listing.inputs) as stage,
-        planned(listing, settings, progress, thorough=False, out=out) as (plan, workers),
-    ):
-        return plan, _written(plan, stage, workers, progress)
 
 
 @contextmanager
@@ -91,8 +94,8 @@ def planned(
     if run.scheduler:
         pool = cluster_workers(run.scheduler)
     else:
-        paths = [sample.path for sample in listing.samples]
-        pool = local_workers(run.workers, len(paths), typical_size(paths), fs.is_url(listing.root))
+        images = pictures_of(listing.samples, "image")
+        pool = local_workers(run.workers, len(images), typical_size(images), fs.is_url(listing.root))
     with pool as workers:
         survey = survey_samples(
             listing,

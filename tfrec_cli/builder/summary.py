@@ -8,7 +8,7 @@ from tfrec_cli.builder.findings import MOST_LINES
 from tfrec_cli.builder.report import BuildFacts
 from tfrec_cli.dataset.manifest import ImageSummary, Manifest
 from tfrec_cli.notebook import notebook_html
-from tfrec_cli.spelling import command_line, spell
+from tfrec_cli.spelling import command_line, option_name, spell
 from tfrec_cli.text import extreme_rows, first_lines, format_list, human_bytes, plural, printable, table, warning_lines
 
 
@@ -57,6 +57,9 @@ def _facts(report: BuildFacts) -> list[tuple[str, str]]:
     if manifest.conversions:
         counts = (f"{count:,} {name.replace('_', ' ')}" for name, count in manifest.conversions.items())
         facts.append(("Converted", ", ".join(counts)))
+    if manifest.left_out:
+        counts = (f"{count:,} by {option_name(name)}" for name, count in manifest.left_out.items())
+        facts.append(("Left out", ", ".join(counts)))
     return facts
 
 

@@ -21,7 +21,8 @@ from tfrec_cli.images.probe import probe
 from tfrec_cli.masks.stats import MaskSummary, MaskSurvey, summarize_mask
 from tfrec_cli.masks.values import read_mask_file
 from tfrec_cli.progress import Progress
-from tfrec_cli.sources.samples import BadFile, Sample, SourceListing, paths_of
+from tfrec_cli.sources.pictures import Content, path_of
+from tfrec_cli.sources.samples import BadFile, Sample, SourceListing, pictures_of
 from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural, printable
 from tfrec_cli.workers import Workers
@@ -89,16 +90,16 @@ def survey_samples(
     """
     samples, files, alignment = listing.samples, {}, Alignment()
     bad: dict[int, list[BadFile]] = defaultdict(list)  # by sample
-    paths = {name: paths_of(samples, name) for name in listing.all_pictures}
-    with progress("Reading headers", sum(map(len, paths.values())), "file") as advance:
+    pictures = {name: pictures_of(samples, name) for name in listing.all_pictures}
+    with progress("Reading headers", sum(map(len, pictures.values())), "file") as advance:
         for name in listing.all_pictures:
-            files[name], failures = read_headers(paths[name], earlier, workers, advance)
+            files[name], failures = read_headers(pictures[name], earlier, workers, advance)
             for index, reason in failures.items():
-                bad[index].append(BadFile(paths[name][index], reason))
+                bad[index].append(BadFile(samples[index].path_of(name), reason))
             if name == "image" and listing.from_annotations:  # reading a mask's header paints it
                 samples, alignment = align_annotations(listing, files[name], bad)
-                paths = {picture: paths_of(samples, picture) for picture in paths}
-    _mark_rare_depths(paths["image"], files["image"], bad)
+                pictures = {other: pictures_of(samples, other) for other in pictures}
+    _mark_rare_depths(pictures["image"], files["image"], bad)
     scales = {name: check_sizes(listing, name, files, bad) for name in listing.all_pictures}
     if "mask" in files and not listing.from_annotations:
         alignment = align_masks(listing, files, bad)
@@ -106,7 +107,7 @@ def survey_samples(
     read = partial(_read_pixels, samples, files, bad, workers, progress)
     fingerprints = None
     if fingerprint:
-        fingerprints = _fingerprints(paths["image"], files["image"], earlier, bad, workers, progress)
+        fingerprints = _fingerprints(pictures["image"], files["image"], earlier, bad, workers, progress)
     checks_all = thorough or skip_bad or bool(bad or listing.bad)
     masks, counts = read([name for name in files if checks_all or name == "mask"])
     if bad and not checks_all:
@@ -135,21 +136,21 @@ def survey_samples(
     )
 
 
-def _mark_rare_depths(paths: list[str], files: Files, bad: dict[int, list[BadFile]]) -> None:
+def _mark_rare_depths(images: list[Content], files: Files, bad: dict[int, list[BadFile]]) -> None:
     """Adds to `bad` the few images whose bit depth is not that of all the others. Many stop the build later."""
     counts = Counter[str]()
     for header, count in files.counts():
         counts[header.stored_dtype] += count
-    if not counts or (usual := counts.most_common(1)[0])[1] < _USUAL_DEPTH_SHARE * len(paths):
+    if not counts or (usual := counts.most_common(1)[0])[1] < _USUAL_DEPTH_SHARE * len(images):
         return
     for index in np.flatnonzero(files.each(lambda header: header.stored_dtype != usual[0])).tolist():
         if index not in bad:
             reason = f"it is {files.header(index).dtype}, and nearly all other images are {usual[0]}"
-            bad[index].append(BadFile(paths[index], reason))
+            bad[index].append(BadFile(path_of(images[index]), reason))
 
 
 def _fingerprints(
-    paths: list[str],
+    images: list[Content],
     files: Files,
     earlier: CheckedFiles,
     bad: dict[int, list[BadFile]],
@@ -161,10 +162,10 @@ def _fingerprints(
     done[list(bad)] = True
     indices = np.flatnonzero(~done)
     with progress("Comparing", len(indices), "image") as advance:
-        failures = read_fingerprints(paths, files, indices, fingerprints, workers, advance)
+        failures = read_fingerprints(images, files, indices, fingerprints, workers, advance)
     files.checked[:] = True
     for index, reason in failures.items():
-        bad[index].append(BadFile(paths[index], reason))
+        bad[index].append(BadFile(path_of(images[index]), reason))
     return fingerprints
 
 
@@ -188,7 +189,7 @@ def _read_pixels(
     )
     jobs = (
         (
-            [{name: samples[index].path_of(name) for name in names if unread[name][index]} for index in indices[cut]],
+            [{name: samples[index].picture(name) for name in names if unread[name][index]} for index in indices[cut]],
             2 * int(work[cut].max()),
         )
         for cut in cut_batches(work // 4)
@@ -207,20 +208,20 @@ def _read_pixels(
     return masks, counts
 
 
-def _read_batch(job: tuple[list[dict[str, str]], int]) -> list[BadFile | MaskSummary | None]:
+def _read_batch(job: tuple[list[dict[str, Content]], int]) -> list[BadFile | MaskSummary | None]:
     return list(map(_read_sample, job[0]))
 
 
-def _read_sample(paths: dict[str, str]) -> BadFile | MaskSummary | None:
+def _read_sample(pictures: dict[str, Content]) -> BadFile | MaskSummary | None:
     summary = None
-    for name, path in paths.items():
+    for name, picture in pictures.items():
         try:
-            data = read_file(path)
+            data = read_file(picture)
             header = probe(data)
             if name == "mask":
                 summary = summarize_mask(read_mask_file(data, header), header.lossy)
             else:
                 check(data, header)
         except BadImage as error:
-            return BadFile(path, str(error))
+            return BadFile(path_of(picture), str(error))
     return summary

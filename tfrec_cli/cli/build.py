@@ -7,6 +7,7 @@ import click
 
 from tfrec_cli.builder.options import Ordering, PixelOptions, RunOptions
 from tfrec_cli.cli.options import TfrecCommand, echo_json, echo_warnings, json_option, out_option, with_options
+from tfrec_cli.dataset.options import Overrides
 from tfrec_cli.errors import DataError
 from tfrec_cli.masks.options import MaskOptions
 from tfrec_cli.sources.options import Inputs
@@ -18,6 +19,7 @@ from tfrec_cli.writer.options import Sharding
 @out_option("shards", "The folder or URL to write.")
 @with_options(*RunOptions.declared("overwrite", "dry_run", "skip_bad", "list"))
 @with_options(*Inputs.declared(), heading="Finding labels, masks and boxes")
+@with_options(*Overrides.declared(), heading="Reading records and Parquet")
 @with_options(*Ordering.declared(), heading="Splits and order")
 @with_options(*PixelOptions.declared(), heading="Storing pictures")
 @with_options(*MaskOptions.declared(), heading="What mask values mean")
@@ -28,8 +30,8 @@ from tfrec_cli.writer.options import Sharding
 def command(sources: tuple[str, ...], out: str, as_json: bool, quiet: bool, **options: Any) -> None:
     """Turn images, with their labels, masks, boxes or targets, into TFRecord shards.
 
-    Each SOURCE is a folder, a file, a quoted glob or a pattern. Splits, classes, masks and label tables are found by
-    themselves where there is only one way to read them.
+    Each SOURCE is a folder, a file, a zip or tar, a quoted glob or a pattern. Splits, classes, masks and label
+    tables are found by themselves where there is only one way to read them.
 
     \b
     Examples:

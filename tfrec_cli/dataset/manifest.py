@@ -100,6 +100,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     side_files: list[SideFileName] = []  # everything else that was written, apart from this file
     conversions: dict[str, Count] = {}
     skipped: list[Skipped] = []
+    left_out: dict[str, Count] | UnsetType = UNSET  # samples, by the option that left them out
     options: dict[str, Any] = {}
 
     def __repr__(self) -> str:

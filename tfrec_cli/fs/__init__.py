@@ -1,11 +1,14 @@
 """Paths that may be local or fsspec URLs, and the files and folders at them."""
 
+from tfrec_cli.fs.extents import Extent
 from tfrec_cli.fs.failures import NotFound, StorageError, Unreadable, io_errors
 from tfrec_cli.fs.files import (
     exists,
+    extent_of,
     file_size,
     filesystem,
     is_dir,
+    is_file,
     make_dirs,
     move,
     open_file,
@@ -15,7 +18,7 @@ from tfrec_cli.fs.files import (
     remove,
     write_bytes,
 )
-from tfrec_cli.fs.listing import MAX_DEPTH, escape_glob, glob, is_glob, is_hidden, list_dir, walk
+from tfrec_cli.fs.listing import MAX_DEPTH, archive_in, escape_glob, glob, is_glob, is_hidden, list_dir, walk
 from tfrec_cli.fs.paths import (
     PathLike,
     absolute,
@@ -31,14 +34,19 @@ from tfrec_cli.fs.paths import (
     relative,
     resolved,
 )
+from tfrec_cli.fs.scratch import Scratch, Spool
 
 __all__ = [
     "MAX_DEPTH",
+    "Extent",
     "NotFound",
     "PathLike",
+    "Scratch",
+    "Spool",
     "StorageError",
     "Unreadable",
     "absolute",
+    "archive_in",
     "as_path",
     "base_name",
     "common_folder",
@@ -46,11 +54,13 @@ __all__ = [
     "display_path",
     "escape_glob",
     "exists",
+    "extent_of",
     "file_size",
     "filesystem",
     "glob",
     "io_errors",
     "is_dir",
+    "is_file",
     "is_glob",
     "is_hidden",
     "is_url",

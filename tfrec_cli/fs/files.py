@@ -4,6 +4,8 @@ Reading local files does not go through fsspec, whose import and per-call costs 
 tiny images.
 """
 
+import errno
+import io
 import os
 import stat
 from contextlib import suppress
@@ -11,6 +13,7 @@ from typing import IO, Any, cast
 
 from tfrec_cli.errors import DataError, missing_extra
 from tfrec_cli.fs.failures import NotFound, StorageError, Unreadable, io_errors
+from tfrec_cli.fs.mounts import mounted
 from tfrec_cli.fs.paths import is_url
 
 # Opening a named pipe would wait for ever without O_NONBLOCK.
@@ -58,7 +61,17 @@ def filesystem(path: str) -> Any:
         return _Guarded(store(use_listings_cache=False), path)
 
 
+def extent_of(path: str) -> Any:
+    """Returns the Extent of a member of an open archive, and None for a path outside all archives."""
+    mount, name = mounted(path) or (None, "")
+    if mount and name and name not in mount.extents:
+        raise NotFound(errno.ENOENT, "the archive has no such file", path)
+    return mount.extents[name] if mount and name else None
+
+
 def open_file(path: str, mode: str = "rb") -> IO[bytes]:
+    if mode == "rb" and extent_of(path):
+        return io.BytesIO(read_bytes(path))
     if is_url(path):
         return cast(IO[bytes], filesystem(path).open(path, mode))
     with io_errors(path):
@@ -69,6 +82,10 @@ def open_file(path: str, mode: str = "rb") -> IO[bytes]:
 
 def read_bytes(path: str, most: int | None = None) -> bytes:
     """Reads a file. With `most`, a local file that is larger, or is not a regular file, is refused unread."""
+    if extent := extent_of(path):
+        if most is not None and extent.unpacked_size > most:
+            raise Unreadable(0, "it is too large", path)
+        return cast(bytes, extent.read())
     if is_url(path):
         return cast(bytes, filesystem(path).cat_file(path))
     try:
@@ -90,10 +107,16 @@ def read_bytes(path: str, most: int | None = None) -> bytes:
 
 def read_range(path: str, start: int, length: int) -> bytes:
     """Returns up to `length` bytes, and none from the end of the file on. It costs a store one request."""
+    if extent_of(path):
+        return read_bytes(path)[start : start + length]
     if not is_url(path):
-        with io_errors(path), open(path, "rb") as file:
-            file.seek(start)
-            return file.read(length)
+        try:
+            with open(path, "rb") as file:
+                file.seek(start)
+                return file.read(length)
+        except OSError:
+            with io_errors(path):
+                raise
     try:
         return cast(bytes, filesystem(path).cat_file(path, start=start, end=start + length))
     except StorageError:
@@ -122,10 +145,19 @@ def _kind(url: str) -> str | None:
 
 
 def exists(path: str) -> bool:
+    if found := mounted(path):
+        return found[1] in found[0].extents or found[1] in found[0].folders
     return _kind(path) is not None if is_url(path) else os.path.exists(path)
 
 
+def is_file(path: str) -> bool:
+    """Returns whether a listed file can be read to its end, which a pipe or a dead link cannot."""
+    return is_url(path) or os.path.isfile(path) or bool(mounted(path))
+
+
 def is_dir(path: str) -> bool:
+    if found := mounted(path):
+        return found[1] in found[0].folders
     if not is_url(path):
         return os.path.isdir(path)
     # `isdir` comes first, since on S3 it needs no more than the right to list this prefix.
@@ -133,6 +165,8 @@ def is_dir(path: str) -> bool:
 
 
 def file_size(path: str) -> int:
+    if extent := extent_of(path):
+        return int(extent.unpacked_size)
     with io_errors(path):
         return int(filesystem(path).size(path)) if is_url(path) else os.path.getsize(path)
 

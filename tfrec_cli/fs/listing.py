@@ -1,7 +1,9 @@
 """Lists folders, walks them and expands globs."""
 
+import errno
 import glob as local_glob
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,11 +13,13 @@ from typing import NamedTuple
 
 from tfrec_cli.errors import DataError
 from tfrec_cli.fs.failures import NotFound, io_errors
-from tfrec_cli.fs.files import exists, filesystem
-from tfrec_cli.fs.paths import as_path, base_name, display_path, is_url, join, parent, resolved
+from tfrec_cli.fs.files import exists, filesystem, is_dir
+from tfrec_cli.fs.mounts import MOUNTS, mounted
+from tfrec_cli.fs.paths import absolute, as_path, base_name, display_path, is_url, join, parent, resolved
 from tfrec_cli.text import printable
 
 MAX_DEPTH = 100  # levels of folders
+_ARCHIVE_ENDING = re.compile(r"\.(?:zip|tar|tar\.gz|tgz|tar\.bz2|tar\.xz)(?=/|$)", re.IGNORECASE)
 MAX_LINKS = 100  # paths to one folder. Folders that link to each other have exponentially many
 
 
@@ -33,17 +37,21 @@ class FolderContents(NamedTuple):
 def list_dir(path: str) -> FolderContents:
     """Lists a folder. Links are followed."""
     folders, files = list[str](), list[str]()
-    if is_url(path):
+    if found := mounted(path):
+        if found[1] not in found[0].folders:
+            raise NotFound(errno.ENOENT, "the archive has no such folder", path)
+        folders, files = list(found[0].folders[found[1]]), found[0].files.get(found[1], [])
+    elif is_url(path):
         store = filesystem(path)
         rows = {(row["name"].rstrip("/"), row["type"] == "directory") for row in store.ls(path, detail=True)}
         own_name = store._strip_protocol(path)
-        for name, is_dir in rows - {(own_name, True), (own_name, False)}:
-            (folders if is_dir else files).append(base_name(name))
+        for name, is_folder in rows - {(own_name, True), (own_name, False)}:
+            (folders if is_folder else files).append(base_name(name))
     else:
         with io_errors(path), os.scandir(path) as entries:
             for entry in entries:
-                is_dir = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
-                (folders if is_dir else files).append(entry.name)
+                is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+                (folders if is_folder else files).append(entry.name)
     return FolderContents(sorted(folders), sorted(files))
 
 
@@ -73,6 +81,15 @@ def walk(root: str) -> Iterator[tuple[str, list[str]]]:
         waiting += ((join(folder, name), above | {real}) for name in reversed(folders))
 
 
+def archive_in(path: str) -> str | None:
+    """Returns the archive that a path or a pattern names, or leads into."""
+    for ending in _ARCHIVE_ENDING.finditer(path):
+        start = absolute(path[: ending.end()])
+        if start in MOUNTS or (exists(start) and not is_dir(start)):
+            return start
+    return None
+
+
 def is_glob(path: str) -> bool:
     """Returns whether `path` is a pattern. A name such as `photos [2024]` that exists is not."""
     return _has_wildcard(path) and not exists(path)
@@ -87,6 +104,12 @@ def escape_glob(path: str) -> str:
 
 
 def glob(pattern: str) -> list[str]:
+    if found := mounted(re.sub(r"\[([*?[])\]", r"\1", pattern)):  # the archive's own name may be escaped
+        from fsspec.utils import glob_translate
+
+        mount, inside = found[0], "/".join(pattern.split("/")[-found[1].count("/") - 1 :])
+        names = filter(re.compile(glob_translate(inside)).match, (*mount.extents, *filter(None, mount.folders)))
+        return sorted(join(mount.path, name) for name in names)
     if not is_url(pattern):
         return sorted(as_path(name) for name in local_glob.glob(pattern, recursive=True))
     if _has_wildcard(pattern.split("/")[2]):

@@ -28,5 +28,5 @@ def describe_unread_file(head: bytes, name: str = "") -> str | None:
         )
     # Workbooks, documents and saved models are zip files too, and hold no dataset.
     if re.match(ZIP_SIGNATURE, head) and (ending in ("", "zip", "npz") or ending in IMAGE_EXTENSIONS):
-        return "it is a zip archive; unpack it, and give tfrec the folder"
+        return "it is a zip archive; name it as a source, with the ending .zip"
     return None

@@ -32,7 +32,7 @@ from tfrec_cli.sources.tree import as_paths, is_image
 def is_image_source(source: Source) -> bool:
     """Returns whether `source` holds images rather than record files. Its first path decides."""
     for path in as_paths(source)[:1]:
-        if is_pattern(path) or extension(path) == "npy":
+        if is_pattern(path) or extension(path) == "npy" or fs.archive_in(path):
             return True
         for match in fs.glob(path)[:20] if fs.is_glob(path) else [path]:
             if (verdict := _holds_images(match)) is not None:

@@ -1,6 +1,6 @@
 """Opens whatever a user names as a source, shards or images, as a feed of serialized records."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from statistics import fmean
@@ -24,8 +24,8 @@ from tfrec_cli.reader.plan import ReadPlan, check_readable, plan_reading
 from tfrec_cli.reader.value_range import check_value_range
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
-from tfrec_cli.sources.options import Source
-from tfrec_cli.sources.path_lists import is_list
+from tfrec_cli.sources.options import Source, is_list
+from tfrec_cli.sources.rows.objects import are_paths, peeked
 from tfrec_cli.sources.tree import as_paths, fixed_folder
 from tfrec_cli.spelling import option_name
 from tfrec_cli.text import format_list, plural, printable
@@ -81,22 +81,29 @@ def _names_train(source: Source, split: Splits) -> bool:
     """Returns whether the caller asks for training data: by the split, in any spelling, or by its folder."""
     if split is not None:
         return "train" in map(canonical_split, [split] if isinstance(split, str) else split)
+    if not are_paths(source):
+        return False
     folders = (fs.absolute(fixed_folder(path)) for path in as_paths(source))
     return all(split_of_folder(fs.base_name(path)) == "train" and fs.is_dir(path) for path in folders)
 
 
-def listed(source: Source) -> Source:
-    """Returns a source that can be iterated twice, which the result of `Path.glob` cannot."""
-    return list(source) if isinstance(source, Iterable) and not isinstance(source, str) else source
+def listed(source: Any) -> Any:
+    """Returns a source that can be iterated twice. An iterator must be one of paths, as `Path.glob` is."""
+    parts = source.values() if isinstance(source, Mapping) else [source]
+    is_iterator, items = any(isinstance(part, Iterator) for part in parts), peeked(source)
+    if is_iterator and not are_paths(items):
+        raise OptionError("an iterator can be read only once. Pass a list, or write shards with tfrec.build first")
+    return items if are_paths(items) else source
 
 
-def names_images(source: Source, options: dict[str, Any]) -> bool:
-    """Returns whether `source` is images rather than shards. Options that suit only the other kind are refused."""
-    images, for_shards = is_image_source(source), [each.name for each in Overrides.declared()]
-    if wrong := [name for name, value in options.items() if value is not None and (name in for_shards) == images]:
-        kind = "images" if images else "shards"
-        raise OptionError(f"{format_list(map(option_name, wrong))} cannot be used when the source is {kind}")
-    return images
+def names_images(source: Any, options: dict[str, Any]) -> bool:
+    """Returns whether `source` is samples rather than shards. Options that suit only samples are refused for shards."""
+    if not are_paths(source) or is_image_source(source):
+        return True
+    keys = [each.name for each in Overrides.declared()]
+    if wrong := [name for name, value in options.items() if value is not None and name not in keys]:
+        raise OptionError(f"{format_list(map(option_name, wrong))} cannot be used when the source is shards")
+    return False
 
 
 def _record_feed(source: Source, order: Order, output: Output, given: Overrides) -> Feed:

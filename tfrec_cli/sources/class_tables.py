@@ -12,8 +12,7 @@ from tfrec_cli.dataset.layouts import source_coding
 from tfrec_cli.dataset.manifest import MANIFEST_NAME, find_manifest
 from tfrec_cli.errors import DataError, Doubt, Way, suppress_bad_data
 from tfrec_cli.sources.labels import number_labels
-from tfrec_cli.sources.options import Inputs
-from tfrec_cli.sources.path_lists import is_list
+from tfrec_cli.sources.options import Inputs, is_list
 from tfrec_cli.sources.samples import SourceListing
 from tfrec_cli.sources.tree import Tree
 from tfrec_cli.spelling import spell

@@ -12,26 +12,20 @@ from tfrec_cli.images.encode import encode_tiff
 from tfrec_cli.images.header import Array, BadImage
 from tfrec_cli.images.probe import probe
 from tfrec_cli.masks.values import COLOUR, appearance, count_values, read_mask_file
+from tfrec_cli.sources.pictures import Picture, path_of, read_picture
 from tfrec_cli.sources.related import looks_like_mask
-from tfrec_cli.sources.samples import DerivedFile
 from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural
 
 _BINARY_FROM = 128  # in a lossy mask, the level from which a pixel is the object's
 
 
-class Half(DerivedFile):
+class Half(Picture, frozen=True):
     right: bool
 
-    @classmethod
-    def of(cls, path: str, right: bool) -> "Half":
-        half = cls(path)
-        half.right = right
-        return half
-
-    def combine(self, contents: Sequence[bytes]) -> bytes:
-        header = probe(contents[0])
-        pixels, (middle, odd) = decode(contents[0], header), divmod(header.size[1], 2)
+    def read(self) -> bytes:
+        header = probe(data := read_picture(self.parts[0]))
+        pixels, (middle, odd) = decode(data, header), divmod(header.size[1], 2)
         if odd:
             raise BadImage(f"it is {header.size[1]} pixels wide, which has no two equal halves")
         pixels = pixels[:, middle:] if self.right else pixels[:, :middle]
@@ -39,24 +33,14 @@ class Half(DerivedFile):
         return png.encode(pixels) if is_plain else encode_tiff(pixels)
 
 
-class MergedMask(DerivedFile):
-    """Its path is that of the first mask. With `ids`, each file is a binary mask of one class."""
+class MergedMask(Picture, frozen=True):
+    """Its path is that of the first mask. With `ids`, each part is a binary mask of one class."""
 
-    paths: Sequence[str]
-    ids: Sequence[int] | None
-    stacked: bool  # where classes overlap, the higher id is on top
+    ids: Sequence[int] | None = None
+    stacked: bool = False  # where classes overlap, the higher id is on top
 
-    @classmethod
-    def of(cls, paths: Sequence[str], ids: Sequence[int] | None = None, stacked: bool = False) -> "MergedMask":
-        merged = cls(paths[0])
-        merged.paths, merged.ids, merged.stacked = paths, ids, stacked
-        return merged
-
-    def parts(self) -> Sequence[str]:
-        return self.paths
-
-    def combine(self, contents: Sequence[bytes]) -> bytes:
-        layers = list(map(_keys, contents))
+    def read(self) -> bytes:
+        layers = [_keys(read_picture(part)) for part in self.parts]
         if len({layer.shape for layer in layers}) > 1:
             raise BadImage(f"the masks {self._names(range(len(layers)))} have different sizes")
         for place, id_ in enumerate(self.ids or ()):
@@ -82,7 +66,7 @@ class MergedMask(DerivedFile):
         return png.encode(merged[..., None].astype(np.uint8 if merged.max() <= 255 else np.uint16))
 
     def _names(self, places: Iterable[int]) -> str:
-        return " and ".join(fs.base_name(self.paths[place]) for place in places)
+        return " and ".join(fs.base_name(path_of(self.parts[place])) for place in places)
 
 
 def _keys(data: bytes) -> Array:

@@ -1,6 +1,5 @@
 """Turns what the user gave into samples: takes an inventory, chooses a reading, joins its splits, and proves it."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -9,10 +8,12 @@ from typing import Any
 
 from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable
-from tfrec_cli.errors import DataError, Doubt, Unproved, Way
+from tfrec_cli.dataset.options import Overrides
+from tfrec_cli.errors import DataError, Doubt, OptionError, Unproved, Way
 from tfrec_cli.images.formats import SNIFF_BYTES, extension
 from tfrec_cli.images.unread import describe_unread_file
 from tfrec_cli.sources.annotations.labelme import describe_embedded_picture
+from tfrec_cli.sources.archived import locate_members, open_archives
 from tfrec_cli.sources.choose import choose_reading
 from tfrec_cli.sources.class_folders import AS_CLASSES
 from tfrec_cli.sources.class_tables import add_classes, given_classes
@@ -30,32 +31,53 @@ from tfrec_cli.sources.join import (
 )
 from tfrec_cli.sources.leftovers import check_leftovers, check_side_files
 from tfrec_cli.sources.offers import Trials, other_ways
-from tfrec_cli.sources.options import Inputs, Source
-from tfrec_cli.sources.path_lists import is_list, list_samples
+from tfrec_cli.sources.options import Inputs, is_list
 from tfrec_cli.sources.patterns import is_pattern
+from tfrec_cli.sources.rows.find import rows_in_files, rows_in_objects
+from tfrec_cli.sources.rows.listing import row_samples
+from tfrec_cli.sources.rows.objects import are_paths, peeked
+from tfrec_cli.sources.rows.rows import Rows
 from tfrec_cli.sources.samples import SourceListing
 from tfrec_cli.sources.tables.stored import add_columns
 from tfrec_cli.sources.tree import Lister, Tree, as_paths, fixed_folder, list_tree
-from tfrec_cli.spelling import spell
+from tfrec_cli.spelling import option_name, spell
 from tfrec_cli.text import format_list
 
+_ANSWERS = ("label", "mask", "target")
 _MOST_SOURCES_SHOWN = 50  # more are a shell's expansion
 
 
-def find_samples(source: Source, inputs: Inputs, options: Mapping[str, Any] | None = None) -> SourceListing:
+def find_samples(
+    source: Any, inputs: Inputs, options: Mapping[str, Any] | None = None, scratch: fs.Scratch | None = None
+) -> SourceListing:
     """Lists samples from names and tables, and decodes a bounded number of pictures.
 
-    `options` are all that the user gave, which the commands in a stop repeat.
+    `options` are all that the user gave, which the commands in a stop repeat. What cannot be read twice goes into
+    `scratch`.
     """
     options = {name: value for name, value in (options or {}).items() if value is not None}
-    if any(map(is_list, (inputs.labels, inputs.masks, inputs.targets, *inputs.with_.values()))):
-        try:
-            return _read_lists(source, inputs, options)
-        except Doubt as doubt:
-            raise DataError(str(doubt)) from None
-    inventory = _take_inventory(tuple(as_paths(source)), inputs, options, cache(list_tree))
-    tree = inventory.tree
-    command = Command(tree.sources if len(tree.sources) <= _MOST_SOURCES_SHOWN else [tree.shown()], options)
+    scratch, keys, items = scratch or fs.Scratch(), Overrides.take(dict(options)), peeked(source)
+    if not are_paths(items) or any(map(is_list, (inputs.labels, inputs.masks, inputs.targets, *inputs.with_.values()))):
+        listing = _read_rows(*rows_in_objects(source, items, inputs, keys), inputs, Command((), options), scratch)
+    else:
+        sources, list_files = tuple(as_paths(items)), cache(list_tree)
+        open_archives(sources, inputs, scratch)
+        tree = _list_sources(sources, list_files)
+        command = Command(sources if len(sources) <= _MOST_SOURCES_SHOWN else [tree.shown()], options)
+        if rows := rows_in_files(tree, inputs, keys):
+            listing = _read_rows(rows, Overrides(), inputs, command, scratch)
+        elif keys != Overrides():
+            given = format_list(option_name(name) for name, value in vars(keys).items() if value)
+            raise OptionError(f"{given} cannot be used when the source is images")
+        else:
+            listing = _read_files(_take_inventory(sources, inputs, options, list_files), command)
+    listing.scratch = scratch
+    locate_members(listing)
+    return listing
+
+
+def _read_files(inventory: Inventory, command: Command) -> SourceListing:
+    tree, options = inventory.tree, inventory.options
     try:
         listing = _read(inventory)
     except Doubt as doubt:
@@ -94,14 +116,17 @@ def _changed(inventory: Inventory, way: Way) -> tuple[Inventory, Callable[[], So
     return changed, partial(_read, changed)
 
 
+def _list_sources(sources: tuple[str, ...], list_files: Lister) -> Tree:
+    tops = tuple(fixed_folder(source) if is_pattern(source) else source for source in sources)
+    return replace(list_files(tops, any(extension(source) == "npy" for source in sources)), sources=sources)
+
+
 def _take_inventory(
     sources: tuple[str, ...], inputs: Inputs, options: Mapping[str, Any], list_files: Lister
 ) -> Inventory:
-    tops = tuple(fixed_folder(source) if is_pattern(source) else source for source in sources)
-    tree = list_files(tops, any(extension(source) == "npy" for source in sources))
-    if not tree.images:
+    if not (tree := _list_sources(sources, list_files)).images:
         raise DataError(f"{format_list(sources)} has no images. {_what_it_holds(tree)}")
-    return Inventory(replace(tree, sources=sources), inputs, given_classes(inputs.classes), options, list_files)
+    return Inventory(tree, inputs, given_classes(inputs.classes), options, list_files)
 
 
 def _what_it_holds(tree: Tree) -> str:
@@ -110,7 +135,7 @@ def _what_it_holds(tree: Tree) -> str:
         return "It holds no files, or only hidden ones and shards."
     holds = f"It holds {format_list(f'{count:,} {kind}' for kind, count in kinds.most_common())}."
     for path in {extension(path): path for path in tree.side_files()}.values():
-        if not (fs.is_url(path) or os.path.isfile(path)):  # a pipe would block
+        if not fs.is_file(path):
             continue
         if text := describe_unread_file(fs.read_start(path, SNIFF_BYTES), path) or describe_embedded_picture(path):
             return f"{holds} {fs.display_path(path)}: {text}."
@@ -142,13 +167,17 @@ def _read(inventory: Inventory) -> SourceListing:
     return _finished(listing, inventory.tree, inputs, inventory.classes, inventory.options)
 
 
-def _read_lists(source: Source, inputs: Inputs, options: Mapping[str, Any]) -> SourceListing:
-    listing = list_samples(source, inputs)
-    _apply_task(listing, inputs)
-    name_default_split(listing, None)
-    set_unlabelled_apart(listing, None)
-    listing.inputs.update(map(fs.parent, listing.used_files()))
-    return _finished(listing, None, inputs, given_classes(inputs.classes), options)
+def _read_rows(rows: Rows, keys: Overrides, inputs: Inputs, command: Command, scratch: fs.Scratch) -> SourceListing:
+    classes = given_classes(inputs.classes)
+    try:
+        listing = row_samples(rows, inputs, keys, classes, scratch)
+        _apply_task(listing, inputs)
+        name_default_split(listing, None)
+        set_unlabelled_apart(listing, None)
+        listing.command = command
+        return _finished(listing, None, inputs, classes, command.options)
+    except Doubt as doubt:
+        raise DataError("\n".join(filter(None, (doubt.cause, doubt.ending)))) from None
 
 
 def _finished(
@@ -166,14 +195,14 @@ def _apply_task(listing: SourceListing, inputs: Inputs) -> None:
     """Drops or derives the answers as the options ask, and refuses a reading of another task."""
     if inputs.task == "unlabelled" or inputs.side_by_side:
         listing.pictures, listing.labelled = ("image",), False
-        listing.samples = [
-            each.replace(values={name: each.values[name] for name in listing.further}) for each in listing.samples
-        ]
+        for sample in listing.samples:
+            sample.values = {name: value for name, value in sample.values.items() if name not in _ANSWERS}
     if inputs.side_by_side:
         listing.pictures, listing.layout = ("image", "target"), "images with their targets side by side"
         right = inputs.side_by_side == "AB"
-        halves = ((each, Half.of(each.path, not right), Half.of(each.path, right)) for each in listing.samples)
-        listing.samples = [each.replace(path=image, values={"target": target}) for each, image, target in halves]
+        for sample in listing.samples:
+            sample.image, target = (Half(sample.path, (sample.picture("image"),), side) for side in (not right, right))
+            sample.values = {**sample.values, "target": target}
     if inputs.task not in (None, listing.task) and not {"classification", "multilabel"} >= {inputs.task, listing.task}:
         raise DataError(
             f"{spell('task', inputs.task)} was given, but {fs.display_path(listing.root)} was read as "

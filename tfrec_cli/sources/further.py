@@ -8,6 +8,7 @@ from tfrec_cli.errors import DataError
 from tfrec_cli.sources.inventory import Inventory
 from tfrec_cli.sources.pairing import as_files, find_fits
 from tfrec_cli.sources.patterns import is_pattern, pair_by_fields
+from tfrec_cli.sources.pictures import Content
 from tfrec_cli.sources.samples import BadFile, SourceListing
 from tfrec_cli.sources.tables.find import Tables
 from tfrec_cli.sources.tree import Tree
@@ -18,15 +19,15 @@ from tfrec_cli.text import format_list, printable
 
 class Further(NamedTuple):
     files: dict[str, str]  # each with its split, or ""
-    of_image: Mapping[str, str] | None = None  # where a pattern or a table says it; else names decide
+    of_image: Mapping[str, Content] | None = None  # where a pattern or a table says it; else names decide
 
 
 def find_further(inventory: Inventory, name: str, given: Any) -> Further:
     """Finds the files of a pattern, a folder or glob, a table's column, or a folder of that name in each split."""
     tree, where = inventory.tree, fs.as_path(given)
     if is_pattern(where):
-        files, of_image = pair_by_fields(tree.sources, where, f"{name} image", inventory.list_files)
-        return Further(dict.fromkeys(files, ""), of_image)
+        files, paired = pair_by_fields(tree.sources, where, f"{name} image", inventory.list_files)
+        return Further(dict.fromkeys(files, ""), paired)
     if fs.exists(where) or fs.is_glob(where):
         others = inventory.list_files((where,), False)
         files_in = {path: tree.split_of(path) or others.split_of(path) for path in others.all_paths()}

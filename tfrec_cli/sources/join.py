@@ -80,18 +80,19 @@ def set_unlabelled_apart(listing: SourceListing, tree: Tree | None, in_table: Se
         return
     answered = {sample.split for sample in listing.samples if needed[0] in sample.values}
     answered = answered or {sample.split for sample in listing.samples}
-    kept, apart, no_labels = [], defaultdict(list), {"label": ()}
+    kept, apart, no_labels, no_values = [], defaultdict(list), {"label": ()}, dict[str, object]()
     for sample in listing.samples:
         lacking = [name for name in needed if name not in sample.values]
         if sample.split not in answered:
-            apart[sample.split].append(sample.replace(values={}))
+            inputs = {name: value for name, value in sample.values.items() if name not in needed}
+            apart[sample.split].append(sample.replace(values=inputs or no_values))
         elif not lacking:
             kept.append(sample)
         elif sample.path in listing.backgrounds:
             kept.append(sample.replace(values=listing.backgrounds[sample.path]))
         elif lacking == ["label"] and listing.multilabel:
             kept.append(sample.replace(values={**sample.values, **no_labels} if sample.values else no_labels))
-        elif not listing.from_annotations:  # an image that no annotation names is only left over
+        elif not (listing.from_annotations and tree):  # an image that no annotation names is only left over
             what = "answer" if listing.answers else lacking[0]
             reason = "it is in no class folder" if what == "label" and not listing.label_column else f"it has no {what}"
             listing.bad.append(BadFile(sample.path, reason))

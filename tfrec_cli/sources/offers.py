@@ -19,8 +19,9 @@ from tfrec_cli.sources.class_folders import AS_CLASSES
 from tfrec_cli.sources.inventory import Inventory
 from tfrec_cli.sources.leftovers import left_over
 from tfrec_cli.sources.no_labels import AS_IMAGES, name_ways
+from tfrec_cli.sources.pictures import Content, Picture, path_of, read_picture
 from tfrec_cli.sources.related import are_photos, mostly
-from tfrec_cli.sources.samples import DerivedFile, SourceListing, paths_of
+from tfrec_cli.sources.samples import SourceListing, paths_of
 from tfrec_cli.sources.tables.find import column_ways
 from tfrec_cli.sources.tree import Tree
 from tfrec_cli.sources.words import is_role_word, role_of, split_in
@@ -189,7 +190,7 @@ def _check_sample(listing: SourceListing, options: Mapping[str, Any]) -> None:
     for sample in random.Random(0).sample(listing.samples, min(len(listing.samples), _SAMPLED)):
         try:
             headers = {
-                name: _open(sample.path_of(name), name, masks)
+                name: _open(sample.picture(name), name, masks)
                 for name in listing.all_pictures
                 if name == "image" or name in sample.values
             }
@@ -209,13 +210,10 @@ def _check_sample(listing: SourceListing, options: Mapping[str, Any]) -> None:
             decide_masks(masks, MaskOptions.take(dict(options)), listing.mask_classes, pads=False)
 
 
-def _open(path: str, name: str, masks: MaskSurvey) -> Header:
-    data = (
-        path.combine(list(map(fs.read_bytes, path.parts()))) if isinstance(path, DerivedFile) else fs.read_bytes(path)
-    )
-    header = probe(data)
+def _open(picture: Content, name: str, masks: MaskSurvey) -> Header:
+    header = probe(data := read_picture(picture))
     if name == "mask":
-        masks.add(summarize_mask(read_mask_file(data, header), header.lossy), path)
+        masks.add(summarize_mask(read_mask_file(data, header), header.lossy), path_of(picture))
     return header
 
 
@@ -232,7 +230,8 @@ def _signature(listing: SourceListing) -> object:
     first: dict[object, int] = {}
     labels = [first.setdefault(sample.class_ids, at) for at, sample in enumerate(some)]
     answers = [sample.values.get(name) for sample in some for name in (*listing.all_pictures, *listing.answers)]
-    masks = [(len(mask.parts()), repr(vars(mask))) for mask in answers[:_SAMPLED] if isinstance(mask, DerivedFile)]
+    masks = [repr(mask) for mask in answers[:_SAMPLED] if isinstance(mask, Picture)]
+    answers = [answer.path if isinstance(answer, Picture) else answer for answer in answers]
     names = (listing.classes or listing.mask_classes or ClassTable(names=())).names
     kept = (names, repr(listing.way)) if listing.from_annotations else len(names)
     return listing.task, kept, *((sample.path, sample.split) for sample in some), *labels, *answers, *masks

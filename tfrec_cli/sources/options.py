@@ -1,5 +1,6 @@
 """The options that say how to read the sources."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,10 @@ Source = PathLike | Sequence[PathLike]
 TASKS = ("classification", "multilabel", "regression", "segmentation", "detection", "image_to_image", "unlabelled")
 _OWN_NAMES = ("image", "mask", "target", "label", "labels", "boxes", "filename", "tile_y", "tile_x", "path", "split")
 ROLES = {"segmentation": "mask", "image_to_image": "target"}  # the picture that each task predicts
+
+
+def is_list(value: object) -> bool:
+    return value is not None and not isinstance(value, str | os.PathLike)
 
 
 def _optional_choice(text: str, *choices: str) -> Any:
@@ -50,7 +55,7 @@ def _paths(name: str, value: Any) -> tuple[str, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class Inputs(Options):
-    """In Python, `masks`, `targets` and `labels` may also be a list that is parallel to a list of image paths."""
+    """In Python, `masks`, `targets` and `labels` may also be lists or arrays that are parallel to the source."""
 
     task: str | None = _optional_choice("What the data is for. Give it when tfrec finds several readings.", *TASKS)
     masks: Source | None = option(None, "Masks, paired by name. NAME is a folder in each split.", "DIR|PATTERN|NAME")

@@ -15,6 +15,7 @@ from tfrec_cli.images.formats import extension, stem
 from tfrec_cli.sources.derived import MergedMask
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.pairing import File, find_fits
+from tfrec_cli.sources.pictures import Content
 from tfrec_cli.sources.samples import BadFile, Sample, SourceListing
 from tfrec_cli.sources.tree import Lister, Tree, as_paths, fixed_folder
 from tfrec_cli.text import format_list, nfc, printable
@@ -111,7 +112,7 @@ def read_patterns(tree: Tree, inputs: Inputs, classes: ClassTable | None, list_f
     )
     listing = SourceListing(root=tree.root, layout=layout, labelled="label" in images[0].fields)
     listing.grouped_by = ["{group}"] if "group" in images[0].fields else []
-    others: dict[str, str] = {}
+    others: dict[str, Content] = {}
     if given is not None:
         listing.pictures += (role,)
         images, others = _pair(images, _matches(as_paths(given)[0], list_files), role, listing, classes)
@@ -129,7 +130,7 @@ def _label(text: str | None) -> dict[str, Any]:
 
 def pair_by_fields(
     sources: Sequence[str], pattern: str, what: str, list_files: Lister
-) -> tuple[list[str], dict[str, str]]:
+) -> tuple[list[str], dict[str, Content]]:
     """Returns the files that a pattern matches, and the one that goes with each of the sources' images."""
     images, others = (
         [match for source in sources for match in _matches(source, list_files)],
@@ -141,7 +142,7 @@ def pair_by_fields(
 
 def _pair(
     images: list[_Match], others: list[_Match], role: str, listing: SourceListing, classes: ClassTable | None
-) -> tuple[list[_Match], dict[str, str]]:
+) -> tuple[list[_Match], dict[str, Content]]:
     """Returns the images, and the mask or target of each that has one. Files pair where their shared fields agree."""
     ours, theirs = ({match.path for match in side} for side in (images, others))
     if ours - theirs or ours == theirs:
@@ -179,7 +180,7 @@ def _pair(
     by_class = role == "mask" and "label" in others[0].fields.keys() - shared
     names = {match.path: class_name(match.fields["label"]) for match in others} if by_class else {}
     ids = _class_ids(set(names.values()), listing, classes) if by_class else {}
-    paired, unclear = dict[str, str](), set()
+    paired, unclear = dict[str, Content](), set()
     for namesakes, paths in fits[0].pairs:
         if (len(namesakes) > 1 and shared != ["group"]) or (len(paths) > 1 and role != "mask"):
             reason = f"its name pairs in more than one way ({format_list(map(fs.display_path, paths))})"
@@ -187,10 +188,10 @@ def _pair(
             unclear.update(namesakes)
         elif ids:
             paired |= dict.fromkeys(
-                namesakes, MergedMask.of(paths, [ids[names[path]] for path in paths], bool(classes))
+                namesakes, MergedMask(paths[0], tuple(paths), [ids[names[path]] for path in paths], bool(classes))
             )
         else:
-            paired |= dict.fromkeys(namesakes, MergedMask.of(paths) if len(paths) > 1 else paths[0])
+            paired |= dict.fromkeys(namesakes, MergedMask(paths[0], tuple(paths)) if len(paths) > 1 else paths[0])
     return [match for match in images if match.path not in unclear], paired
 
 

@@ -7,28 +7,18 @@ from typing import Any, NamedTuple, cast
 
 import msgspec
 
+from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable
 from tfrec_cli.errors import DataError, Doubt, Way
 from tfrec_cli.schema.feature import ColumnType
 from tfrec_cli.schema.label import Label
 from tfrec_cli.schema.schema import Task
 from tfrec_cli.sources.command import Command
+from tfrec_cli.sources.pictures import Content, Picture, files_of, path_of
 from tfrec_cli.text import plural
 
 DEFAULT_SPLIT = "train"
 _FEW_BAD, _FEW_SHARE = 2, 0.1  # so many bad files are few, as is this share of the good ones
-
-
-class DerivedFile(str):
-    """The path of a picture that is made from files, such as several masks or half of an image."""
-
-    def parts(self) -> Sequence[str]:
-        """Returns the files that it is made from: by default, the one at its own path."""
-        return [str(self)]
-
-    def combine(self, contents: Sequence[bytes]) -> bytes:
-        """Returns an image file. Raises BadImage."""
-        raise NotImplementedError
 
 
 class Sample(msgspec.Struct, gc=False):
@@ -36,8 +26,9 @@ class Sample(msgspec.Struct, gc=False):
 
     path: str  # absolute
     split: str = ""
-    values: Mapping[str, Any] = {}  # by feature name; a picture's is its path. Samples share equal ones, for memory
+    values: Mapping[str, Any] = {}  # by feature name. Samples share equal ones, for memory
     groups: tuple[Hashable, ...] = ()  # samples that share any of these stay in one split
+    image: Picture | None = None  # where the image is not the file at `path`
 
     def replace(self, **changes: Any) -> "Sample":
         return msgspec.structs.replace(self, **changes)
@@ -49,19 +40,28 @@ class Sample(msgspec.Struct, gc=False):
         label: Label = self.values.get("label", ())
         return (label,) if isinstance(label, int) else label
 
-    def path_of(self, picture: str) -> str:
-        return self.path if picture == "image" else cast(str, self.values[picture])
+    def picture(self, name: str) -> Content:
+        return self.image or self.path if name == "image" else cast(Content, self.values[name])
+
+    def path_of(self, name: str) -> str:
+        return path_of(self.picture(name))
 
     def files(self, further: Sequence[str] = ()) -> Iterator[str]:
-        for path in (self.path, *(self.values[name] for name in (*further, "mask", "target") if name in self.values)):
-            yield from path.parts() if isinstance(path, DerivedFile) else [path]
+        yield self.path
+        for name in (*further, "mask", "target"):
+            if name in self.values:
+                yield from files_of(self.values[name])
 
 
-def paths_of(samples: Iterable[Sample], picture: str) -> list[str]:
-    """Returns the picture's path in each sample that has it."""
-    if picture == "image":
-        return [sample.path for sample in samples]
-    return [sample.values[picture] for sample in samples if picture in sample.values]
+def pictures_of(samples: Iterable[Sample], name: str) -> list[Content]:
+    """Returns the picture of this name in each sample that has it."""
+    if name == "image":
+        return [sample.image or sample.path for sample in samples]
+    return [sample.values[name] for sample in samples if name in sample.values]
+
+
+def paths_of(samples: Iterable[Sample], name: str) -> list[str]:
+    return list(map(path_of, pictures_of(samples, name)))
 
 
 class BadFile(NamedTuple):
@@ -85,6 +85,7 @@ class SourceListing:
     classes: ClassTable | None = None  # of the label, once its names are numbered
     multilabel: bool = False
     has_boxes: bool = False  # labelled samples have an Annotation as "boxes", and `classes` are its objects'
+    tiled: bool = False  # samples are tiles already, and have tile_y and tile_x
     from_annotations: bool = False  # the boxes or masks come from annotation files
     mask_classes: ClassTable | None = None  # the class file of the masks, if there is one
     answers: tuple[str, ...] = ()  # the columns that a regression predicts
@@ -100,6 +101,8 @@ class SourceListing:
     alternatives: list[Doubt] = field(default_factory=list)  # other readings, which become warnings with a command
     others: list[tuple[Way, str, int]] = field(default_factory=list)  # those that work, with their task and records
     inventory: list[str] = field(default_factory=list)  # in a dry run: the families of files, and what each became
+    left_out: Counter[str] = field(default_factory=Counter)  # samples, by the option that left them out
+    scratch: fs.Scratch = field(default_factory=fs.Scratch)  # holds what its pictures are read from
     bad: list[BadFile] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

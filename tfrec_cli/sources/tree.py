@@ -26,7 +26,7 @@ def is_image(folder: str, name: str) -> bool:
     if ending in IMAGE_EXTENSIONS or ending in _ANNOTATION_EXTENSIONS:
         return ending in IMAGE_EXTENSIONS
     path = fs.join(folder, name)
-    if not fs.is_url(path) and not os.path.isfile(path):  # a pipe would block, a dead link fail
+    if not fs.is_file(path):
         return False
     return sniff(fs.read_start(path, SNIFF_BYTES)) is not None
 

@@ -11,6 +11,7 @@ The commit is recorded before anything is replaced, and any later run finishes a
 
 import hashlib
 import os
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -38,7 +39,7 @@ from tfrec_cli.writer.lock import LOCK_NAME, hold_lock
 from tfrec_cli.writer.markers import StagedFile, read_marker
 from tfrec_cli.writer.shards import StagedChunk
 
-_JOB, _COMMIT = "job", "commit.json"
+_JOB, _COMMIT, _SCRATCH = "job", "commit.json", "scratch"
 
 
 class _Commit(msgspec.Struct):
@@ -99,6 +100,7 @@ def staging(out: str, *, overwrite: bool, inputs: Iterable[str]) -> Iterator["St
                 stage.clear()
             raise
         finally:
+            shutil.rmtree(stage.scratch, ignore_errors=True)
             _remove_if_idle(stage.folder, made)
 
 
@@ -119,6 +121,7 @@ def _remove_if_idle(staging_folder: str, folders: list[str]) -> None:
 class Stage:
     def __init__(self, out: str, overwrite: bool) -> None:
         self.out, self.folder = out, fs.join(out, STAGING_NAME)
+        self.scratch = fs.join(self.folder, _SCRATCH)  # a folder for this run alone
         self.begun = False
         self._overwrite = overwrite
         self._fingerprint = ""
@@ -165,7 +168,7 @@ class Stage:
     def clear(self) -> None:
         if not fs.is_dir(self.folder):
             return
-        names = [name for name in fs.list_dir(self.folder).names if name != LOCK_NAME]
+        names = [name for name in fs.list_dir(self.folder).names if name not in (LOCK_NAME, _SCRATCH)]
         for name in sorted(names, key=lambda name: (name != _JOB, name == _COMMIT)):
             fs.remove(self.path(name))
 

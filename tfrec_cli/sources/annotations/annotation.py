@@ -3,7 +3,7 @@
 import math
 import struct
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from tfrec_cli.images.orientation import TURNS, orient
 from tfrec_cli.images.probe import probe
 from tfrec_cli.sources.annotations.document import Entry
 from tfrec_cli.sources.annotations.outlines import Invalid, Outline, Runs, Xyxy, corners, pack, polygon_runs
-from tfrec_cli.sources.samples import DerivedFile
+from tfrec_cli.sources.pictures import Picture, read_picture
 
 _OBJECT = struct.Struct("<4diii?")  # box, class id, line or number in the file, z-order, crowd
 _ROUNDING = 1e-5  # of a side: an overhang this small comes from writing few decimals
@@ -156,17 +156,11 @@ def _upright(box: Xyxy, orientation: int) -> tuple[float, float, float, float]:
     return ymin, xmin, ymax, xmax
 
 
-class PaintedMask(DerivedFile):
-    """Its path is that of the image, whose header gives the mask's size."""
+class PaintedMask(Picture, frozen=True):
+    """Its one part is the image, whose header gives the mask's size."""
 
     annotation: Annotation
     dtype: str
 
-    @classmethod
-    def of(cls, image: str, annotation: Annotation, dtype: str) -> "PaintedMask":
-        mask = cls(image)
-        mask.annotation, mask.dtype = annotation, dtype
-        return mask
-
-    def combine(self, contents: Sequence[bytes]) -> bytes:
-        return png.encode(self.annotation.paint(probe(contents[0]), self.dtype))
+    def read(self) -> bytes:
+        return png.encode(self.annotation.paint(probe(read_picture(self.parts[0])), self.dtype))

@@ -69,7 +69,9 @@ def annotated_samples(found: Found, tables: Tables, classes: ClassTable | None) 
 
     def values(entry: Entry) -> dict[str, Any]:
         annotation = Annotation.of(entry, ids, paints)
-        return {"mask": PaintedMask.of(entry.image, annotation, dtype)} if paints else {"boxes": annotation}
+        return (
+            {"mask": PaintedMask(entry.image, (entry.image,), annotation, dtype)} if paints else {"boxes": annotation}
+        )
 
     listing.samples = [Sample(entry.image, entry.split, values(entry)) for entry in entries if not entry.is_bad]
     listing.omitted = {entry.image for entry in entries if entry.is_bad}

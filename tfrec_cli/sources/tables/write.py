@@ -13,7 +13,8 @@ from tfrec_cli.dataset.layouts import column_heading
 from tfrec_cli.dataset.names import is_dataset_file
 from tfrec_cli.errors import DataError, OptionError
 from tfrec_cli.schema.schema import Task
-from tfrec_cli.sources.samples import DerivedFile, Sample, SourceListing
+from tfrec_cli.sources.pictures import Picture
+from tfrec_cli.sources.samples import Sample, SourceListing
 from tfrec_cli.sources.tables.labels import SINGLE, split_cell
 from tfrec_cli.sources.tables.read import Table
 from tfrec_cli.spelling import option_name, spell
@@ -29,11 +30,11 @@ def list_header(task: Task) -> tuple[str, ...]:
 
 def check_list_path(path: str, listing: SourceListing, out: str) -> None:
     """A list replaces only an earlier list, and none that this build reads or writes."""
-    values = (value for sample in listing.samples for value in sample.values.values())
-    if listing.has_boxes or any(isinstance(value, DerivedFile) for value in values):
+    values = (value for sample in listing.samples for value in (sample.image, *sample.values.values()))
+    if listing.has_boxes or any(isinstance(value, Picture) for value in values):
         raise OptionError(
-            "a path list has one file for each picture, so it cannot hold annotations, merged masks or "
-            f"{option_name('side_by_side')}"
+            "a path list has one file for each picture, so it cannot hold annotations, merged masks, "
+            f"{option_name('side_by_side')}, or pictures that are no files"
         )
     real, real_out = fs.resolved(path), fs.resolved(out)
     if (real_out + "/").startswith(real + "/") or is_dataset_file(fs.relative(real, real_out)):
