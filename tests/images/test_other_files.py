@@ -86,7 +86,7 @@ def test_arrays(tmp_path, array, pixels):
         (DICOM, "DICOM file.*pydicom"),
         (b"II*\0\x08" + DICOM[5:], "DICOM file.*pydicom"),
         (NIFTI, "NIfTI volume.*each slice"),
-        (zipped(), "zip archive; unpack it"),
+        (zipped(), "zip archive; name it"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
