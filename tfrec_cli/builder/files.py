@@ -51,6 +51,12 @@ class Files:
     def counts(self) -> list[tuple[Header, int]]:
         return list(zip(self.headers, np.bincount(self.kinds).tolist(), strict=True))
 
+    @property
+    def value_range(self) -> tuple[float, float] | None:
+        """The least and the greatest value, if every file's are known and they differ."""
+        ends = [end for header in self.headers for end in header.value_range or ()]
+        return (min(ends), max(ends)) if len(ends) == 2 * len(self.headers) and len(set(ends)) > 1 else None
+
     def only(self, keep: Array | slice) -> "Files":
         used, kinds = np.unique(self.kinds[keep], return_inverse=True)
         headers = [self.headers[kind] for kind in used.tolist()]
@@ -115,7 +121,13 @@ def read_headers(
         kinds[batch] = np.array([known.setdefault(header, len(known)) for header in read.headers])[read.kinds]
         failures.update({batch.start + index: reason for index, reason in read.failures.items()})
         advance(len(read.sizes))
-    return Files(sizes, digests, kinds, list(known), earlier.holds(digests)), failures
+    return Files(sizes, digests, kinds, _one_dicom_type(list(known)), earlier.holds(digests)), failures
+
+
+def _one_dicom_type(headers: list[Header]) -> list[Header]:
+    """Gives all DICOM files the widest of their types. Their values are measurements, which mean the same in any."""
+    dtype = np.result_type("uint8", *{header.dtype for header in headers if header.format == "dicom"}).name
+    return [header._replace(dtype=dtype) if header.format == "dicom" else header for header in headers]
 
 
 def read_fingerprints(

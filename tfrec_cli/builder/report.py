@@ -27,6 +27,7 @@ class BuildFacts:
     inventory: list[str]  # after a dry run: the families of files, and what each became
     mask_decision: str | None
     source_bytes: int
+    value_range: tuple[float, float] | None  # of DICOM images, to pass to `load`
     unused: dict[str, int]  # images, by folder
     duplicates: list[Duplicates]  # files with the same bytes
     near_duplicates: list[Duplicates]  # resized or recompressed copies; they are sought only with a split ratio
@@ -70,6 +71,7 @@ def build_facts(plan: BuildPlan, manifest: Manifest, out: str) -> BuildFacts:
         inventory=plan.listing.inventory,
         mask_decision=plan.masks.decision if plan.masks else None,
         source_bytes=source_bytes,
+        value_range=survey.images.value_range,
         unused={fs.display_path(folder): count for folder, count in plan.listing.unused.items()},
         duplicates=plan.identical,
         near_duplicates=plan.near_identical,

@@ -20,7 +20,7 @@ class BuildReport(BuildFacts):
 
     def _repr_html_(self) -> str:
         classes, cut = _classes(self.manifest)
-        notes = [*cut, *self.notes, *_unused(self), *_ignore_advice(self)]
+        notes = [*cut, *self.notes, *_unused(self), *_range_advice(self), *_ignore_advice(self)]
         return notebook_html(_headline(self), _facts(self), [_splits(self), classes], notes, self.warnings)
 
 
@@ -112,6 +112,13 @@ def _unused(report: BuildFacts) -> Iterator[str]:
         yield from first_lines([f"{count:,} in {folder}" for folder, count in report.unused.items()], MOST_LINES)
 
 
+def _range_advice(report: BuildFacts) -> list[str]:
+    if report.value_range is None:
+        return []
+    low, high = report.value_range
+    return [f"Give tfrec.load value_range=({low:.9g}, {high:.9g}), the least and greatest value of the images."]
+
+
 def _ignore_advice(report: BuildFacts) -> list[str]:
     ignore = report.manifest.ignore_value
     return [] if ignore is None else [f"Give the loss ignore_class={ignore}."]
@@ -131,7 +138,7 @@ def _remarks(report: BuildFacts) -> Iterator[str]:
 
 
 def _next_steps(report: BuildFacts) -> list[str]:
-    lines = _ignore_advice(report)
+    lines = [*_range_advice(report), *_ignore_advice(report)]
     if report.dry_run:
         return [*lines, f"Dry run: no shards were written. Run it again without {spell('dry_run', True)}."]
     return [

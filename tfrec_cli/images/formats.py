@@ -20,6 +20,7 @@ EXTENSIONS = {
     "heif": ("heic", "heif"),
     "ppm": ("ppm", "pbm", "pgm", "pnm"),
     "jpeg2000": ("jp2", "j2k", "j2c", "jpc", "jpf", "jpx"),
+    "dicom": ("dcm", "dicom"),
     "npy": ("npy",),
 }
 # An array may be anything, so neither its ending nor `sniff` calls it an image. `probe` reads one all the same.
@@ -27,9 +28,10 @@ IMAGE_EXTENSIONS = frozenset(chain(*EXTENSIONS.values())) - {"npy"}
 TENSORFLOW_FORMATS = frozenset(("jpeg", "png", "gif", "bmp", "webp"))
 
 _MAGIC = re.compile(
-    rb"(?P<jpeg>\xff\xd8\xff)|(?P<png>\x89PNG\r\n\x1a\n)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)"
+    rb"(?P<dicom>.{128}DICM)"  # first, since it may start with the header of another format
+    rb"|(?P<jpeg>\xff\xd8\xff)|(?P<png>\x89PNG\r\n\x1a\n)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)"
     rb"|(?P<jpeg2000>\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51)"
-    rb"|(?P<tiff>(?!.{128}DICM)(?:II[*+]\0|MM\0[*+]))"  # a DICOM file may start with a TIFF header
+    rb"|(?P<tiff>II[*+]\0|MM\0[*+])"
     rb"|(?P<bmp>BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0)"
     rb"|(?P<avif>....ftyp(?:....){0,5}avi[fs])|(?P<heif>....ftyp(?:hei[cxms]|hev[cx]|m[is]f1))"
     rb"|(?P<ppm>P[1-6]\s+[#0-9])",

@@ -39,6 +39,7 @@ class Header(NamedTuple):
     portable: bool = False  # TensorFlow decodes these very bytes to the same values
     white_is_zero: bool = False  # decoding inverts the stored greys
     maxval: int | None = None  # of a PGM or PPM: the stored value that decoding stretches to white
+    value_range: tuple[float, float] | None = None  # of a DICOM file: its least and greatest decoded value
 
     @property
     def stretch(self) -> int:
@@ -58,6 +59,17 @@ class Header(NamedTuple):
     @property
     def decoded_bytes(self) -> int:
         return self.height * self.width * self.channels * int(self.dtype.lstrip("uintfloa")) // 8
+
+    def check_size(self) -> None:
+        """Raises BadImage for a picture without pixels, or with too many to decode."""
+        pixels = self.height * self.width
+        if not pixels:
+            raise BadImage("its header gives it no pixels")
+        if pixels > MAX_PIXELS or self.decoded_bytes > MAX_DECODED_BYTES:
+            raise BadImage(
+                f"at {self.height:,}×{self.width:,}×{self.channels} it is past the limit of {MAX_PIXELS:,} "
+                f"pixels or {MAX_DECODED_BYTES >> 30} GiB; cut it into parts first"
+            )
 
 
 def valid_orientation(tag: object) -> int:

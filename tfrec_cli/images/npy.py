@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfrec_cli.images.header import Array, BadImage, Header
+from tfrec_cli.images.unread import GENERATOR_ADVICE
 
 _MOST_COLOUR_CHANNELS = 4
 _LONGEST_HEADER = 10_000
@@ -18,8 +19,7 @@ def _channel_axis(shape: tuple[int, ...]) -> int:
     """Returns 2 for [height, width, channels], and 0 for [channels, height, width]."""
     if len(shape) != 3 or min(shape[0], shape[2]) > _MOST_BANDS:
         raise BadImage(
-            f"it holds an array of shape {shape}, not one picture of up to {_MOST_BANDS} bands; "
-            "save each picture or slice as a file"
+            f"it holds an array of shape {shape}, not one picture of up to {_MOST_BANDS} bands. {GENERATOR_ADVICE}"
         )
     return 2 if shape[2] <= max(shape[0], _MOST_COLOUR_CHANNELS) else 0
 

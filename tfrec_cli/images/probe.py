@@ -5,14 +5,14 @@ from importlib import import_module
 from typing import Any
 
 from tfrec_cli.images.formats import NPY_MAGIC, sniff
-from tfrec_cli.images.header import MAX_DECODED_BYTES, MAX_PIXELS, BadImage, Header
+from tfrec_cli.images.header import BadImage, Header
 from tfrec_cli.images.unread import describe_unread_file
 
 
 @cache
 def codec(format_name: str) -> Any:
     """Returns the module with this format's `probe` and `decode`. Each library is imported on first use."""
-    own = format_name in ("jpeg", "png", "tiff", "heif", "jpeg2000", "npy")
+    own = format_name in ("jpeg", "png", "tiff", "heif", "jpeg2000", "dicom", "npy")
     return import_module(f"tfrec_cli.images.{format_name if own else 'other'}")
 
 
@@ -32,14 +32,7 @@ def probe(data: bytes) -> Header:
     if format_name is None:
         raise BadImage(_not_an_image(data))
     header: Header = through_codec("probe", format_name, data)
-    pixels = header.height * header.width
-    if not pixels:
-        raise BadImage("its header gives it no pixels")
-    if pixels > MAX_PIXELS or header.decoded_bytes > MAX_DECODED_BYTES:
-        raise BadImage(
-            f"at {header.height:,}×{header.width:,}×{header.channels} it is past the limit of {MAX_PIXELS:,} "
-            f"pixels or {MAX_DECODED_BYTES >> 30} GiB; cut it into parts first"
-        )
+    header.check_size()
     return header
 
 

@@ -11,7 +11,7 @@ from tfrec_cli.classes.table import ClassTable
 from tfrec_cli.dataset.options import Overrides
 from tfrec_cli.errors import DataError, Doubt, OptionError, Unproved, Way
 from tfrec_cli.images.formats import SNIFF_BYTES, extension
-from tfrec_cli.images.unread import describe_unread_file
+from tfrec_cli.images.unread import GENERATOR_ADVICE, describe_unread_file
 from tfrec_cli.sources.annotations.labelme import describe_embedded_picture
 from tfrec_cli.sources.archived import locate_members, open_archives
 from tfrec_cli.sources.choose import choose_reading
@@ -32,6 +32,7 @@ from tfrec_cli.sources.join import (
 from tfrec_cli.sources.leftovers import check_leftovers, check_side_files
 from tfrec_cli.sources.offers import Trials, other_ways
 from tfrec_cli.sources.options import Inputs, is_list
+from tfrec_cli.sources.patients import group_by_patient
 from tfrec_cli.sources.patterns import is_pattern
 from tfrec_cli.sources.rows.find import rows_in_files, rows_in_objects
 from tfrec_cli.sources.rows.listing import row_samples
@@ -72,6 +73,7 @@ def find_samples(
         else:
             listing = _read_files(_take_inventory(sources, inputs, options, list_files), command)
     listing.scratch = scratch
+    group_by_patient(listing)
     locate_members(listing)
     return listing
 
@@ -139,9 +141,7 @@ def _what_it_holds(tree: Tree) -> str:
             continue
         if text := describe_unread_file(fs.read_start(path, SNIFF_BYTES), path) or describe_embedded_picture(path):
             return f"{holds} {fs.display_path(path)}: {text}."
-    return (
-        f"{holds} tfrec reads none of these as pictures. Save each picture as PNG or .npy, in a folder for its class."
-    )
+    return f"{holds} tfrec reads none of these as pictures. {GENERATOR_ADVICE}."
 
 
 def _read(inventory: Inventory) -> SourceListing:

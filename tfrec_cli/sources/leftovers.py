@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from tfrec_cli import fs
 from tfrec_cli.errors import Doubt, Unproved, Way
 from tfrec_cli.images.formats import IMAGE_EXTENSIONS, extension
+from tfrec_cli.images.unread import GENERATOR_ADVICE
 from tfrec_cli.sources.class_folders import AS_CLASSES
 from tfrec_cli.sources.inventory import Inventory
 from tfrec_cli.sources.patterns import matching_paths
@@ -19,7 +20,7 @@ from tfrec_cli.text import format_list, plural
 _SHARE, _LEAST = 0.1, 4  # of the pictures: fewer are loose ones, such as a README's
 _LEAST_CLASSES, _SINGLE_SHARE = 8, 0.9  # so many classes, of which this share has one image, are no classes
 _MOST_SOURCES = 12  # in an offered command
-_UNREAD_PICTURES = ("dcm", "nii", "jxl", "svg", "psd", "exr", "tga", "svs", "mp4", "raf", "cr3")
+_UNREAD_PICTURES = ("nii", "jxl", "svg", "psd", "exr", "tga", "svs", "mp4", "raf", "cr3")
 _SKIP = Way("", {"skip_bad": True})
 
 
@@ -148,5 +149,7 @@ def _count_unused(tree: Tree, listing: SourceListing) -> int:
         )
     kinds = Counter(extension(name) for names in tree.others.values() for name in names)
     if pictures := [f"{count:,} .{kind}" for kind, count in kinds.items() if kind in _UNREAD_PICTURES]:
-        listing.warnings.append(f"Files in formats that tfrec does not read are left out: {format_list(pictures)}.")
+        listing.warnings.append(
+            f"Files in formats that tfrec does not read are left out: {format_list(pictures)}. {GENERATOR_ADVICE}."
+        )
     return listing.unused.total()

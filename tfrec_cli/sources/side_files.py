@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tfrec_cli import fs
 from tfrec_cli.errors import Way, suppress_bad_data
 from tfrec_cli.images.formats import extension, stem, without_image_extension
+from tfrec_cli.images.unread import GENERATOR_ADVICE
 from tfrec_cli.sources.annotations import formats
 from tfrec_cli.sources.inventory import Inventory
 from tfrec_cli.sources.related import spread
@@ -142,7 +143,7 @@ def _other_files(tree: Tree, seen: Collection[str], thorough: bool) -> Iterator[
         tool = formats.detect_format(named[0]) if kind in _TEXT else None
         cause = (
             f"{plural(count, f'{kind} file'.strip())} named like the images, such as {fs.display_path(named[0])}, "
-            "cannot be read as labels."
+            f"cannot be read as labels. {GENERATOR_ADVICE}."
         )
         arrays = fs.join(escape_pattern(fs.display_path(fs.common_folder(map(fs.parent, named)))), "**/{id}.npy")
         ways = (Way("the arrays", {"masks": arrays}),) if kind == "npy" else ()
@@ -166,7 +167,8 @@ def _other_files(tree: Tree, seen: Collection[str], thorough: bool) -> Iterator[
             )
         elif kind in _TEXT - {"txt", "lst"} and _names_images(path, tree.stems):
             yield Unread(
-                f"{name} names the images, in a format that tfrec does not read. Export boxes or outlines as COCO."
+                f"{name} names the images, in a format that tfrec does not read. Export boxes or outlines as COCO. "
+                f"{GENERATOR_ADVICE}."
             )
         elif thorough and kind in _TABLES:
             yield Unread(f"{name} has no column that names the images, such as {printable(min(tree.stems))}.")
@@ -176,7 +178,8 @@ def _other_files(tree: Tree, seen: Collection[str], thorough: bool) -> Iterator[
             or (kind in _TEXT and _names_images(path, tree.stems))
         ):
             yield Unread(
-                f"{name} may hold labels, and tfrec cannot read it. Write them as a CSV table for {spell('labels')}."
+                f"{name} may hold labels, and tfrec cannot read it. Write them as a CSV table for {spell('labels')}. "
+                f"{GENERATOR_ADVICE}."
             )
 
 

@@ -17,6 +17,7 @@ from tfrec_cli.sources.words import Place, places
 
 # These come by the thousand beside images and are not opened. Other files are detected from their content.
 _ANNOTATION_EXTENSIONS = frozenset(("txt", "xml", "json", "csv", "mat", "npy"))
+_DICOM_INDEX = "DICOMDIR"
 _WILDCARDS = "*?["
 
 
@@ -26,7 +27,7 @@ def is_image(folder: str, name: str) -> bool:
     if ending in IMAGE_EXTENSIONS or ending in _ANNOTATION_EXTENSIONS:
         return ending in IMAGE_EXTENSIONS
     path = fs.join(folder, name)
-    if not fs.is_file(path):
+    if name.upper() == _DICOM_INDEX or not fs.is_file(path):
         return False
     return sniff(fs.read_start(path, SNIFF_BYTES)) is not None
 

@@ -3,23 +3,22 @@
 import re
 
 from tfrec_cli.images.formats import sniff
-from tfrec_cli.images.unread import DICOM_SIGNATURE, NIFTI_SIGNATURE, ZIP_SIGNATURE
+from tfrec_cli.images.unread import GENERATOR_ADVICE, NIFTI_SIGNATURE, ZIP_SIGNATURE
 
 _UNPACK = "Unpack it first."
 _OTHER = "Name the files that hold the records."
-_CONVERT = "To make records from it, save each slice as PNG, TIFF or .npy, and run tfrec build."
+_CONVERT = f"{GENERATOR_ADVICE}."
 _SIGNATURES = (
     (rb"version https://git-lfs", "a Git LFS pointer", "Run git lfs pull to fetch the real file."),
     (rb"(\.\./)*(\.git)?/annex/objects/", "a git-annex pointer", "Run git annex get to fetch the real file."),
     (ZIP_SIGNATURE, "a zip archive", _UNPACK),
-    (DICOM_SIGNATURE, "a DICOM file", _CONVERT),
     (NIFTI_SIGNATURE, "a NIfTI volume", _CONVERT),
     (rb".{257}ustar", "a tar archive", _UNPACK),
     (rb"7z\xbc\xaf\x27\x1c|Rar!\x1a\x07", "an archive", _UNPACK),
     (rb"\x1f\x8b\x08", "compressed twice", _UNPACK),
     (rb"BZh\d1AY|\xfd7zXZ\x00|\x28\xb5\x2f\xfd", "compressed with bzip2, xz or Zstandard", _UNPACK),
     (rb"PAR1", "a Parquet file", _OTHER),
-    (rb"\x89HDF\r\n", "an HDF5 file", _OTHER),
+    (rb"\x89HDF\r\n", "an HDF5 file", _CONVERT),
     (rb"\x93NUMPY", "a NumPy array", _OTHER),
     (rb"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f", "an ArrayRecord or Riegeli file", _OTHER),
     (rb"\s*<(?i:!doctype html|html)", "a web page", "The download probably failed: fetch it again."),

@@ -9,6 +9,7 @@ from tfrec_cli import fs
 from tfrec_cli.classes.table import ClassTable
 from tfrec_cli.errors import DataError, Doubt, Way
 from tfrec_cli.images.formats import extension, stem
+from tfrec_cli.images.unread import GENERATOR_ADVICE
 from tfrec_cli.sources.annotations import formats
 from tfrec_cli.sources.annotations.box_table import read_box_table
 from tfrec_cli.sources.annotations.coco import read_coco
@@ -87,7 +88,7 @@ def _why_none(by_kind: dict[str, list[str]], readings: list[Found], where: str, 
         return f"The annotations in {format_list(strays)} name no image in {tree.shown()}. Give the images' folder."
     return (
         f"{where} has no boxes or outlines for the images in a known format ({format_list(formats.FORMATS)}). "
-        f"Check {spell('annotations')}."
+        f"Check {spell('annotations')}. {GENERATOR_ADVICE}."
     )
 
 

@@ -6,6 +6,7 @@ import re
 from tfrec_cli import fs
 from tfrec_cli.csv_text import heading
 from tfrec_cli.images.formats import extension
+from tfrec_cli.images.unread import GENERATOR_ADVICE
 from tfrec_cli.sources.annotations.yolo import is_yolo
 from tfrec_cli.sources.tables.find import ReadTable
 from tfrec_cli.sources.tables.read import SAMPLE_ROWS
@@ -59,6 +60,9 @@ def describe_unread(path: str, kind: str) -> str:
     if kind == PANOPTIC:
         return (
             f"{fs.display_path(path)} is {kind}, whose masks number their segments, and tfrec does not read it. "
-            "Convert it to class masks, or give COCO's instances file."
+            f"Convert it to class masks, or give COCO's instances file. {GENERATOR_ADVICE}."
         )
-    return f"{fs.display_path(path)} is from {kind}, whose files tfrec does not read. Export COCO JSON from that tool."
+    return (
+        f"{fs.display_path(path)} is from {kind}, whose files tfrec does not read. Export COCO JSON from that tool. "
+        f"{GENERATOR_ADVICE}."
+    )
