@@ -31,13 +31,17 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def read_text(path: str, most_bytes: int = MAX_TABLE_BYTES) -> str:
-    """Reads UTF-8, 16 or 32. Other bytes survive as in file names; `check_text` refuses them in class names."""
+def read_table_bytes(path: str, most_bytes: int = MAX_TABLE_BYTES) -> bytes:
     if not fs.exists(path) or fs.is_dir(path):
         raise DataError(f"{fs.display_path(path)} is not a file. Check the path.")
     if fs.file_size(path) > most_bytes:
         raise DataError(f"{fs.display_path(path)} is past the limit of {human_bytes(most_bytes)} for such a file.")
-    data = fs.read_bytes(path)
+    return fs.read_bytes(path)
+
+
+def read_text(path: str, most_bytes: int = MAX_TABLE_BYTES) -> str:
+    """Reads UTF-8, 16 or 32. Other bytes survive as in file names; `check_text` refuses them in class names."""
+    data = read_table_bytes(path, most_bytes)
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise DataError(f"{fs.display_path(path)} is a workbook or an archive. Save the table as CSV UTF-8.")
     try:
@@ -47,7 +51,7 @@ def read_text(path: str, most_bytes: int = MAX_TABLE_BYTES) -> str:
 
 
 def check_text(text: str, path: str, line: int) -> None:
-    if not text.isascii() and re.search("[\udc80-\udcff]", text):
+    if not text.isascii() and re.search("[\ud800-\udfff]", text):
         raise DataError(f"{fs.display_path(path)}, line {line}: the text is not UTF-8. Save the file as UTF-8.")
 
 

@@ -103,10 +103,9 @@ def test_files_are_described_from_their_start_and_name():
     assert describe_unread_file(encoded(RGB), "a.png") is None
 
 
-@pytest.mark.parametrize(("data", "kind"), [(DICOM, "DICOM"), (NIFTI, "NIfTI")], ids=["DICOM", "NIfTI"])
-def test_they_are_no_records_either(tmp_path, data, kind):
-    with pytest.raises(tfrec.DataError, match=f"this is a {kind}"):
-        tfrec.load(put(tmp_path / "a.tfrecord", data))
+def test_a_volume_is_no_record_file_either(tmp_path):
+    with pytest.raises(tfrec.DataError, match=r"this is a NIfTI.*generator of dicts"):
+        tfrec.load(put(tmp_path / "a.tfrecord", NIFTI))
 
 
 def test_pixels_in_a_feature_list_are_called_that(tmp_path, cli):

@@ -157,7 +157,8 @@ def test_well_known_layouts_need_no_options(cli, data, layout):
         ({f"labels/{n}.txt": "a caption\n" for n in range(6)}, "6 txt files named like the images"),
         ({f"truth/{n}.mat": "MATLAB" for n in range(6)}, "6 mat files named like the images"),
         ({"a.json": json.dumps([{"file_name": f"{n}.jpg"} for n in range(6)])}, "a.json names the images"),
-        ({"labels.xlsx": "PK"}, "labels.xlsx is a workbook"),
+        ({"labels.xls": "PK"}, "labels.xls is a workbook"),
+        ({"labels.xlsx": "PK"}, "labels.xlsx is damaged"),
         ({"labels.csv": "file,label\nother,cat\n"}, "labels.csv has no column that names the images"),
     ],
 )

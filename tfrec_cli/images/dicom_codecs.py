@@ -45,5 +45,6 @@ def decode_frame(frame: bytes, runner: DecodeRunner) -> bytes:
             runner.set_option("photometric_interpretation", "RGB")
     if pixels.shape[:2] != (runner.rows, runner.columns):
         raise ValueError("the frame does not have the size that the header gives")
-    runner.set_options(bits_allocated=8 * pixels.itemsize, planar_configuration=0)
+    runner.set_option("bits_allocated", 8 * pixels.itemsize)
+    runner.set_option("planar_configuration", 0)
     return pixels.tobytes()

@@ -14,7 +14,7 @@ from tfrec_cli.sources.inventory import Inventory
 from tfrec_cli.sources.related import spread
 from tfrec_cli.sources.samples import SourceListing
 from tfrec_cli.sources.tables.columns import is_metadata
-from tfrec_cli.sources.tables.find import NOT_LABELS, ReadTable, column_ways
+from tfrec_cli.sources.tables.find import NOT_LABELS, ReadTable, column_ways, describe_nested
 from tfrec_cli.sources.tree import Tree, escape_pattern
 from tfrec_cli.sources.words import is_role_word, named_split, only_numbered
 from tfrec_cli.spelling import spell
@@ -26,9 +26,9 @@ _MOST_OPENED = 40
 _READ_BYTES = 500_000  # at each end of a file
 _LEAST_NAMES = 20
 _MOST_LABELS = 50  # a column with more values is not taken for a label that was missed
-_WORKBOOKS = {"xlsx", "xls", "xlsm", "ods", "numbers"}
+_WORKBOOKS = {"xls", "xlsm", "ods", "numbers"}
 _CLOSED = {"mat", "npy", "npz", "h5", "hdf5", "pkl", "pickle", "parquet", "feather", "sqlite", "db"}  # not looked into
-_TABLES = {"csv", "tsv"}
+_TABLES = {"csv", "tsv", "xlsx"}
 _TEXT = {"json", "jsonl", "ndjson", "geojson", "xml", "yaml", "yml", "txt", "lst", "idl", "odgt"}
 # What cameras, editors and map programs write beside a picture.
 _SIDECARS = {"xmp", "aae", "thm", "tfw", "jgw", "pgw", "wld", "prj", "ovr", "md5", "sha256", "dvc", "mov", "mp4"}
@@ -64,6 +64,11 @@ def unread_files(inventory: Inventory, listing: SourceListing) -> Iterator[Unrea
                 classes = {entry.image: {shape.name for shape in entry.shapes} for entry in found.entries}
                 cause = f"The annotations in {name} ({found.kind}) are not used."
                 yield Unread(cause, tuple(ways), not _agree(listing, classes))
+    for read in (read for read in (*tables.read_all(listing.inputs), *tables.above) if read.table.nested):
+        yield Unread(describe_nested(read.table), rivals_folders=True)
+    for path in sorted(tables.unopened.keys() & set(tables.side_files)):
+        seen.add(path)
+        yield Unread(f"{tables.unopened[path].removesuffix('.')}.")
     for read in (read for read in (*tables.nearby, *tables.above) if read.path not in seen):
         seen.add(read.path)
         yield from _unread_table(read, listing, read in tables.above)

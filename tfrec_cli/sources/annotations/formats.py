@@ -9,7 +9,7 @@ from tfrec_cli.images.formats import extension
 from tfrec_cli.images.unread import GENERATOR_ADVICE
 from tfrec_cli.sources.annotations.yolo import is_yolo
 from tfrec_cli.sources.tables.find import ReadTable
-from tfrec_cli.sources.tables.read import SAMPLE_ROWS
+from tfrec_cli.sources.tables.read import CELL_READERS, SAMPLE_ROWS
 from tfrec_cli.sources.tables.shapes import box_form, has_runs
 
 COCO, CVAT, LABELME, VOC, YOLO = "COCO JSON", "CVAT XML", "LabelMe JSON", "Pascal VOC XML", "YOLO labels"
@@ -18,7 +18,7 @@ FORMATS = (COCO, CVAT, LABELME, VOC, YOLO, RUNS, BOXES)  # ties go to the earlie
 PANOPTIC = "COCO panoptic"
 VOC_IMAGES = "JPEGImages"
 PER_IMAGE = (LABELME, VOC, YOLO)
-EXTENSIONS = ("json", "xml", "txt", "csv", "tsv")
+EXTENSIONS = ("json", "xml", "txt", "csv", "tsv", *CELL_READERS)
 
 _READ_BYTES = 65_536  # at each end of a file
 # A file is of the first format whose every sign it has. The first four are only named to the user.
@@ -36,6 +36,8 @@ _SIGNS = {
 
 def detect_format(path: str) -> str | None:
     """Returns one of FORMATS but for the tables, or the name of a format that is not read."""
+    if extension(path) in CELL_READERS:
+        return None
     data = fs.read_start(path, _READ_BYTES)
     encoding = json.detect_encoding(data)
     start = text = data.decode(encoding, "replace")

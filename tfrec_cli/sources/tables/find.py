@@ -12,12 +12,14 @@ from tfrec_cli.csv_text import parse_number
 from tfrec_cli.dataset.splits import split_name
 from tfrec_cli.errors import DataError, Doubt, Unproved, Way, suppress_bad_data
 from tfrec_cli.images.formats import extension, stem
+from tfrec_cli.images.unread import GENERATOR_ADVICE
 from tfrec_cli.sources.index import FileIndex
 from tfrec_cli.sources.labels import are_plain_ids
 from tfrec_cli.sources.options import ROLES, Inputs
 from tfrec_cli.sources.tables.columns import Columns, find_columns, flag_of, is_metadata
 from tfrec_cli.sources.tables.parts import are_rivals, file_splits
-from tfrec_cli.sources.tables.read import SAMPLE_ROWS, Table, read_table
+from tfrec_cli.sources.tables.read import CELL_READERS, SAMPLE_ROWS, Table, read_table
+from tfrec_cli.sources.tables.workbook import Unopened
 from tfrec_cli.sources.tables.write import list_header
 from tfrec_cli.sources.tree import Tree
 from tfrec_cli.sources.words import named_split, without_digits
@@ -25,8 +27,8 @@ from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, printable
 
 IMAGE_SETS = "ImageSets"  # VOC's folder of lists, which are no label tables
-NOT_LABELS = re.compile(r"submi(ssion|t)|^sample_?sub|^class(es|_?names)\.", re.IGNORECASE)
-_EXTENSIONS = ("csv", "tsv", "txt", "lst")
+NOT_LABELS = re.compile(r"submi(ssion|t)|^sample_?sub|^class(es|_?names)\.|^~\$", re.IGNORECASE)  # ~$ is Excel's lock
+_EXTENSIONS = ("csv", "tsv", "txt", "lst", *CELL_READERS)
 _MOST_IN_A_FOLDER = 20  # more are annotations, one for each image
 _MOST_LEVELS = 3  # below the source
 _MOST_BYTES_ABOVE = 200_000_000  # of a table outside the source, which may be about anything
@@ -87,6 +89,7 @@ class Tables:
         self._plain = replace(inputs, label_column=(), path_column=None)
         self._read: dict[str, ReadTable | None] = {}
         self._errors: list[DataError] = []
+        self.unopened: dict[str, str] = {}  # workbooks, with the reason
 
     @property
     def _has_folders(self) -> bool:
@@ -112,7 +115,7 @@ class Tables:
         if not self._read.get(path) and (surely or path not in self._read):
             inputs = self._plain if self.given else self.inputs
             self._read[path] = None
-            if table := read_table(path, self.index, inputs, surely):
+            if table := self._table(path, inputs, surely):
                 try:
                     self._read[path] = self._with_columns(table, inputs)
                 except DataError as error:  # test.csv lacks the column that train.csv has
@@ -120,6 +123,15 @@ class Tables:
                     plain = self._with_columns(table, self._plain)
                     self._read[path] = replace(plain, columns=replace(plain.columns, labels=[]))
         return self._read[path]
+
+    def _table(self, path: str, inputs: Inputs, surely: bool) -> Table | None:
+        try:
+            return read_table(path, self.index, inputs, surely)
+        except Unopened as error:
+            if surely:
+                raise
+            self.unopened[path] = str(error)
+            return None
 
     @cached_property
     def side_files(self) -> list[str]:
@@ -226,12 +238,21 @@ class Tables:
             given.columns.split is not None or given.columns.groups or self.inputs.columns
         ) and not given.columns.has_boxes:
             return []
+        if given.table.nested:
+            raise DataError(describe_nested(given.table))
         holds = f"boxes or run lengths, which {spell('annotations')} reads" if given.columns.has_boxes else ""
         raise Doubt(
             f"{fs.display_path(given.path)} holds {holds or 'no column of labels, masks or targets'}. "
             f"Name one with {spell('label_column')}, or leave out {spell('labels')}.",
             Way("", {"labels": None, "annotations": fs.display_path(given.path)}),
         )
+
+
+def describe_nested(table: Table) -> str:
+    return (
+        f"{fs.display_path(table.path)} has nested values under {format_list(map(printable, table.nested))}, which "
+        f"tfrec does not read. {GENERATOR_ADVICE}."
+    )
 
 
 def column_ways(read: ReadTable, columns: Sequence[int] = (), is_above: bool = False) -> Iterator[Way]:

@@ -1,18 +1,30 @@
-"""Reads a table's shape: its separator, its header, and the column that names the images."""
+"""Reads a table's shape: its separator or sheet, its header, and the column that names the images."""
 
 import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from tfrec_cli import fs
-from tfrec_cli.csv_text import DELIMITERS, HEADER_WITHIN, Row, column_named, heading, read_text, split_rows
+from tfrec_cli.csv_text import (
+    DELIMITERS,
+    HEADER_WITHIN,
+    Row,
+    column_named,
+    heading,
+    parse_number,
+    read_text,
+    split_rows,
+)
 from tfrec_cli.errors import DataError
-from tfrec_cli.images.formats import IMAGE_EXTENSIONS
+from tfrec_cli.images.formats import IMAGE_EXTENSIONS, extension
 from tfrec_cli.sources.index import FileIndex, has_picture_ending
 from tfrec_cli.sources.options import Inputs
+from tfrec_cli.sources.tables.json_lines import read_json_lines
+from tfrec_cli.sources.tables.workbook import Workbook
 from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, printable
 
@@ -24,6 +36,7 @@ _ENOUGH_NAMES = 10  # among the first rows, of a table that also lists images wh
 _LEAST_ROW_SHARE = 0.05  # of the images, for a table whose names are just numbers
 _ROWS_COMPARED = 5000
 _RETINANET = ("path", "xmin", "ymin", "xmax", "ymax", "class")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 _PATH_NAMES = re.compile(
     r"(image|img|file|photo|picture)*(s|id|ids|code|name|names|path|paths)?|fname|frame|image(id)?(classid|label)"
 )
@@ -39,6 +52,7 @@ class Table:
     header: list[str] | None
     rows: list[Row]  # all of one length
     path_column: int
+    nested: tuple[str, ...] = ()  # the keys of JSON Lines that are left out, since no cell holds their values
 
     @property
     def width(self) -> int:
@@ -49,6 +63,15 @@ class Table:
 
     def cells(self, column: int) -> list[str]:
         return [row.cells[column] for row in self.rows]
+
+    def check_decimal_marks(self, column: int) -> None:
+        """Raises for a number such as 1.400 in a column with decimal commas, where it may mean 1400."""
+        doubtful = next((row for row in self.rows if _THOUSANDS.fullmatch(row.cells[column])), None)
+        if doubtful and any("," in cell and parse_number(cell) is not None for cell in self.cells(column)):
+            raise DataError(
+                f"{self.where(doubtful)}: {doubtful.cells[column]} stands among numbers with decimal commas in the "
+                f"column {printable(self.name_of(column))}. Write it without a separator of thousands, or with a comma."
+            )
 
     def where(self, row: Row) -> str:
         return f"{fs.display_path(self.path)}, line {row.line}"
@@ -80,50 +103,106 @@ def _rows(text: str, delimiter: str, path: str, columns_wanted: bool = False) ->
 
 
 def read_table(path: str, index: FileIndex, inputs: Inputs, surely: bool) -> Table | None:
-    """Takes the separator and the path column that name the most images. Returns None if none names any.
+    """Reads a text table, JSON Lines or a workbook. Returns None if no column names any image.
 
     Unless the table is `surely` about the images, it must name enough of them.
     """
+    table = CELL_READERS.get(extension(path), _text_table)(path, index, inputs, surely)
+    wanted = inputs.path_column
+    if table and wanted is not None and find_column(table, wanted, spell("path_column")) != table.path_column:
+        raise DataError(f"{fs.display_path(path)}: the column {wanted} names no image. Check {spell('path_column')}.")
+    return table
+
+
+def _text_table(path: str, index: FileIndex, inputs: Inputs, surely: bool) -> Table | None:
+    """Takes the separator and the path column that name the most images."""
     text = read_text(path)
     start = "".join(islice(io.StringIO(text[:_SAMPLE_CHARACTERS], newline=""), SAMPLE_ROWS))
-    scores = {}
-    for delimiter in (each for each in (*DELIMITERS, " ") if each in start or each == ","):
-        rows = list(_rows(start, delimiter, path))
-        width = max((len(row.cells) for row in rows), default=0)
-        for column in (column for column in range(width) if column < _MOST_TRIED_COLUMNS or column == width - 1):
-            cells = [row.cells[column] if column < len(row.cells) else "" for row in rows]
-            if named := {
-                name for cell in set(cells) if len(cell) < _LONGEST_PATH and (name := index.known_name(cell, path))
-            }:
-                titles = [heading(cell) for cell in cells[:HEADER_WITHIN] if cell]
-                scores[delimiter, column] = _Score(
-                    is_chosen=inputs.path_column is not None and _is_named(inputs.path_column, column, titles),
-                    is_no_mask=not any(map(MASK_NAMES.fullmatch, titles)),
-                    has_endings=any(map(has_picture_ending, cells)),
-                    has_path_heading=any(map(_PATH_NAMES.fullmatch, titles))
-                    and 2 * len(named) >= len(set(cells)) - len(titles),
-                    images=len(named),
-                    has_columns=width > 1,
-                )
-    if not scores:
+    tops = {each: list(_rows(start, each, path)) for each in (*DELIMITERS, " ") if each in start or each == ","}
+    bests = {each: best for each, rows in tops.items() if (best := _path_column(rows, path, index, inputs))}
+    if not bests:
         return None
-    delimiter, column = max(scores, key=scores.__getitem__)
-    cells = [row.cells[column] for row in _rows(start, delimiter, path) if column < len(row.cells)]
-    is_prose = delimiter == " " and scores[delimiter, column].images == 1 and column > 1
-    if not surely and (is_prose or not _names_the_images(cells, text.count("\n") + 1, path, index)):
+    delimiter = max(bests, key=lambda each: bests[each][0])
+    score, column = bests[delimiter]
+    is_prose = delimiter == " " and score.images == 1 and column > 1
+    if not surely and (is_prose or not _names_the_images(tops[delimiter], column, text.count("\n") + 1, path, index)):
         return None
     columns_wanted = any(name.isdigit() for name in inputs.label_column)
     table = _below_header(path, list(_rows(text, delimiter, path, columns_wanted)), column, index)
     _check_quotes(table, delimiter, index)
-    if inputs.path_column is not None and find_column(table, inputs.path_column, spell("path_column")) != column:
-        raise DataError(
-            f"{fs.display_path(path)}: the column {inputs.path_column} names no image. Check {spell('path_column')}."
-        )
     return table
 
 
-def _names_the_images(cells: list[str], rows: int, path: str, index: FileIndex) -> bool:
-    """Tells a table of these images, by its first cells, from a text that happens to hold some of their numbers."""
+def _json_table(path: str, index: FileIndex, inputs: Inputs, surely: bool) -> Table | None:
+    text = read_text(path)
+    start = read_json_lines(text, path, SAMPLE_ROWS)
+    top = [Row(0, start.header), *start.rows]
+    best = _path_column(top, path, index, inputs) if start.rows else None
+    if not best and start.damage and surely:
+        raise start.damage
+    if not best or not (surely or _names_the_images(top, best[1], text.count("\n") + 1, path, index)):
+        return None
+    header, rows, nested, damage = read_json_lines(text, path)
+    if damage:
+        raise damage
+    if (key := start.header[best[1]]) in nested:
+        raise DataError(f"{fs.display_path(path)}: some values of {printable(key)} are nested. Give each a file name.")
+    return Table(path=path, header=header, rows=rows, path_column=header.index(key), nested=nested)
+
+
+def _workbook_table(path: str, index: FileIndex, inputs: Inputs, surely: bool) -> Table | None:
+    """Takes the sheet that names the images. Beside it, one that only mentions a few does not count."""
+    book = Workbook(path)
+    bests = {sheet: _path_column(book.rows(sheet, SAMPLE_ROWS), path, index, inputs) for sheet in book.sheets}
+    found = {sheet: (book.rows(sheet), best[1]) for sheet, best in bests.items() if best}
+    sheets = [
+        sheet
+        for sheet, (rows, column) in found.items()
+        if _names_the_images(rows[:SAMPLE_ROWS], column, len(rows), path, index)
+    ]
+    if not (sheets := sheets or list(found if surely else ())):
+        return None
+    if len(sheets) > 1:
+        raise DataError(
+            f"Several sheets of {fs.display_path(path)} name the images: {format_list(map(printable, sheets))}. "
+            "Keep one, or save each as a file of its own, such as train.csv and val.csv."
+        )
+    rows, column = found[sheets[0]]
+    width = max(len(row.cells) for row in rows)
+    rows = [Row(line, cells + [""] * (width - len(cells))) for line, cells in rows]
+    table = _below_header(path, rows, column, index)
+    if not all(all(row.cells) for row in table.rows):
+        book.check_formulas(sheets[0])
+    return table
+
+
+CELL_READERS = {"jsonl": _json_table, "ndjson": _json_table, "xlsx": _workbook_table}  # by ending
+
+
+def _path_column(rows: list[Row], path: str, index: FileIndex, inputs: Inputs) -> tuple[_Score, int] | None:
+    """Returns the column of these first rows that best names the images, if any names one."""
+    width, scores = max((len(row.cells) for row in rows), default=0), {}
+    for column in (column for column in range(width) if column < _MOST_TRIED_COLUMNS or column == width - 1):
+        cells = [row.cells[column] if column < len(row.cells) else "" for row in rows]
+        if named := {
+            name for cell in set(cells) if len(cell) < _LONGEST_PATH and (name := index.known_name(cell, path))
+        }:
+            titles = [heading(cell) for cell in cells[:HEADER_WITHIN] if cell]
+            scores[column] = _Score(
+                is_chosen=inputs.path_column is not None and _is_named(inputs.path_column, column, titles),
+                is_no_mask=not any(map(MASK_NAMES.fullmatch, titles)),
+                has_endings=any(map(has_picture_ending, cells)),
+                has_path_heading=any(map(_PATH_NAMES.fullmatch, titles))
+                and 2 * len(named) >= len(set(cells)) - len(titles),
+                images=len(named),
+                has_columns=width > 1,
+            )
+    return max(((score, column) for column, score in scores.items()), key=itemgetter(0), default=None)
+
+
+def _names_the_images(top: list[Row], column: int, rows: int, path: str, index: FileIndex) -> bool:
+    """Tells a table of these images, by its first rows, from a text that happens to hold some of their numbers."""
+    cells = [row.cells[column] for row in top if column < len(row.cells)]
     hits = {cell for cell in cells if index.known_name(cell, path)}
     is_half = len(hits) >= min(len(set(cells)) - 1, index.tree.count) / 2
     if not all(map(str.isdigit, hits)):

@@ -98,6 +98,8 @@ class _TableReader:
         """Yields each row whose files are found. With `by_name`, a table called val.csv gives its rows that split."""
         read, table, columns = self.read, self.table, self.columns
         others = {name: read.files_in(column, answers=True) for name, column in columns.pictures.items()}
+        for column in columns.labels if self.listing.answers else ():
+            table.check_decimal_marks(column)
         named = named_split(table.path) if by_name else ""
         self.listing.omitted.update(
             path for column in columns.files for found in read.files_in(column) for path in found

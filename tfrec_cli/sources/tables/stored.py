@@ -67,6 +67,8 @@ def add_columns(listing: SourceListing, tables: Tables) -> None:
                 continue
             name = name or table.name_of(column)
             listing.inputs.add(table.path)
+            if ending != AS_TEXT:
+                table.check_decimal_marks(column)
             for row, image in zip(table.rows, images, strict=True):
                 if image in paths:
                     cells.setdefault(image, _Cell(row.cells[column], table, row))
