@@ -84,6 +84,7 @@ def test_the_page_on_augmenting(tmp_path):
         ("docs/inspecting.md", "report.html read_shards.py extracted/labels.csv repacked/tfrec.json"),
         ("docs/sources.md", "named/tfrec.json masked/tfrec.json"),
         ("docs/masks.md", "merged/tfrec.json"),
+        ("docs/editing.md", "cleaned/tfrec.json pets/tfrec.json kinds/tfrec.json"),
         ("docs/splits.md", "shards/tfrec.digests.json scenes/tfrec.json report.html"),
         ("docs/annotations.md", "objects/tfrec.json"),
         ("docs/previews.md", "pairs.png predicted.png"),

@@ -7,7 +7,6 @@ from itertools import chain
 from tfrec_cli.builder.encoder import SKIPPED, ExampleEncoder, WorkBatch
 from tfrec_cli.builder.plan import BuildPlan
 from tfrec_cli.errors import DataError
-from tfrec_cli.schema.mask import Mask
 from tfrec_cli.sources.samples import DEFAULT_SPLIT
 from tfrec_cli.spelling import spell
 from tfrec_cli.text import plural
@@ -22,7 +21,8 @@ def without_empty(plan: BuildPlan, workers: Workers) -> BuildPlan:
             f"{plan.listing.layout}. Leave it out, or add {spell('masks')}."
         )
     train, samples = plan.splits[DEFAULT_SPLIT], list(plan.survey.samples)
-    found = workers.map(partial(_empty_tiles, plan.encoder), plan.batches(train), lambda batch: batch.memory)
+    nothing = {plan.masks.background, plan.masks.coding.ignore_value} if plan.masks else set()
+    found = workers.map(partial(_empty_tiles, plan.encoder, nothing), plan.batches(train), lambda batch: batch.memory)
     for index, places in zip(train.tolist(), chain.from_iterable(found), strict=True):
         samples[index] = samples[index].replace(values={**samples[index].values, SKIPPED: places})
     marked = replace(plan, survey=replace(plan.survey, samples=samples))
@@ -37,10 +37,9 @@ def without_empty(plan: BuildPlan, workers: Workers) -> BuildPlan:
     return replace(marked, splits=plan.splits | {DEFAULT_SPLIT: kept}, notes=notes)
 
 
-def _empty_tiles(encoder: ExampleEncoder, batch: WorkBatch) -> list[frozenset[int]]:
+def _empty_tiles(encoder: ExampleEncoder, nothing: set[int | None], batch: WorkBatch) -> list[frozenset[int]]:
     name, found = "mask" if "mask" in encoder.features else "boxes", []
     feature = encoder.features[name]
-    nothing = {0, feature.ignore_value} if isinstance(feature, Mask) else set()
     for item in batch.items():
         counts = map(feature.count, encoder.each_record(item, name))
         found.append(frozenset(place for place, own in enumerate(counts) if own.keys() <= nothing))

@@ -49,7 +49,7 @@ class MaskEncoding:
         return Pixels(ids, self.format, ids.shape)
 
     def feature(self, name: str, files: Files, images: Files) -> Image:
-        coding, _, classes, colours, fill, _ = self.meaning
+        coding, _, classes, colours, fill, *_ = self.meaning
         size = SizeRange.of(map(self.image.record_size, images.headers))
         summary = ImageSummary(channels=1, dtype=coding.dtype, formats=[self.format], depths=[1], size=size)
         return replace(

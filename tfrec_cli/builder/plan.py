@@ -177,7 +177,7 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
 
 def _mask_meaning(listing: SourceListing, masks: MaskSurvey, options: MaskOptions, pads: bool) -> MaskMeaning:
     try:
-        return decide_masks(masks, options, listing.mask_classes, pads)
+        return decide_masks(masks, options, listing.mask_classes, pads, listing.kept_mask_classes)
     except Doubt as doubt:
         raise listing.stop(
             doubt.cause, working_ways(doubt, masks, options, listing.mask_classes), ending=doubt.ending

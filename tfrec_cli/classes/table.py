@@ -73,7 +73,14 @@ def class_name(text: str) -> str:
 def number_classes(
     names: Collection[str], table: ClassTable | None, numbers_are_ids: bool = False
 ) -> tuple[ClassTable, dict[str, int]]:
-    """Returns the class table and the id of each name. Without a table, ids follow code-point order."""
+    """Returns the class table and the id of each name. Without a table, ids follow code-point order.
+
+    A name or number that the table drops gets IGNORED.
+    """
+    ignored = {name.casefold() for name in table.ignored_names - {*table.names, *table.other_names}} if table else ()
+    listed = {**table.other_names, **{name: id_ for id_, name in enumerate(table.names)}} if table else {}
+    dropped = {name: IGNORED for name in names if name.casefold() in ignored and name not in listed}
+    names = [name for name in names if name not in dropped]
     numbers = {name: whole_number(name) for name in names}
     ids = {name: number for name, number in numbers.items() if number is not None}
     all_numbers = len(ids) == len(numbers)
@@ -85,13 +92,12 @@ def number_classes(
                 f"list them in a file, one on each line, and pass it as {spell('classes')}."
             )
         return ClassTable(names=tuple(map(str, range(count)))), ids
-    table = table or ClassTable(names=tuple(sorted(names)))
-    listed = {**table.other_names, **{name: id_ for id_, name in enumerate(table.names)}}
+    if table is None:
+        return ClassTable(names=tuple(sorted(names))), {name: id_ for id_, name in enumerate(sorted(names))}
     known = {name.casefold(): id_ for name, id_ in listed.items()} | listed
     named = {name: known.get(name, known.get(name.casefold())) for name in names}
     if all_numbers and table.remaps and not all(map(str.isdigit, table.names)):
-        remapped = {value: id_ for value, id_ in table.value_ids.items() if id_ != IGNORED}
-        named = {name: remapped.get(number) for name, number in ids.items()}
+        named = {name: table.value_ids.get(number) for name, number in ids.items()}
     elif all_numbers and None in named.values() and not all(map(str.isdigit, table.names)):
         named = {name: id_ if id_ < len(table.names) else None for name, id_ in ids.items()}
     if missing := sorted(name for name, id_ in named.items() if id_ is None):
@@ -99,4 +105,4 @@ def number_classes(
             f"{table.origin} lists {plural(len(table.names), 'class')} ({format_list(table.names, 4)}), and the data "
             f"also has {format_list(missing)}. Add them to a class file, or correct the labels."
         )
-    return table, {name: id_ for name, id_ in named.items() if id_ is not None}
+    return table, {name: id_ for name, id_ in named.items() if id_ is not None} | dropped

@@ -24,7 +24,9 @@ from tfrec_cli.text import plural, printable
 @click.option("--aug", is_flag=True, help="Use the standard augmentation. The options below override its parts.")
 @with_options(*Augment.declared(), heading="Augmentation", negatable=True)
 @with_options(
-    *Inputs.declared(), *MaskOptions.declared("mask_values", "ignore"), heading="Reading images, as build does"
+    *(each for each in Inputs.declared() if each.name != "only_class"),  # here it only filters
+    *MaskOptions.declared("mask_values", "ignore"),
+    heading="Reading images, as build does",
 )
 @with_options(*Overrides.declared(), heading="Reading other people's records")
 def command(paths: tuple[str, ...], out: str, aug: bool, **options: Any) -> None:

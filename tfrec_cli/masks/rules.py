@@ -3,13 +3,14 @@
 `evidence.py` settles how the files are read, `choice.py` gives each value an id, and this module names the classes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from tfrec_cli import fs
+from tfrec_cli.classes.choose import chosen_ids, of_chosen
 from tfrec_cli.classes.table import IGNORED, ClassTable
 from tfrec_cli.errors import DataError, Doubt, OptionError, TfrecError, Way
 from tfrec_cli.images.header import Colour
@@ -21,7 +22,7 @@ from tfrec_cli.masks.options import MaskOptions
 from tfrec_cli.masks.stats import MaskSurvey
 from tfrec_cli.masks.values import COLOUR, WHITE, key_colour, key_text
 from tfrec_cli.spelling import option_name, spell
-from tfrec_cli.text import hex_colour, plural
+from tfrec_cli.text import format_list, hex_colour, plural
 
 _BLACK = (0, 0, 0)
 
@@ -33,9 +34,13 @@ class MaskMeaning(NamedTuple):
     colours: list[Colour] | None
     fill: int | None  # for padding
     warnings: tuple[str, ...] = ()
+    background: int | None = 0  # the id of what was class 0, if that is kept
 
 
-def decide_masks(survey: MaskSurvey, options: MaskOptions, table: ClassTable | None, pads: bool) -> MaskMeaning:
+def decide_masks(
+    survey: MaskSurvey, options: MaskOptions, table: ClassTable | None, pads: bool, wanted: Sequence[str] = ()
+) -> MaskMeaning:
+    """Returns what the masks' values mean. If some classes are `wanted`, the others are ignored."""
     if table and len(table.names) > MAX_MASK_CLASSES:
         raise DataError(
             f"{table.origin} gives {table.names[-1]!r} the id {len(table.names) - 1}, and the ids of masks end at "
@@ -45,12 +50,19 @@ def decide_masks(survey: MaskSurvey, options: MaskOptions, table: ClassTable | N
     choice = choose_ids(masks)
     ids = choice.ids | dict.fromkeys(masks.ignored, IGNORED)
     names, colours = _classes(masks, choice, ids)
+    kept = chosen_ids(names, wanted)
+    if any(kept.get(old) != old for old in range(len(names))):
+        choice, ids = (
+            _only(masks, choice, of_chosen(names, kept)),
+            {key: kept.get(id_, IGNORED) for key, id_ in ids.items()},
+        )
+    drops, names, colours = len(kept) < len(names), of_chosen(names, kept), colours and of_chosen(colours, kept)
     dtype: Literal["uint8", "uint16"] = "uint16" if len(names) > WHITE else "uint8"
     top = int(np.iinfo(dtype).max)
     # Where not every value was counted, or pixels move, an ignored value may be met though it was not seen.
     met = ids if choice.nearest or masks.histogram.is_full else masks.histogram.pixels
-    ignored = sorted(key for key in met if ids[key] == IGNORED)
-    ignores = ignored or options.mask_fill == top or (masks.earlier and masks.earlier.ignore_value is not None)
+    ignored = sorted(key for key in met if key in masks.ignored or choice.ids[key] == IGNORED)
+    ignores = ignored or drops or options.mask_fill == top or (masks.earlier and masks.earlier.ignore_value is not None)
     coding = MaskCoding(
         ids={key: top if id_ == IGNORED else id_ for key, id_ in ids.items()},
         by_index=masks.by_index,
@@ -63,7 +75,17 @@ def decide_masks(survey: MaskSurvey, options: MaskOptions, table: ClassTable | N
     )
     decision = choice.decision + "".join(f"; {key_text(key)} is ignored" for key in ignored)
     fill = _fill(options.mask_fill, len(names), coding.ignore_value, top) if pads else None
-    return MaskMeaning(coding, decision, names, colours, fill, (*choice.warnings, *_warnings(survey, choice)))
+    warnings = (*choice.warnings, *_warnings(survey, choice))
+    return MaskMeaning(coding, decision, names, colours, fill, warnings, kept.get(0))
+
+
+def _only(masks: Evidence, choice: Choice, names: list[str]) -> Choice:
+    """Returns the choice for masks whose classes are renumbered. The values replace a threshold."""
+    if choice.threshold and (choice.spares_ones or masks.histogram.is_full):
+        raise DataError(
+            f"These masks are cut into 0 and 1, which {option_name('only_class')} cannot renumber. Leave it out."
+        )
+    return choice._replace(threshold=None, decision=f"{choice.decision}; then only {format_list(names)}, from 0")
 
 
 def working_ways(doubt: Doubt, survey: MaskSurvey, options: MaskOptions, table: ClassTable | None) -> Iterator[Way]:

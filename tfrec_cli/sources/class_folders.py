@@ -10,8 +10,10 @@ from tfrec_cli.dataset.splits import SPLITS
 from tfrec_cli.errors import Unproved, Way
 from tfrec_cli.sources.annotations import formats
 from tfrec_cli.sources.annotations.find import Found
+from tfrec_cli.sources.exclude import excluding
 from tfrec_cli.sources.inventory import Inventory
 from tfrec_cli.sources.labels import refuse_misspellings
+from tfrec_cli.sources.line_ups import LineUp
 from tfrec_cli.sources.no_labels import prove_no_labels
 from tfrec_cli.sources.samples import DEFAULT_SPLIT, Sample, SourceListing
 from tfrec_cli.sources.tree import Tree, escape_pattern
@@ -20,7 +22,7 @@ from tfrec_cli.text import format_list
 
 AS_CLASSES = Way("the folders as they are", {"task": "classification"})
 _FEW = 0.1  # a smaller share of the pictures are strays, such as a README's
-_MOST_SPLITS, _MOST_SOURCES = 6, 12
+_MOST_SPLITS = 6
 
 _Folders = Mapping[str, Parts]  # the names in each folder's path, less the split
 
@@ -176,10 +178,9 @@ def _class_depth(tree: Tree, folders: _Folders, upper: int, classes: ClassTable 
     flat = {parts[upper] for parts in folders.values() if len(parts) == upper + 1}
     if copies := [folder for folder, parts in folders.items() if parts[-1] in flat and parts[upper] not in flat]:
         name, outer = folders[copies[0]][-1], folders[copies[0]][upper]
-        rest = tuple(tree.shown(folder) for folder in tree.images if outer not in tree.places[folder].parts)
         raise Unproved(
             f"{tree.shown(copies[0])} repeats the class {name} inside {outer}, which may be a second copy of the data.",
-            Way(f"without {outer}", sources=rest if len(rest) <= _MOST_SOURCES else ()),
+            _without(tree, outer),
         )
     sizes = {name: _count(tree, child) for name, child in children.items()}
     if len(flat) > 1 and (odd := [name for name in sizes.keys() - flat if sizes[name] < _FEW * median(sizes.values())]):
@@ -200,6 +201,14 @@ def _class_depth(tree: Tree, folders: _Folders, upper: int, classes: ClassTable 
     if are_samples or _count(tree, inner) < _FEW * _count(tree, folders):
         return upper
     raise Unproved(f"{tree.shown()} has two levels of folders that may be classes.", *_level_ways(tree, folders, upper))
+
+
+def _below(tree: Tree, name: str) -> _Folders:
+    return {folder: place.parts for folder, place in tree.places.items() if name in place.parts}
+
+
+def _without(tree: Tree, name: str) -> Way:
+    return excluding(tree, _below(tree, name), f"without {name}")
 
 
 def _level_ways(tree: Tree, folders: _Folders, upper: int) -> Iterator[Way]:
@@ -242,9 +251,16 @@ def _without_split_names(tree: Tree, names: dict[str, str]) -> dict[str, str]:
         if sizes[name] < _FEW * median(sizes.values()):
             return rest
         if SPLITS[name.casefold()] != DEFAULT_SPLIT and len(sizes) > 2:
-            way = Way(f"without {name}", sources=tuple(map(tree.shown, rest)))
+            way = excluding(tree, names.keys() - rest.keys(), f"without {name}")
             raise Unproved(f"In {tree.shown()}, {name} may be a class or a split.", way)
     return names
+
+
+def _pools(tree: Tree, related: list[LineUp]) -> list[str]:
+    """Returns any folder, such as `all`, that is in every related pair and is large enough to hold several classes."""
+    pairs = [{name for side in line_up.sides for name in side.folders[:1]} for line_up in related]
+    sizes = {name: _count(tree, _below(tree, name)) for name in set[str]().union(*pairs)}
+    return [name for name in set.intersection(*pairs) if sizes[name] >= 2 * min(sizes.values())]
 
 
 def prove_class_folders(inventory: Inventory, listing: SourceListing) -> None:
@@ -282,6 +298,6 @@ def prove_class_folders(inventory: Inventory, listing: SourceListing) -> None:
         # Copies of some pictures within their class, as an augmentation leaves them, are no pairs.
         are_copies = line_up.sides[0].folders == line_up.sides[1].folders and not line_up.are_masks
         if not are_copies or sum(each.share for each in related) > 1 - 2 * _FEW:
-            raise Unproved(line_up.evidence)
+            raise Unproved(line_up.evidence, *(_without(tree, name) for name in _pools(tree, related)))
     if odd := [split for split, found in splits.items() if found.isdisjoint(splits.get(DEFAULT_SPLIT, found))]:
         raise Unproved(f"In {inventory.tree.shown()}, {odd[0]} has none of the class folders that train has.")

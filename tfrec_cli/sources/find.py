@@ -19,6 +19,7 @@ from tfrec_cli.sources.class_folders import AS_CLASSES
 from tfrec_cli.sources.class_tables import add_classes, given_classes
 from tfrec_cli.sources.command import Command
 from tfrec_cli.sources.derived import Half
+from tfrec_cli.sources.exclude import Exclusion
 from tfrec_cli.sources.families import describe_families
 from tfrec_cli.sources.further import add_further, find_further
 from tfrec_cli.sources.inventory import Inventory
@@ -29,6 +30,7 @@ from tfrec_cli.sources.join import (
     name_default_split,
     set_unlabelled_apart,
 )
+from tfrec_cli.sources.keep_classes import keep_classes
 from tfrec_cli.sources.leftovers import check_leftovers, check_side_files
 from tfrec_cli.sources.offers import Trials, other_ways
 from tfrec_cli.sources.options import Inputs, is_list
@@ -145,7 +147,22 @@ def _what_it_holds(tree: Tree) -> str:
 
 
 def _read(inventory: Inventory) -> SourceListing:
-    """Returns the proved reading. Raises Doubt where there is none."""
+    """Returns the proved reading, of the whole tree or else of what is not excluded. Raises Doubt if there is none."""
+    given, doubts = inventory.inputs.exclude, []
+    exclusion = Exclusion(given, inventory.tree)
+    for tree in exclusion.trees(inventory.tree):
+        try:
+            return _read_tree(inventory if tree is inventory.tree else replace(inventory, tree=tree), exclusion)
+        except Doubt as doubt:
+            doubts.append(doubt)
+    doubts[-1].ways = tuple(
+        way.then(Way("", {"exclude": [*given, *way.changes["exclude"]]})) if "exclude" in way.changes else way
+        for way in doubts[-1].ways
+    )
+    raise doubts[-1]
+
+
+def _read_tree(inventory: Inventory, exclusion: Exclusion) -> SourceListing:
     tree, inputs = inventory.tree, inventory.inputs
     further = {name: find_further(inventory, name, where) for name, where in inputs.with_.items()}
     if taken := {path for images in further.values() for path in images.files}:
@@ -156,7 +173,7 @@ def _read(inventory: Inventory) -> SourceListing:
             )
     listing, prove = choose_reading(inventory)
     _apply_task(listing, inputs)
-    join_splits(listing, inventory)
+    join_splits(listing, inventory, exclusion)
     check_side_files(inventory, listing)
     prove(inventory, listing)
     add_further(listing, tree, further)
@@ -173,6 +190,7 @@ def _read_rows(rows: Rows, keys: Overrides, inputs: Inputs, command: Command, sc
         listing = row_samples(rows, inputs, keys, classes, scratch)
         _apply_task(listing, inputs)
         name_default_split(listing, None)
+        Exclusion(inputs.exclude).drop(listing)
         set_unlabelled_apart(listing, None)
         listing.command = command
         return _finished(listing, None, inputs, classes, command.options)
@@ -186,6 +204,7 @@ def _finished(
     if not listing.samples and not listing.bad:
         raise DataError(" ".join([f"{fs.display_path(listing.root)} has no usable samples.", *listing.warnings]))
     add_classes(listing, tree, inputs, classes)
+    keep_classes(listing, inputs.only_class)
     if options.get("split_ratio"):
         group_roboflow_copies(listing)
     return listing

@@ -7,6 +7,7 @@ from itertools import takewhile
 from tfrec_cli import fs
 from tfrec_cli.csv_text import heading
 from tfrec_cli.dataset.splits import SPLITS, split_name, split_of_folder
+from tfrec_cli.sources.exclude import Exclusion
 from tfrec_cli.sources.inventory import Inventory
 from tfrec_cli.sources.line_ups import find_line_ups
 from tfrec_cli.sources.samples import DEFAULT_SPLIT, BadFile, Sample, SourceListing
@@ -19,8 +20,8 @@ from tfrec_cli.text import format_list, plural
 _ROBOFLOW = ".rf."  # names that agree before this are augmented copies of one picture
 
 
-def join_splits(listing: SourceListing, inventory: Inventory) -> None:
-    """Gives every sample its split, and sets the splits without answers apart."""
+def join_splits(listing: SourceListing, inventory: Inventory, exclusion: Exclusion) -> None:
+    """Gives every sample its split, drops the excluded ones, and sets the splits without answers apart."""
     tree = inventory.tree
     if not any("{split}" in source for source in tree.sources):
         join_declared_splits(listing, inventory)
@@ -28,6 +29,7 @@ def join_splits(listing: SourceListing, inventory: Inventory) -> None:
     if listing.task != "unlabelled" and not inventory.has_patterns:
         _add_untouched_splits(listing, tree)
     name_default_split(listing, tree)
+    exclusion.drop(listing)
     set_unlabelled_apart(listing, tree, in_table)
 
 

@@ -1,25 +1,24 @@
 """Holds a reading against the whole source. What would change training or scores stops it; the rest is reported."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
 
 from tfrec_cli import fs
 from tfrec_cli.errors import Doubt, Unproved, Way
 from tfrec_cli.images.formats import IMAGE_EXTENSIONS, extension
 from tfrec_cli.images.unread import GENERATOR_ADVICE
 from tfrec_cli.sources.class_folders import AS_CLASSES
+from tfrec_cli.sources.exclude import excluding
 from tfrec_cli.sources.inventory import Inventory
 from tfrec_cli.sources.patterns import matching_paths
 from tfrec_cli.sources.related import TESTABLE
 from tfrec_cli.sources.samples import DEFAULT_SPLIT, SourceListing
 from tfrec_cli.sources.side_files import unread_files
-from tfrec_cli.sources.tree import Tree, escape_pattern
+from tfrec_cli.sources.tree import Tree
 from tfrec_cli.spelling import spell
 from tfrec_cli.text import format_list, plural
 
 _SHARE, _LEAST = 0.1, 4  # of the pictures: fewer are loose ones, such as a README's
 _LEAST_CLASSES, _SINGLE_SHARE = 8, 0.9  # so many classes, of which this share has one image, are no classes
-_MOST_SOURCES = 12  # in an offered command
 _UNREAD_PICTURES = ("nii", "jxl", "svg", "psd", "exr", "tga", "svs", "mp4", "raf", "cr3")
 _SKIP = Way("", {"skip_bad": True})
 
@@ -85,16 +84,17 @@ def check_leftovers(inventory: Inventory, listing: SourceListing) -> None:
     if _count_unused(tree, listing) < max(_LEAST, _SHARE * tree.count) or is_chosen:
         return
     used = {fs.parent(sample.path) for sample in listing.samples}
-    left = [path for path in left_over(inventory, listing) if not (skips and fs.parent(path) in used)]
+    left = [path for path in left_over(inventory, listing) if path not in listing.excluded]
+    left = [path for path in left if not (skips and fs.parent(path) in used)]
     if len(left) >= max(_LEAST, _SHARE * tree.count):
         folders = Counter(map(fs.parent, left))
-        among = not used.isdisjoint(folders)
+        among, unused = not used.isdisjoint(folders), folders.keys() - used
         raise Unproved(
             f"Read as {listing.layout}, {len(left):,} of {plural(tree.count, 'picture')} would be left out, such as "
             f"{fs.display_path(next(path for path in left if fs.parent(path) == folders.most_common(1)[0][0]))}."
             + (f" {spell('skip_bad', True)} leaves out those that have no answer." if among else ""),
             *([listing.way, _SKIP] if among else ()),
-            *_without(tree, listing, folders.keys() - used),
+            excluding(tree, {folder for folder in tree.images if tree.folder(folder) in unused}),
         )
 
 
@@ -111,28 +111,10 @@ def left_over(inventory: Inventory, listing: SourceListing) -> list[str]:
     return [path for path in left if path not in explained]
 
 
-def _without(tree: Tree, listing: SourceListing, unwanted: Collection[str]) -> Iterator[Way]:
-    """Yields the way that names as sources everything that the reading uses, and none of the `unwanted` folders."""
-    tainted = {tree.root}
-    for folder in unwanted:
-        while folder not in tainted:
-            tainted.add(folder)
-            folder = fs.parent(folder)
-    sources = set()
-    folders = {fs.parent(path) for path in listing.used_files()}
-    for path in (path for path in (*folders, *listing.inputs) if f"{path}/".startswith(f"{tree.root}/")):
-        while fs.parent(path) not in tainted and path != tree.root:
-            path = fs.parent(path)
-        is_shared = path in folders and path in tainted
-        sources.add(fs.join(escape_pattern(fs.display_path(path)), "*.*") if is_shared else fs.display_path(path))
-    if unwanted and len(sources) <= _MOST_SOURCES:
-        yield Way("", sources=tuple(sorted(sources)))
-
-
 def _count_unused(tree: Tree, listing: SourceListing) -> int:
     """Counts the unused pictures of each folder for the summary, and warns of folders and formats that are left out."""
     paths = listing.used_files() if len(listing.all_pictures) > 1 else [sample.path for sample in listing.samples]
-    used = Counter(map(fs.parent, paths))
+    used = Counter(map(fs.parent, (*paths, *listing.excluded)))
     used.update(fs.parent(bad.path) for bad in listing.bad if extension(bad.path) in IMAGE_EXTENSIONS)
     listing.unused = Counter({tree.folder(folder): len(names) for folder, names in tree.images.items()}) - used
     aside = {

@@ -147,7 +147,8 @@ class Trials:
         tree, left = self._inventory.tree, left_over(self._inventory, listing)
         left += [sample.path for sample in listing.samples if sample.split in listing.unlabelled - {"test"}]
         folders = {fs.parent(sample.path) for sample in listing.samples}
-        if sum(fs.parent(path) in folders for path in left) > len(listing.samples) and not listing.from_annotations:
+        among = sum(fs.parent(path) in folders and path not in listing.excluded for path in left)
+        if among > len(listing.samples) and not listing.from_annotations:
             return 0
         paired = 2 * len(listing.samples) / tree.count
         is_one_of_many = listing.task == "image_to_image" and paired < _LARGE_PART  # as of a face's ten expressions
@@ -171,7 +172,8 @@ def _checked(way: Way, listing: SourceListing) -> Way:
         are_samples = not listing.multilabel and len(labels) >= _LEAST_CLASSES and len(labels) > labels.total() * 2 / 3
         are_splits = len({split_in(name)[0] for name in names} - {None}) > 1
         are_roles = len(set(map(role_of, filter(is_role_word, (*names, *folders))))) > 1
-        if len(labels) < 2 or are_samples or are_splits or are_roles or 2 * labels[()] > labels.total():
+        is_one = len(labels) < 2 and not listing.left_out["only_class"]
+        if is_one or are_samples or are_splits or are_roles or 2 * labels[()] > labels.total():
             raise DataError("these are no classes.")
     if listing.task == "image_to_image" and any(is_role_word(name) and role_of(name) == "mask" for name in folders):
         raise DataError("the images are masks.")

@@ -89,6 +89,16 @@ class Inputs(Options):
         repeatable=True,
     )
     rle_order: str | None = _optional_choice("Which way a table's run lengths go.", "column", "row")
+    exclude: tuple[str, ...] = option(
+        (),
+        "Leave out what a list of filenames, a glob, a picture or a folder names. Repeatable.",
+        "FILE|GLOB",
+        _paths,
+        repeatable=True,
+    )
+    only_class: tuple[str, ...] = option(
+        (), "Keep only these classes, numbered in the order given. Repeatable.", "NAME", _columns, repeatable=True
+    )
     skip_empty: bool = flag("Leave out of train the tiles or images that have no object.")
 
     def check_together(self) -> None:

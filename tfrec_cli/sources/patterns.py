@@ -8,10 +8,12 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from tfrec_cli import fs
-from tfrec_cli.classes.table import ClassTable, class_name, number_classes
+from tfrec_cli.classes.table import IGNORED, ClassTable, class_name, number_classes
 from tfrec_cli.dataset.splits import split_name
 from tfrec_cli.errors import DataError, OptionError, suppress_bad_data
 from tfrec_cli.images.formats import extension, stem
+from tfrec_cli.masks.coding import MaskCoding
+from tfrec_cli.masks.values import WHITE, WHITE_16
 from tfrec_cli.sources.derived import MergedMask
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.pairing import File, find_fits
@@ -198,11 +200,15 @@ def _pair(
 def _class_ids(names: set[str], listing: SourceListing, classes: ClassTable | None) -> dict[str, int]:
     """Numbers the classes that each have a binary mask. 0 is what no mask covers."""
     listed = list(classes.names) if classes else sorted(names, key=lambda name: (name.casefold() != "background", name))
-    if listed[0] in names and listed[0].casefold() != "background":
+    ids = number_classes(names, classes)[1] if classes else {name: listed.index(name) for name in names}
+    if shift := 0 in ids.values() and listed[0].casefold() != "background":
         listed.insert(0, "background")
     if classes:
         listing.notes.append("Where the masks of two classes overlap, the class that is listed later is stored.")
-    listing.mask_classes, ids = number_classes(
-        names, ClassTable(names=tuple(listed), origin=classes.origin if classes else "the masks' names")
-    )
+    top = WHITE_16 if len(listed) > WHITE else WHITE
+    ids = {name: top if id_ == IGNORED else id_ + shift for name, id_ in ids.items()}
+    values = {value: value for value in (*range(len(listed)), top)}
+    coding = MaskCoding(ids=values, ignore_value=top) if top in ids.values() else None
+    origin = classes.origin if classes else "the masks' names"
+    listing.mask_classes = ClassTable(names=tuple(listed), origin=origin, mask_coding=coding)
     return ids

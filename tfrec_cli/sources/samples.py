@@ -88,6 +88,7 @@ class SourceListing:
     tiled: bool = False  # samples are tiles already, and have tile_y and tile_x
     from_annotations: bool = False  # the boxes or masks come from annotation files
     mask_classes: ClassTable | None = None  # the class file of the masks, if there is one
+    kept_mask_classes: tuple[str, ...] = ()  # if only some are kept, in their new order
     answers: tuple[str, ...] = ()  # the columns that a regression predicts
     unlabelled: set[str] = field(default_factory=set)  # the splits that have inputs alone, beside labelled ones
     grouped_by: list[str] = field(default_factory=list)  # what gave the samples' groups, in words
@@ -97,6 +98,7 @@ class SourceListing:
     declared: dict[str, str] = field(default_factory=dict)  # the split that data.yaml gives each image
     backgrounds: dict[str, Mapping[str, Any]] = field(default_factory=dict)  # for images without an annotation file
     omitted: set[str] = field(default_factory=set)  # pictures that the source itself sets aside
+    excluded: set[str] = field(default_factory=set)  # pictures that the user sets aside, with their partners
     unanswered: int = 0  # how many of the bad files only lack their answer, or their image
     alternatives: list[Doubt] = field(default_factory=list)  # other readings, which become warnings with a command
     others: list[tuple[Way, str, int]] = field(default_factory=list)  # those that work, with their task and records

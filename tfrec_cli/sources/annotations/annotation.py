@@ -4,7 +4,8 @@ import math
 import struct
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -60,8 +61,19 @@ class Annotation:
         return cls(entry.file, entry.unit, entry.size, entry.relative, objects, outlines if any(outlines) else ())
 
     @property
+    def labels(self) -> list[int]:
+        return [fields[4] for fields in _OBJECT.iter_unpack(self.objects)]
+
+    @property
     def class_ids(self) -> tuple[int, ...]:
-        return tuple(sorted({fields[4] for fields in _OBJECT.iter_unpack(self.objects)}))
+        return tuple(sorted(set(self.labels)))
+
+    def renumbered(self, ids: Mapping[int, int]) -> "Annotation":
+        """Returns the objects whose classes have a new id, with that id."""
+        stays = [label in ids for label in self.labels]
+        kept = compress(_OBJECT.iter_unpack(self.objects), stays)
+        objects = b"".join([_OBJECT.pack(*fields[:4], ids[fields[4]], *fields[5:]) for fields in kept])
+        return replace(self, objects=objects, outlines=tuple(compress(self.outlines, stays)))
 
     def place(self, header: Header) -> Placed:
         """Returns the boxes on the image with this header. Raises BadImage."""

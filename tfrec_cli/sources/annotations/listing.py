@@ -1,14 +1,13 @@
 """Turns the annotations that were found into samples, with their task, classes and splits."""
 
 from collections import Counter
-from collections.abc import Collection
 from functools import cache
 from typing import Any
 
 from tfrec_cli import fs
 from tfrec_cli.classes.find import LABEL_CLASS_FILE, class_files
 from tfrec_cli.classes.read import read_classes
-from tfrec_cli.classes.table import IGNORE_NAME, ClassTable, number_classes
+from tfrec_cli.classes.table import IGNORE_NAME, IGNORED, ClassTable, number_classes
 from tfrec_cli.csv_text import whole_number
 from tfrec_cli.errors import DataError, Doubt, Way, suppress_bad_data
 from tfrec_cli.masks.choice import MAX_MASK_CLASSES
@@ -59,7 +58,7 @@ def annotated_samples(found: Found, tables: Tables, classes: ClassTable | None) 
     ignored = Counter(shape.name for entry in entries for shape in entry.shapes if shape.name not in ids)
     if paints:
         listing.pictures = ("image", "mask")
-        listing.mask_classes, ids = _mask_classes(table, ids, ignored)
+        listing.mask_classes, ids = _mask_classes(table, ids | dict.fromkeys(ignored, IGNORED))
     else:
         listing.classes = table
         listing.notes += [f"Boxes of no class ({format_list(ignored)}) are dropped: {ignored.total():,}."] * bool(
@@ -139,11 +138,11 @@ def _number_classes(
 ) -> tuple[ClassTable, dict[str, int]]:
     """Follows --classes, the files' own order, a class file beside a table, or else the sorted names.
 
-    Names that are to be ignored get no id.
+    LabelMe's name for what is no class gets no id.
     """
     used = {shape.name for entry in found.entries for shape in entry.shapes} - {IGNORE_NAME}
     if given:
-        return number_classes(used - given.ignored_names, given)
+        return number_classes(used, given)
     first = found.documents[0].path
     if namesakes := [name for document in found.documents for name in document.namesakes]:
         rows = [
@@ -160,7 +159,7 @@ def _number_classes(
             listing.inputs.add(path)
             with suppress_bad_data():
                 table = read_classes(path)
-                numbered = number_classes(used - table.ignored_names, table)
+                numbered = number_classes(used, table)
                 listing.notes.append(f"Classes come from {fs.display_path(path)}.")
                 return numbered
             listing.warnings.append(f"{fs.display_path(path)} is not used, as it does not list every class.")
@@ -177,9 +176,7 @@ def _number_classes(
     return ClassTable(names=tuple(names), origin=origin), {name: id_ for id_, name in enumerate(names)}
 
 
-def _mask_classes(
-    table: ClassTable, ids: dict[str, int], ignored: Collection[str]
-) -> tuple[ClassTable, dict[str, int]]:
+def _mask_classes(table: ClassTable, ids: dict[str, int]) -> tuple[ClassTable, dict[str, int]]:
     """Puts the background first. The coding says that the painted values are the ids, so nothing guesses at them."""
     objects = [id_ for id_, name in enumerate(table.names) if name.strip("_").casefold() != _BACKGROUND]
     names = (_BACKGROUND, *(table.names[id_] for id_ in objects))
@@ -188,8 +185,8 @@ def _mask_classes(
     moved = {old: new for new, old in enumerate(objects, 1)}
     colours = table.colours and ((0, 0, 0), *(table.colours[id_] for id_ in objects))
     top = WHITE_16 if len(names) > WHITE else WHITE
-    ignored_ids = dict.fromkeys(ignored, top)
+    ignored_ids = {name: top for name, id_ in ids.items() if id_ == IGNORED}
     values = (*range(len(names)), *ignored_ids.values())
-    coding = MaskCoding(ids={value: value for value in values}, ignore_value=top if ignored else None)
+    coding = MaskCoding(ids={value: value for value in values}, ignore_value=top if ignored_ids else None)
     masks = ClassTable(names=names, colours=colours, origin=table.origin, mask_coding=coding)
     return masks, {name: moved.get(id_, 0) for name, id_ in ids.items()} | ignored_ids

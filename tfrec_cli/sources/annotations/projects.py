@@ -97,7 +97,7 @@ def name_classes(
     ):
         if not classes:
             raise doubt
-        followed = dict.fromkeys(followed, Project(classes.origin or "", classes.names))
+        followed = dict.fromkeys(followed, Project(classes.origin or "", () if classes.remaps else classes.names))
     for folder, files in by_folder.items():
         project = followed[folder]
         for document, entry in ((file, entry) for file in files if project.names for entry in file.entries):

@@ -89,7 +89,7 @@ def _add_labels(listing: SourceListing, source: Rows, reader: "_RowReader") -> N
 def _add_boxes(listing: SourceListing, classes: ClassTable | None) -> None:
     boxed = [values for values in listing.distinct_values() if "boxes" in values]
     names = {shape.name for values in boxed for shape in values["boxes"].shapes} - {IGNORE_NAME}
-    listing.classes, ids = number_classes(names - (classes.ignored_names if classes else set()), classes, True)
+    listing.classes, ids = number_classes(names, classes, True)
     listing.has_boxes = listing.from_annotations = True
     for values in boxed:
         values["boxes"] = Annotation.of(values["boxes"], ids, paints=False)
