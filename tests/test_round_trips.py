@@ -1,4 +1,4 @@
-"""Whatever mix of features and names goes into a build comes out of load, of repack, and of extract and a new build."""
+"""Whatever mix of features and names goes into a build comes out of load, repack, extract and a new build."""
 
 import csv
 import io
@@ -289,3 +289,7 @@ def test_values_survive(tmp_path, monkeypatch, cli, kind, layout, seed):
     cli(*shlex.split(tfrec.extract(repacked, "-my files").build_command)[1:], "-o", again)
     assert_same(case, stored_records(case, again))
     assert classes_of(again) == classes_of(built)
+
+    tfrec.build(repacked, rebuilt := Path("rebuilt"), layout=layout, encoding=case.options["encoding"])
+    assert_same(case, stored_records(case, rebuilt))
+    assert classes_of(rebuilt) == classes_of(built)

@@ -32,6 +32,10 @@ _RECORD_NAME = re.compile(
 _SIDE_EXTENSIONS = IMAGE_EXTENSIONS | {"json", "txt", "csv", "xml", "idx", "pbtxt", "md"}
 
 
+class NoRecords(DataError):
+    """A path exists, and has no record files."""
+
+
 @dataclass(frozen=True)
 class RecordFile:
     path: str
@@ -205,7 +209,7 @@ class _Finder:
         else:
             found = self._add_file(path)
         if not found:
-            raise DataError(
+            raise NoRecords(
                 f"{printable(path)} holds no TFRecord files. Check the path; to make records from images, "
                 "run tfrec build."
             )
@@ -213,7 +217,7 @@ class _Finder:
     def _add_match(self, path: str) -> int:
         if fs.is_dir(path):
             return self._add_folder(path)
-        return self._add_file(path) if _holds_records(path) else 0
+        return self._add_file(path) if holds_records(path) else 0
 
     def _add_folder(self, root: str) -> int:
         found = 0
@@ -230,7 +234,7 @@ class _Finder:
                 )
             else:
                 paths = (fs.join(folder, name) for name in names)
-                found += sum(self._add_file(path) for path in paths if _holds_records(path))
+                found += sum(self._add_file(path) for path in paths if holds_records(path))
         return found
 
     def _add_dataset(self, folder: str, manifest: Manifest, names: set[str]) -> int:
@@ -242,11 +246,11 @@ class _Finder:
             else:
                 self.missing.append(RecordFile.listed(path, manifest, split, shard, 0))
         others = (fs.join(folder, name) for name in sorted(names - set(manifest.files)))
-        self.unlisted += filter(_holds_records, others)
+        self.unlisted += filter(holds_records, others)
         return 1
 
     def _add_file(self, path: str) -> int:
-        if not fs.is_url(path) and not os.path.isfile(path):
+        if not fs.is_url(path) and not fs.is_file(path):
             raise DataError(f"{printable(path)} is not a regular file. Save its content to a file first.")
         folder = fs.parent(path)
         manifest, listed = self._manifest_beside(folder)
@@ -276,10 +280,11 @@ def _shards(manifest: Manifest) -> Iterator[tuple[str, Shard]]:
     return ((name, shard) for name, split in manifest.splits.items() for shard in split.shards)
 
 
-def _holds_records(path: str) -> bool:
+def holds_records(path: str) -> bool:
+    """Returns whether a file starts with a record, or is named as if it should."""
     name = fs.base_name(path)
     is_side_file = extension(name) in _SIDE_EXTENSIONS or name.startswith("events.out.tfevents")
-    if is_side_file or not (fs.is_url(path) or os.path.isfile(path)):
+    if is_side_file or not (fs.is_url(path) or fs.is_file(path)):
         return False
     return bool(_RECORD_NAME.search(name)) or looks_like_records(path)
 
@@ -308,6 +313,13 @@ def missing_shards(records: RecordSet) -> Iterator[str]:
                     f"{len(absent):,} of {plural(total, 'shard')} missing from {folder}: {listed}"
                     f"{more}. Fetch them, or training sees only a part."
                 )
+
+
+def refuse_missing_shards(records: RecordSet, named: Iterable[str]) -> None:
+    """Raises for a gap in a series of names, unless the user has `named` the files one by one."""
+    if not {file.path for file in records.files} <= set(named):
+        for message in missing_shards(records):
+            raise DataError(f"{message} To read only those that are there, pass a list of their paths.")
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from tfrec_cli.dataset.infer.bands import bands_advice, find_bands
 from tfrec_cli.dataset.infer.classes import with_classes
 from tfrec_cli.dataset.infer.labels import describe_label
 from tfrec_cli.dataset.infer.own import own_schema
-from tfrec_cli.dataset.infer.roles import check_keys, image_keys, infer_schema, shape_advice
+from tfrec_cli.dataset.infer.roles import check_keys, image_keys, infer_schema, shape_advice, shapes_text
 from tfrec_cli.dataset.infer.sample import RecordSample, take_sample
 from tfrec_cli.dataset.infer.side_files import is_tfds, mixer_patch
 from tfrec_cli.dataset.layouts import manifest_schema
@@ -83,6 +83,16 @@ def readable_image(schema: Schema, where: str = "the records") -> Image:
     if not schema.image.has_shape:
         raise DataError(f"In {where}, {shape_advice(schema.image)}")
     return schema.image
+
+
+def shape_warnings(schema: Schema) -> list[str]:
+    """Returns a warning if the image's shape is a guess."""
+    if not (schema.image and (guess := shapes_text(schema.image.likely_shapes[:1]))):
+        return []
+    return [
+        f"The records store no shape for {printable(schema.image.key)}, so {guess} was guessed from the pixels. "
+        f"Check it with tfrec preview, and pass {spell('shape', guess)}."
+    ]
 
 
 def built_schema(records: RecordSet) -> Schema | None:

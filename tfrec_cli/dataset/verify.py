@@ -17,7 +17,7 @@ from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
 from tfrec_cli.schema.storage import ITEM_BYTES, SELF_DESCRIBED
-from tfrec_cli.spelling import spell_call
+from tfrec_cli.spelling import spell, spell_call
 from tfrec_cli.text import printable
 from tfrec_cli.tfrecord.example import Example, parse_example
 from tfrec_cli.tfrecord.scan import Damage, RecordBatch, scan
@@ -51,10 +51,8 @@ def verify_schema(
                 raise DataError(f"{printable(fault)}. Leave such records out; tfrec inspect counts them.")
             annotations.add(rows)
     annotations.read(file for file in everything.files if file.path not in counts)
-    if checked.boxes and (boxes := annotations.boxes):
-        for faults, cause in ((boxes.uneven, "different numbers of corners and labels"), (boxes.in_pixels, _IN_PIXELS)):
-            if faults:
-                raise DataError(f"In {printable(faults.first)}, the boxes have {cause}. Pass y=None for images alone.")
+    if checked.boxes:
+        annotations.check_boxes("y=None")
     checked = widened(checked, stats, records.examples, everything)
     return annotations.fitted(
         replace(checked, features=schema.features | checked.features, answers=schema.answers)
@@ -63,8 +61,14 @@ def verify_schema(
 
 def with_fitted_label(schema: Schema, everything: RecordSet) -> Schema:
     """Returns the schema with the label as `verify_schema` fits it."""
-    annotations = _Annotations(schema.with_features(boxes=None))
+    return with_fitted_annotations(schema.with_features(boxes=None), everything).with_features(boxes=schema.boxes)
+
+
+def with_fitted_annotations(schema: Schema, everything: RecordSet) -> Schema:
+    """Returns the schema with the label and the boxes as `verify_schema` fits them. Raises for unreadable boxes."""
+    annotations = _Annotations(schema)
     annotations.read(everything.files)
+    annotations.check_boxes(spell("task", "unlabelled"))
     return annotations.fitted(schema)
 
 
@@ -89,6 +93,16 @@ class _Annotations:
             for batch in scan(file.path):
                 if isinstance(batch, RecordBatch):
                     self.add(ScannedBatch.of(file, batch))
+
+    def check_boxes(self, without: str) -> None:
+        """Raises for boxes that would be misread. `without` is the option that leaves them out."""
+        if not (boxes := self.boxes):
+            return
+        for faults, cause in ((boxes.uneven, "different numbers of corners and labels"), (boxes.in_pixels, _IN_PIXELS)):
+            if faults:
+                raise DataError(
+                    f"In {printable(faults.first)}, the boxes have {cause}. Pass {without} for images alone."
+                )
 
     def fitted(self, schema: Schema) -> Schema:
         if self.boxes:

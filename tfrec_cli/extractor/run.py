@@ -16,12 +16,12 @@ from tfrec_cli.dataset.infer.roles import shapes_text
 from tfrec_cli.dataset.layouts import TILE_X, TILE_Y
 from tfrec_cli.dataset.open import open_records, readable_image
 from tfrec_cli.dataset.options import Overrides
+from tfrec_cli.dataset.picture_files import picture_file
 from tfrec_cli.dataset.verify import with_value_ranges
 from tfrec_cli.errors import DataError
 from tfrec_cli.extractor.command import build_command
 from tfrec_cli.extractor.file_names import FileNames, picture_folder
 from tfrec_cli.extractor.options import EXTRACT_OPTIONS, ExtractOptions
-from tfrec_cli.extractor.pictures import picture_file
 from tfrec_cli.extractor.tables import LABELS_NAME, Extracted, write_tables
 from tfrec_cli.images.formats import without_image_extension
 from tfrec_cli.images.header import BadImage

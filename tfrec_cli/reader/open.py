@@ -7,11 +7,10 @@ from statistics import fmean
 from typing import Any
 
 from tfrec_cli import fs
-from tfrec_cli.dataset.files import find_records, missing_shards
+from tfrec_cli.dataset.files import find_records, refuse_missing_shards
 from tfrec_cli.dataset.infer.named import with_named
-from tfrec_cli.dataset.infer.roles import shapes_text
 from tfrec_cli.dataset.infer.sample import take_sample
-from tfrec_cli.dataset.open import open_records
+from tfrec_cli.dataset.open import open_records, shape_warnings
 from tfrec_cli.dataset.options import Overrides
 from tfrec_cli.dataset.splits import Splits, canonical_split, split_of_folder
 from tfrec_cli.dataset.verify import verify_schema
@@ -116,9 +115,7 @@ def _record_feed(source: Source, order: Order, output: Output, given: Overrides)
     # What is not read need not be sound, as in a test set with no labels.
     read = {*map(schema.name_of, output.named), *(schema.predicted if output.y is ... or order.balance else ())}
     names = [name for name in schema.features if name in read or name not in (*schema.predicted, "boxes")]
-    if not {file.path for file in records.files} <= set(as_paths(source)):  # files that were named one by one may do
-        for message in missing_shards(records):
-            raise DataError(f"{message} To read only those that are there, pass a list of their paths.")
+    refuse_missing_shards(records, as_paths(source))
     check_readable(schema.select(names))
     if schema.origin != "tfrec" or not schema.exact:
         schema, records = verify_schema(schema, names, records, everything)
@@ -148,11 +145,8 @@ def _check_inferred(schema: Schema, output: Output) -> None:
                 f"{printable(picture.key)} mixes 8-bit and 16-bit files (see {printable(picture.mixed_depths)}), so "
                 "they have no one stored scale. Leave dtype, normalize and value_range at their defaults."
             )
-    if schema.image and (guess := shapes_text(schema.image.likely_shapes[:1])):
-        warn(
-            f"The records store no shape for {printable(schema.image.key)}, so {guess} was guessed from the pixels. "
-            f"Check it with tfrec preview, and pass shape={guess!r}."
-        )
+    for message in shape_warnings(schema):
+        warn(message)
 
 
 def _check_splits(splits: list[str], unlabelled: set[str], order: Order, output: Output) -> None:

@@ -67,7 +67,7 @@ def find_samples(
         open_archives(sources, inputs, scratch)
         tree = _list_sources(sources, list_files)
         command = Command(sources if len(sources) <= _MOST_SOURCES_SHOWN else [tree.shown()], options)
-        if rows := rows_in_files(tree, inputs, keys):
+        if rows := rows_in_files(tree, inputs, keys, command):
             listing = _read_rows(rows, Overrides(), inputs, command, scratch)
         elif keys != Overrides():
             given = format_list(option_name(name) for name, value in vars(keys).items() if value)

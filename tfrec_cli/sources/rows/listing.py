@@ -15,7 +15,8 @@ from tfrec_cli.errors import DataError
 from tfrec_cli.sources.annotations.annotation import Annotation
 from tfrec_cli.sources.annotations.document import Entry, Shape
 from tfrec_cli.sources.options import Inputs, is_list
-from tfrec_cli.sources.rows.rows import ROW_KEYS, TILE_KEYS, Row, Rows
+from tfrec_cli.sources.rows.mask_classes import chosen_mask_classes
+from tfrec_cli.sources.rows.rows import FURTHER, ROW_KEYS, TILE_KEYS, Row, Rows
 from tfrec_cli.sources.rows.values import (
     BadValue,
     as_cell,
@@ -42,6 +43,8 @@ def row_samples(
         samples = list(map(reader.sample, source.rows))
     if not samples:
         raise DataError(f"There are no {source.layout}. An iterator is empty once it has been read.")
+    if source.blank_splits:
+        _drop_blank_answers(samples)
     found = {name for values in {id(each.values): each.values for each in samples}.values() for name in values}
     are_files = not any(sample.image for sample in samples)
     listing = SourceListing(
@@ -51,10 +54,12 @@ def row_samples(
         pictures=("image", *[name for name in ("mask", "target") if name in found][:1]),
         further=tuple(reader.further),
         answers=tuple(reader.answers),
-        mask_classes=None if classes else source.mask_classes,
+        mask_classes=chosen_mask_classes(source.mask_classes, classes),
         grouped_by=["group"] * any(sample.groups for sample in samples),
         inputs=set(source.inputs) | reader.folders,
         tiled=source.tiled,
+        notes=list(source.notes),
+        warnings=list(source.warnings),
     )
     if found >= {"mask", "target"} or ("boxes" in found and found & {"label", "mask", "target"}):
         raise DataError(
@@ -65,11 +70,20 @@ def row_samples(
         _add_labels(listing, source, reader)
     if "boxes" in found:
         _add_boxes(listing, classes or reader.classes)
-    for name, (ending, cells) in reader.cells.items():
-        listing.columns[name], cells = typed_column(cells, ending)
+    for name, (_, ending) in reader.columns.items():
+        listing.columns[name], cells = typed_column(reader.cells[name], ending)
         for sample, cell in zip(samples, cells, strict=True):
             sample.values = {**sample.values, name: cell}
     return listing
+
+
+def _drop_blank_answers(samples: Sequence[Sample]) -> None:
+    """Removes the labels and boxes of each split that has only empty lists of them, as test sets do."""
+    for name, is_filled in (("label", bool), ("boxes", lambda entry: entry.shapes)):
+        filled = {sample.split for sample in samples if name in sample.values and is_filled(sample.values[name])}
+        for sample in samples:
+            if sample.split not in filled and name in sample.values:
+                sample.values = {key: value for key, value in sample.values.items() if key != name}
 
 
 def _add_labels(listing: SourceListing, source: Rows, reader: "_RowReader") -> None:
@@ -107,20 +121,22 @@ class _RowReader:
         self._source, self._task, self._spool, self.root = source, inputs.task, spool, fs.absolute(".")
         self.classes: ClassTable | None
         self.classes, self._names = _with_distinct_names(source.classes) if source.classes else (None, [])
-        self.further = {name: name for name in source.further}
-        self.further |= {name: name if is_list(key) else str(key) for name, key in inputs.with_.items()}
-        self._columns = dict(map(split_type, inputs.columns)) | dict.fromkeys(source.columns, "")
-        self.cells: dict[str, tuple[str, list[Any]]] = {
-            column_name(key, self.further): (ending, []) for key, ending in self._columns.items()
-        }
+        prefix, self.further = source.prefix, {name: FURTHER + name for name in source.further}
+        self.further |= {name: name if is_list(key) else f"{prefix}{key}" for name, key in inputs.with_.items()}
         named = inputs.label_column if inputs.task == "regression" else ()
-        self.answers = {column_name(key, self.further): key for key in named or source.answers}
+        self.answers = {column_name(prefix + key, self.further): prefix + key for key in named or source.answers}
+        asked = dict(map(split_type, inputs.columns))
+        endings = dict.fromkeys((key for key in source.columns if key not in named), "") | asked
+        self.columns = {column_name(prefix + key, self.further): (prefix + key, end) for key, end in endings.items()}
+        self.cells: dict[str, list[Any]] = {name: [] for name in self.columns}
         self._has_answer_keys = bool(self.answers)
-        label_key = keys.label_key or (inputs.label_column[0] if inputs.label_column and not named else None)
+        label_key = keys.label_key or (
+            inputs.label_column[0] if inputs.label_column and not (named or prefix) else None
+        )
         given = {"image": keys.image_key, "label": label_key, "mask": keys.mask_key}
         self._keys = {name: given.get(name) or name for name in ROW_KEYS}
         self._needed = [self._keys["image"], *filter(None, given.values())]
-        self._needed += (*self.further.values(), *self._columns, *self.answers.values())
+        self._needed += (*self.further.values(), *(key for key, _ in self.columns.values()), *self.answers.values())
         self._counts, self._split_keys = Counter[str](), dict[str, set[str]]()
         self._shared: dict[Any, dict[str, Any]] = {}
         self.folders: set[str] = set()  # of the pictures that are files
@@ -171,7 +187,7 @@ class _RowReader:
 
     def _get(self, row: Row, key: str) -> Any:
         """Returns a value, and remembers its key for the message if it turns out bad."""
-        self._key = key
+        self._key = key.removeprefix(self._source.prefix)
         return row.get(key)
 
     def _picture(self, row: Row, key: str, path: str) -> Any:
@@ -181,8 +197,8 @@ class _RowReader:
 
     def _values(self, row: Row, path: str) -> dict[str, Any]:
         values = {name: self._picture(row, key, f"{path} ({name})") for name, key in self.further.items()}
-        for key, (_, cells) in zip(self._columns, self.cells.values(), strict=True):
-            cells.append(as_cell(self._get(row, key)))
+        for name, (key, _) in self.columns.items():
+            self.cells[name].append(as_cell(self._get(row, key)))
         if self._source.tiled:
             values |= {key: row[key] for key in TILE_KEYS}
         for name in self._wanted():

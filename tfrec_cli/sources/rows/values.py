@@ -3,8 +3,8 @@
 import io
 import math
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,11 +23,27 @@ class BadValue(Exception):
     """The text reads on from the name of a sample's key."""
 
 
+class Packed(NamedTuple):
+    """Bytes from which a worker makes an image file, such as a record with raw pixels."""
+
+    data: bytes | fs.Extent
+    unpack: Callable[[bytes], bytes]  # raises BadImage
+
+
+class _Unpacked(Embedded, frozen=True):
+    unpack: Callable[[bytes], bytes]
+
+    def read(self) -> bytes:
+        return self.unpack(super().read())
+
+
 def as_content(value: Any, path: str, spool: fs.Spool) -> Content:
     """Returns a picture that can be read twice. All but paths and extents go into the spool."""
     if isinstance(value, str | os.PathLike):
         return fs.absolute(fs.as_path(value))
-    return Embedded(path, (), value if isinstance(value, fs.Extent) else spool.add(_as_file(value)))
+    data, unpack = value if isinstance(value, Packed) else (value, None)
+    extent = data if isinstance(data, fs.Extent) else spool.add(_as_file(data))
+    return _Unpacked(path, (), extent, unpack) if unpack else Embedded(path, (), extent)
 
 
 def _as_file(value: Any) -> bytes | memoryview:
