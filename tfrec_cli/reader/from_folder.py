@@ -26,11 +26,12 @@ from tfrec_cli.schema.schema import Schema
 from tfrec_cli.sources.find import find_samples
 from tfrec_cli.sources.options import Source
 from tfrec_cli.sources.patterns import is_pattern
+from tfrec_cli.sources.rows.find import is_parquet
 from tfrec_cli.sources.tree import as_paths, is_image
 
 
 def is_image_source(source: Source) -> bool:
-    """Returns whether `source` holds images rather than record files. Its first path decides."""
+    """Returns whether `source` holds images, loose or in Parquet, rather than record files. Its first path decides."""
     for path in as_paths(source)[:1]:
         if is_pattern(path) or extension(path) == "npy" or fs.archive_in(path):
             return True
@@ -40,9 +41,13 @@ def is_image_source(source: Source) -> bool:
     return False
 
 
+def _is_sample_file(path: str) -> bool:
+    return is_parquet(path) or is_image(fs.parent(path), fs.base_name(path))
+
+
 def _holds_images(path: str) -> bool | None:
     if not fs.is_dir(path):
-        return is_image(fs.parent(path), fs.base_name(path)) if fs.exists(path) else None
+        return _is_sample_file(path) if fs.exists(path) else None
     if any(fs.exists(fs.join(path, name)) for name in (MANIFEST_NAME, STAGING_NAME)):
         return False
     verdict = None
@@ -52,7 +57,7 @@ def _holds_images(path: str) -> bool | None:
         if any(os.path.splitext(own)[1] != ".txt" and looks_like_records(own) for own in paths):
             if verdict is None and MANIFEST_NAME not in names:
                 return False
-        elif any(is_image(fs.parent(own), fs.base_name(own)) for own in paths):
+        elif any(map(_is_sample_file, paths)):
             if folder:
                 return True
             verdict = True

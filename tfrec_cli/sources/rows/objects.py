@@ -1,6 +1,7 @@
 """Reads Python's own objects as rows: parallel lists or arrays, and iterables of dicts."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from itertools import chain, islice, zip_longest
 from typing import Any
@@ -14,14 +15,22 @@ _END = object()
 
 def peeked(source: Any) -> Any:
     """Returns the source, still whole, in a form of which `are_paths` can tell."""
-    if isinstance(source, str | os.PathLike | Mapping):
+    if isinstance(source, str | os.PathLike | Mapping) or is_hugging_face(source):
         return source
     if not (isinstance(source, Iterable) or hasattr(source, "__getitem__")) or isinstance(source, bytes):
         raise OptionError(f"the source must be paths, pictures or dicts, not {type(source).__name__}")
-    first = list(islice(items := _guarded(source), 1))
+    first = list(islice(items := guarded(source), 1))
     if first and are_paths(first):
         return [*first, *items]
     return source if isinstance(source, Sized) else chain(first, items)
+
+
+def is_hugging_face(source: Any) -> bool:
+    """Returns whether the source is a dataset of the `datasets` package, or a dict of those. It imports nothing."""
+    package = sys.modules.get("datasets")
+    kinds = tuple(getattr(package, name) for name in ("Dataset", "IterableDataset") if hasattr(package, name))
+    parts = list(source.values()) if isinstance(source, Mapping) else [source]
+    return bool(parts) and all(isinstance(part, kinds) for part in parts)
 
 
 def are_paths(source: Any) -> bool:
@@ -30,7 +39,7 @@ def are_paths(source: Any) -> bool:
     )
 
 
-def _guarded(items: Iterable[Any]) -> Iterator[Any]:
+def guarded(items: Iterable[Any]) -> Iterator[Any]:
     """Yields the user's items, and names the place at which their code raises."""
     count = 0
     try:
@@ -65,7 +74,7 @@ def object_rows(source: Any, inputs: Inputs) -> Rows:
 
 
 def _rows(items: Iterable[Any], lists: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    for number, (item, *values) in enumerate(zip_longest(*map(_guarded, (items, *lists.values())), fillvalue=_END)):
+    for number, (item, *values) in enumerate(zip_longest(*map(guarded, (items, *lists.values())), fillvalue=_END)):
         if any(value is _END for value in (item, *values)):
             raise OptionError(f"the images and their {' and '.join(lists)}s differ in number: one ends at {number}")
         if isinstance(item, tuple):

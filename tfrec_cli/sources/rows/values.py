@@ -3,7 +3,7 @@
 import io
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +39,8 @@ class _Unpacked(Embedded, frozen=True):
 
 def as_content(value: Any, path: str, spool: fs.Spool) -> Content:
     """Returns a picture that can be read twice. All but paths and extents go into the spool."""
+    if isinstance(value, Mapping) and "bytes" in value:  # as Hugging Face gives a picture that it has not decoded
+        value = value["bytes"] or value.get("path")
     if isinstance(value, str | os.PathLike):
         return fs.absolute(fs.as_path(value))
     data, unpack = value if isinstance(value, Packed) else (value, None)
