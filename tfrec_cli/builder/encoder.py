@@ -109,7 +109,8 @@ class ExampleEncoder:
             corner = {key: record.get(key, 0) + at for key, at in zip(("tile_y", "tile_x"), tile.corner, strict=True)}
             record = self._transformed(record | corner, tile)
         if SOURCE_ID.key in self.features:  # a whole number that even a float holds, and that no rebuild changes
-            place = f"{record['filename']} {tile and tile.corner}".encode(errors="surrogateescape")
+            at = (record["tile_y"], record["tile_x"]) if "tile_y" in record else None
+            place = f"{record['filename']} {at}".encode(errors="surrogateescape")
             record = record | {SOURCE_ID.key: str(int.from_bytes(blake2b(place, digest_size=8).digest()) % 2**53)}
         for name in self.encodings:
             if name in record and (counted := self.features[name].count(record[name])):

@@ -119,6 +119,13 @@ def test_tiles_of_one_picture_stay_in_one_split(tmp_path):
     assert (len(train), len(val), train.keys() & val.keys()) == (3, 3, set())
 
 
+def test_tiles_keep_their_source_ids(tmp_path):
+    sample = {"image": noise(size=(32, 32)), "boxes": [[2, 2, 30, 30]], "labels": ["ant"]}
+    tfrec.build([sample], tmp_path / "old", tile=16, layout="tf-models")
+    tfrec.build(tmp_path / "old", tmp_path / "new", layout="tf-models")
+    assert features_in(tmp_path / "new") == features_in(tmp_path / "old")
+
+
 def test_plain_files_are_read_in_place_and_archives_are_read_too(tmp_path, monkeypatch):
     tfrec.build([picture(0), picture(1)], tmp_path / "old", labels=[0, 1], encoding="raw")
     tfrec.build(shutil.make_archive(tmp_path / "old", "zip", tmp_path / "old"), tmp_path / "zipped", encoding="raw")
