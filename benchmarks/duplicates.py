@@ -1,4 +1,4 @@
-"""Times the search for near-duplicates at two sizes, and counts the planted copies that it finds."""
+"""Times the search for near-duplicates and for leaks, and counts the planted copies that it finds."""
 
 import argparse
 import shutil
@@ -34,6 +34,23 @@ def measure(count: int, size: tuple[int, int], rounds: int) -> None:
     )
 
 
+def measure_leaks(name: str, folder: Path, rounds: int) -> None:
+    """Builds the same files as one split, which is not searched, and as three."""
+    source, scratch = OUT / "splits", OUT / "scratch"
+    for number, path in enumerate(inputs.files_in(folder, ".jpg", ".png")):
+        link = source / {8: "val", 9: "test"}.get(number % 10, "train") / path.relative_to(folder)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.hardlink_to(path)
+    commands = {
+        "one": [*TFREC, "build", folder, "-o", scratch],
+        "three": [*TFREC, "build", source, "-o", scratch, "--leaks", "keep"],
+    }
+    one, three = in_turn(commands, rounds, lambda name: shutil.rmtree(scratch, ignore_errors=True)).values()
+    times = (f"{run.seconds:.1f} ({run.user_seconds:.1f})" for run in (one, three))
+    print_row(name, *times, f"{three.seconds / one.seconds - 1:+.0%}")
+    shutil.rmtree(source)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     inputs.add_arguments(parser)  # accepted as by the other benchmarks; copied-up photos would all be duplicates
@@ -43,6 +60,9 @@ def main() -> None:
     print_header("JPEGs", *commands, "Its peak MB", "Copies found", "False groups")
     for count, size in SETS:
         measure(count, size, args.rounds)
+    print_header("Pictures", "One split, seconds (CPU)", "Three splits", "Looking for leaks")
+    measure_leaks("10,000 photos of 375×500", inputs.distinct_photos(*SETS[0]), args.rounds)
+    measure_leaks("100,000 PNGs of 32×32", inputs.tiny_images(100_000), args.rounds)
     shutil.rmtree(OUT)
 
 

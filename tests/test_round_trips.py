@@ -276,7 +276,8 @@ def classes_of(folder):
 def test_values_survive(tmp_path, monkeypatch, cli, kind, layout, seed):
     monkeypatch.chdir(tmp_path)
     case, built, repacked, again = draw_case(kind, layout, seed), Path("built"), Path("repacked"), Path("again")
-    tfrec.build("in", built, **write_source(case), **case.options)
+    # A column that happens to be named group spans the splits.
+    tfrec.build("in", built, leaks="keep", **write_source(case), **case.options)
     assert_same(case, stored_records(case, built))
     if "mask" in case.kinds or "boxes" in case.kinds:
         assert manifest_of(built)["classes"] == (case.mask_classes if "mask" in case.kinds else case.classes)
@@ -286,7 +287,7 @@ def test_values_survive(tmp_path, monkeypatch, cli, kind, layout, seed):
     assert classes_of(repacked) == classes_of(built)
     assert_same(case, loaded_records(case, (built, repacked)[seed % 2]), ignored=["split"])
 
-    cli(*shlex.split(tfrec.extract(repacked, "-my files").build_command)[1:], "-o", again)
+    cli(*shlex.split(tfrec.extract(repacked, "-my files").build_command)[1:], "-o", again, "--leaks", "keep")
     assert_same(case, stored_records(case, again))
     assert classes_of(again) == classes_of(built)
 

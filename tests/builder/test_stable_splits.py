@@ -164,7 +164,7 @@ def test_old_assignments_win_over_groups(tmp_path):
     add(tmp_path / "in", range(30), name)
     before, _ = rebuild(tmp_path, split_ratio="train=0.4,val=0.6")
     add(tmp_path / "in", range(30, 40), name)
-    after, report = rebuild(tmp_path, split_ratio="train=0.4,val=0.6", group_by=r"p(\d)_")
+    after, report = rebuild(tmp_path, split_ratio="train=0.4,val=0.6", group_by=r"p(\d)_", leaks="keep")
     homes = [{before[number] for number in range(patient, 30, 10)} for patient in range(10)]
     assert {"val"} in homes
     assert before.items() <= after.items()
@@ -215,13 +215,19 @@ def test_an_official_split_is_never_enlarged(tmp_path, cli, ratio, offered):
     words = ["build", "my data", "-o", "my out", "--split-ratio", ratio, "--no-shuffle", "--resize", "8x8"]
     message = cli(*words, code=1).stderr
     assert not (tmp_path / "my out").exists()
-    for command, sizes in zip(commands_in(message), [{"train": 16, "val": 4}, offered], strict=True):
+    *keeping, resplit = commands_in(message)
+    for command, sizes in zip(keeping, [{"train": 16, "val": 4}, offered], strict=True):
         cli(*command)
         assert {name: split.records for name, split in tfrec.info("my out").splits.items()} == sizes
         assert [(name[:4], record["height"]) for name, record in by_name(tmp_path / "my out", "val").items()] == [
             ("val/", 8)
         ] * 4
         shutil.rmtree("my out")
+    cli(*resplit)
+    shares = dict(part.split("=") for part in ratio.split(","))
+    assert Counter(splits_in(tmp_path / "my out").values()) == pytest.approx(
+        {name: 20 * float(share) for name, share in shares.items()}, abs=0.5
+    )
     with pytest.raises(tfrec.DataError, match="has its own val"):
         tfrec.load("my data", split="train", split_ratio=ratio)
 
@@ -279,7 +285,8 @@ def test_a_leak_is_a_warning(tmp_path):
         lambda number: ("train/a/0", "train/b/1", "val/a/2", "val/b/3", "cover")[number] + ".png",
     )
     put(tmp_path / "in/val/a/leak.png", noise(0))
-    (leak,) = tfrec.build("in", "out").warnings
+    leak, share = tfrec.build("in", "out").warnings
+    assert "1 of 3 val images (33.3%) is also in train" in share
     assert "train/a/0.png, val/a/leak.png (across train and val)" in leak
 
 

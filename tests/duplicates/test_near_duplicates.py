@@ -16,6 +16,7 @@ from PIL import Image
 import tfrec_cli as tfrec
 from tests.folders import SAMPLE_DATA, by_name, encoded, put
 from tfrec_cli.duplicates.components import components
+from tfrec_cli.duplicates.fingerprint import fingerprint_pixels
 
 HALVES = "train=0.5,val=0.5"
 
@@ -93,6 +94,13 @@ def test_deep_and_many_band_pictures_are_compared(tmp_path, dtype, channels):
     assert groups_in(tmp_path / "out") == [report.near_duplicates[0].files] == [["a.tif", "a_half.tif"]]
 
 
+@pytest.mark.parametrize("size", [(1, 1), (9, 16), (28, 28), (33, 64)])
+def test_a_small_pictures_thumbnail_is_pillows(size):
+    grey = np.random.default_rng(0).integers(0, 256, size, np.uint8)
+    expected = np.asarray(Image.fromarray(grey).resize((16, 16), Image.BILINEAR), int)
+    assert np.abs(np.frombuffer(fingerprint_pixels(grey[..., None]), np.uint8)[:256] - expected.ravel()).max() <= 1
+
+
 def write_foreign(path, rows):
     with tf.io.TFRecordWriter(str(path), "GZIP") as writer:
         for data, label in rows:
@@ -137,7 +145,7 @@ def test_a_copy_in_the_sources_own_split_is_a_warning(tmp_path):
         UserWarning, match=r"near-identical(.|\n)*test/b/copy.jpg.* \(across test and .*different labels"
     ):
         tfrec.build(tmp_path / "in", tmp_path / "out", split_ratio=HALVES)
-    assert tfrec.build(tmp_path / "in", tmp_path / "plain").warnings == []
+    assert "(across test and train" in tfrec.build(tmp_path / "in", tmp_path / "plain").warnings[0]
 
 
 @given(st.lists(st.tuples(st.integers(0, 29), st.integers(0, 29)), max_size=40))

@@ -22,8 +22,9 @@ def lines(rows):
 
 def imagenet(data):
     ids = ["n01440764", "n01443537", "n01484850"]
-    lay_out(data, [f"train/{c}/{c}_{n}.JPEG" for c in ids for n in range(4)])
-    lay_out(data, [f"val/{c}/ILSVRC2012_val_{4 * at + n:08}.JPEG" for at, c in enumerate(ids) for n in range(2)])
+    train = [f"train/{c}/{c}_{n}.JPEG" for c in ids for n in range(4)]
+    val = [f"val/{c}/ILSVRC2012_val_{4 * at + n:08}.JPEG" for at, c in enumerate(ids) for n in range(2)]
+    lay_out(data, train + val)
     put(data / "LOC_synset_mapping.txt", lines(f"{c} a fish, {c}" for c in ids))
     return {"train": 12, "val": 6}, 3
 
@@ -129,9 +130,9 @@ def gtsrb_on_kaggle(data):
 
 
 def mnist(data):
-    for split in ("training", "testing"):
+    for split, first in (("training", 0), ("testing", 4)):
         for digit in range(10):
-            for n in range(4):
+            for n in range(first, first + 4):
                 put(
                     data / f"{split}/{digit}/{n}.png", (picture(digit * 9 + n, (28, 28), 1) > 150).astype("uint8") * 255
                 )

@@ -31,7 +31,7 @@ def test_splits_and_groups_come_from_fields(here):
     lay_out(
         here, [f"d/p{p}/{s}/{c}/{n}.png" for p in range(4) for s in ("Training", "dev") for c in "ab" for n in "12"]
     )
-    tfrec.build("d/{group}/{split}/{label}/*.png", split_ratio="train=0.5,val=0.5")
+    tfrec.build("d/{group}/{split}/{label}/*.png", split_ratio="train=0.5,val=0.5", leaks="keep")
     people = {split: {name[:2] for name in labels(split)} for split in ("train", "val", "dev")}
     assert [len(own) for own in people.values()] == [2, 2, 4]
     assert people["train"].isdisjoint(people["val"])

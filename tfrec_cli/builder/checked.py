@@ -13,7 +13,7 @@ from tfrec_cli.duplicates.fingerprint import FINGERPRINT
 from tfrec_cli.images.header import Array
 
 # Raise this when a check gets stricter or fingerprints change. Older lists then fail their checksum.
-CHECKS_VERSION = 1
+CHECKS_VERSION = 2
 _HEADER = struct.Struct("<QQ")  # the checksum of the digests and fingerprints that follow, and the number of digests
 _DIGEST = np.dtype("<u8")
 

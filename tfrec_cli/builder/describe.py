@@ -9,6 +9,8 @@ from msgspec import UNSET
 
 from tfrec_cli import fs
 from tfrec_cli.builder.checked import checked_file
+from tfrec_cli.builder.files import Files
+from tfrec_cli.builder.groups import recorded_groups
 from tfrec_cli.builder.plan import BuildPlan
 from tfrec_cli.csv_text import table_text
 from tfrec_cli.dataset.layouts import manifest_fields, split_of
@@ -24,7 +26,7 @@ def describe(plan: BuildPlan) -> Manifest:
     survey, options, coding = plan.survey, plan.options, plan.masks.coding if plan.masks else None
     if ids := plan.schema.class_ids:
         check_class_counts_fit(len(ids.classes or ()), len(plan.splits))
-    conversions = (own.conversions(name, *survey.with_images(name)) for name, own in plan.encoder.encodings.items())
+    conversions = (own.conversions(name, *_written_files(plan, name)) for name, own in plan.encoder.encodings.items())
     # Input options are paths of the builder's machine, so only those that shape the records are kept.
     groups = (options.masks, options.pixels, options.ordering, options.sharding)
     return Manifest(
@@ -38,8 +40,16 @@ def describe(plan: BuildPlan) -> Manifest:
         conversions=dict(sorted(sum(conversions, survey.box_changes).items())),
         skipped=[Skipped(printable(fs.relative(path, plan.listing.root)), printable(why)) for path, why in survey.bad],
         left_out=dict(+plan.listing.left_out) or UNSET,
+        grouped_by=recorded_groups(plan.listing) or UNSET,
         options={name: value for group in groups for name, value in asdict(group).items()},
     ).versioned()
+
+
+def _written_files(plan: BuildPlan, name: str) -> tuple[Files, Files]:
+    """Returns the files of a picture that are written, and the images that they go with."""
+    files = plan.survey.files[name]
+    written = plan.written[plan.written < len(files.kinds)]
+    return files.only(written), plan.survey.images.only(written)
 
 
 def describe_split(plan: BuildPlan, split: str, written: Mapping[str, Mapping[int, int]]) -> Split:
@@ -58,7 +68,7 @@ def describe_split(plan: BuildPlan, split: str, written: Mapping[str, Mapping[in
 
 def side_files(plan: BuildPlan) -> dict[str, bytes]:
     """Returns the files that go beside the shards once those are written, by which time every picture is checked."""
-    survey, written = plan.survey, np.sort(np.concatenate(list(plan.splits.values())))
+    survey, written = plan.survey, plan.written
     digests = (own.digests[written[written < len(own.kinds)]] for name, own in survey.files.items() if name != "mask")
     checked = checked_file(digests, None if survey.fingerprints is None else survey.fingerprints[written])
     return {**_colour_table(plan), **plan.side_files, CHECKED_NAME: checked}

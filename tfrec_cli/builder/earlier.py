@@ -70,7 +70,8 @@ def digests_file(splits: Mapping[FileId, str]) -> bytes:
     """Returns JSON: for each split, the digest of each file name."""
     listed: dict[str, dict[str, str]] = defaultdict(dict)
     for file, split in splits.items():
-        listed[split][file.name] = file.digest
+        # Pooled records may share a name. Their content still finds them.
+        listed[split][f"{file.name} {file.digest}" if file.name in listed[split] else file.name] = file.digest
     return msgspec.json.format(msgspec.json.encode(listed, order="sorted"), indent=1) + b"\n"
 
 

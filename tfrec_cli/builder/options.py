@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, NamedTuple, get_args
 
 from tfrec_cli.dataset.names import check_split_name
@@ -11,12 +12,13 @@ from tfrec_cli.dataset.options import Overrides
 from tfrec_cli.errors import OptionError
 from tfrec_cli.images.formats import Encoding
 from tfrec_cli.masks.options import MaskOptions
-from tfrec_cli.options import MAX_SIDE, Options, check_int, check_size, choice, flag, integer, option
+from tfrec_cli.options import MAX_SIDE, Options, check_choice, check_int, check_size, choice, flag, integer, option
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.spelling import option_name, spell
 from tfrec_cli.writer.options import Sharding
 
 NO_GROUPS = "none"
+DROP, KEEP = "drop", "keep"
 _SHARE_SLACK = 0.011  # lets 0.33, 0.33, 0.33 count as 1
 
 
@@ -81,20 +83,27 @@ class Ordering(Options):
     split_ratio: Mapping[str, float] | None = option(
         None, "Divide the training data, class by class. A rebuild moves no file.", "train=0.8,val=0.2", _check_ratios
     )
+    resplit: bool = flag("Pool the labelled splits, and divide them all by the ratio.")
     group_by: str | None = option(
         None,
         "Keep files with one match in their paths, or one value in a column, in one split.",
         "REGEX|COLUMN|none",
         _check_text,
     )
+    leaks: str | None = option(
+        None,
+        "drop leaves out of train whatever has a copy, or a member of its group, in another labelled split.",
+        check=partial(check_choice, choices=(DROP, KEEP)),
+        choices=(DROP, KEEP),
+    )
     seed: int = integer(0, "The seed of the shuffle and the splits.", 0, 2**32 - 1)
     shuffle: bool = flag("Shuffle labelled splits, or write them in path order.", default=True)
 
     def check_together(self) -> None:
-        if self.group_by and self.group_by != NO_GROUPS and not self.split_ratio:
+        if self.resplit and not self.split_ratio:
             raise OptionError(
-                f"{option_name('group_by')} needs {option_name('split_ratio')}: it says which files must stay in one "
-                "split"
+                f"{option_name('resplit')} needs the shares to divide by, as in "
+                f"{spell('split_ratio', 'train=0.8,val=0.2')}"
             )
 
 

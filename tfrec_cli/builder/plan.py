@@ -1,5 +1,6 @@
 """A surveyed source with every dataset-wide decision made: all that writing or reading it needs."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +11,7 @@ from tfrec_cli.builder.earlier import EarlierSplits
 from tfrec_cli.builder.encoder import SKIPPED, ExampleEncoder, WorkBatch
 from tfrec_cli.builder.encoding import ImageEncoding, choose_encoding
 from tfrec_cli.builder.findings import Copies, Duplicates, file_warnings
+from tfrec_cli.builder.leaks import LEFT_OUT, Leaks
 from tfrec_cli.builder.mask_encoding import MaskEncoding
 from tfrec_cli.builder.options import BuildOptions
 from tfrec_cli.builder.splits import assign_splits
@@ -52,11 +54,21 @@ class BuildPlan:
     encoder: ExampleEncoder
     masks: MaskMeaning | None
     splits: dict[str, Array]  # the samples of each, by their index in the survey, in source order
+    leaks: Leaks
     identical: list[Duplicates]
     near_identical: list[Duplicates]
     side_files: dict[str, bytes]
     notes: list[str]
     warnings: list[str]
+
+    @cached_property
+    def written(self) -> Array:
+        """The samples of all splits, in source order. The survey also has those that were left out."""
+        return np.sort(np.concatenate(list(self.splits.values())))
+
+    @property
+    def records(self) -> int:
+        return int(self.records_each[self.written].sum())
 
     @cached_property
     def records_each(self) -> Array:
@@ -149,24 +161,27 @@ def plan_build(listing: SourceListing, survey: Survey, options: BuildOptions, ea
     if layout == "tf-models":
         _check_tf_models(schema)
     copies = Copies(listing, survey)
-    assigned = assign_splits(listing, survey, copies.identical + copies.near, options.ordering, earlier)
+    assigned = assign_splits(listing, survey, copies, options.ordering, earlier)
     identical, near_identical = copies.describe(assigned.splits)
     names = np.array(assigned.splits, object)
-    order = sorted(set(names), key=lambda name: (_SPLIT_ORDER.get(name, len(_SPLIT_ORDER)), name))
+    order = sorted(set(names) - {LEFT_OUT}, key=lambda name: (_SPLIT_ORDER.get(name, len(_SPLIT_ORDER)), name))
     warnings = [*listing.warnings, *(masks.warnings if masks else ()), *survey.alignment.warnings]
     warnings += (message for table in (listing.classes, listing.mask_classes) if table for message in table.warnings)
     trained = {id_ for index in np.flatnonzero(names == "train").data for id_ in samples[index].class_ids}
     if trained and (absent := [name for id_, name in enumerate(classes) if id_ not in trained]):
         warnings.append(f"{plural(len(absent), 'class')} without any record in train: {format_list(absent)}.")
-    warnings += (*file_warnings(listing, survey, identical, near_identical), *copies.warnings(), *assigned.warnings)
+    warnings += (*file_warnings(listing, survey, identical, near_identical), *assigned.warnings)
+    warnings += copies.warnings() if options.ordering.split_ratio else ()
+    dropped = Counter(leaks=assigned.splits.count(LEFT_OUT))
     return BuildPlan(
-        listing=listing,
+        listing=replace(listing, left_out=listing.left_out + dropped),
         survey=survey,
         options=options,
         schema=schema,
         encoder=_encoder(listing, schema, image, encodings),
         masks=masks,
         splits={name: np.flatnonzero(names == name) for name in order},
+        leaks=assigned.leaks,
         identical=identical,
         near_identical=near_identical,
         side_files=assigned.side_files,

@@ -30,8 +30,8 @@ class BuildFacts:
     value_range: tuple[float, float] | None  # of DICOM images, to pass to `load`
     unused: dict[str, int]  # images, by folder
     duplicates: list[Duplicates]  # files with the same bytes
-    near_duplicates: list[Duplicates]  # resized or recompressed copies; they are sought only with a split ratio
-    grouped_by: list[str]  # what gave the groups that a split ratio kept together
+    near_duplicates: list[Duplicates]  # resized, recompressed or mirrored copies, sought if there are several splits
+    grouped_by: list[str]  # what gave the groups that were kept together, or checked for leaks
     notes: list[str]
     warnings: list[str]  # what needs attention
     columns: dict[str, str]  # what each column of a label table became
@@ -75,7 +75,7 @@ def build_facts(plan: BuildPlan, manifest: Manifest, out: str) -> BuildFacts:
         unused={fs.display_path(folder): count for folder, count in plan.listing.unused.items()},
         duplicates=plan.identical,
         near_duplicates=plan.near_identical,
-        grouped_by=plan.listing.grouped_by if plan.options.ordering.split_ratio else [],
+        grouped_by=plan.listing.grouped_by,
         notes=[*plan.notes, *_advice(plan, manifest, source_bytes)],
         warnings=plan.warnings,
         columns=plan.listing.column_uses,

@@ -1,5 +1,6 @@
 """tfrec.build converts a source to shards."""
 
+import dataclasses
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,17 +17,17 @@ from tfrec_cli.builder.earlier import EarlierSplits, read_earlier
 from tfrec_cli.builder.empty import without_empty
 from tfrec_cli.builder.estimate import estimate_sizes
 from tfrec_cli.builder.files import typical_size
-from tfrec_cli.builder.options import BUILD_OPTIONS, BuildOptions
+from tfrec_cli.builder.options import BUILD_OPTIONS, DROP, BuildOptions
 from tfrec_cli.builder.plan import BuildPlan, plan_build
 from tfrec_cli.builder.precision import check_precision
 from tfrec_cli.builder.report import build_facts
-from tfrec_cli.builder.splits import prepare_splits
+from tfrec_cli.builder.splits import compares_pictures, prepare_splits
 from tfrec_cli.builder.summary import BuildReport
 from tfrec_cli.builder.survey import survey_samples
 from tfrec_cli.builder.write import job_fingerprint, write_dataset
 from tfrec_cli.cluster import cluster_workers
 from tfrec_cli.dataset.manifest import Manifest
-from tfrec_cli.errors import DataError, warn
+from tfrec_cli.errors import DataError, suppress_bad_data, warn
 from tfrec_cli.options import keywords
 from tfrec_cli.progress import Progress, as_progress
 from tfrec_cli.sources.find import find_samples
@@ -85,12 +86,15 @@ def planned(
 ) -> Iterator[tuple[BuildPlan, Workers]]:
     """Surveys the samples and makes every dataset-wide decision. The workers stay available for later steps.
 
-    The files of a dataset in `out` keep their splits, and are not checked again.
+    The files of a dataset in `out` keep their splits, and are not checked again. Without `out` nothing is built, so
+    a large leak only warns.
     """
     run, ordering = settings.run, settings.ordering
     check_precision(listing, settings.inputs)
     listing = prepare_splits(listing, ordering)
     earlier = read_earlier(out, ordering) if out else EarlierSplits()
+    # A preview decodes only what it shows, unless its splits depend on the other pictures.
+    is_glance = not (out or thorough or ordering.split_ratio or ordering.leaks == DROP)
     if run.scheduler:
         pool = cluster_workers(run.scheduler)
     else:
@@ -103,11 +107,22 @@ def planned(
             progress,
             skip_bad=run.skip_bad,
             thorough=thorough,
-            fingerprint=bool(ordering.split_ratio),
+            fingerprint=compares_pictures(listing, ordering) and not is_glance,
             earlier=CheckedFiles.read(out) if out and run.overwrite else CheckedFiles(),
         )
-        plan = plan_build(listing, survey, settings, earlier)
-        yield without_empty(plan, workers) if settings.inputs.skip_empty else plan, workers
+
+        def plan_with(leaks: str | None) -> BuildPlan:
+            chosen = settings._replace(ordering=dataclasses.replace(ordering, leaks=leaks))
+            plan = plan_build(listing, survey, chosen, earlier)
+            return without_empty(plan, workers) if settings.inputs.skip_empty else plan
+
+        plan = plan_with(ordering.leaks)
+        if out and plan.leaks.are_large and not ordering.leaks:
+            after_drop = None
+            with suppress_bad_data():
+                after_drop = plan_with(DROP).records
+            raise plan.leaks.stop(listing, plan.records, after_drop)
+        yield plan, workers
 
 
 def _estimated(plan: BuildPlan, workers: Workers) -> Manifest:

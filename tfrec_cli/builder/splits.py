@@ -1,19 +1,21 @@
-"""Decides each sample's split under --split-ratio: what stays together, what stays put, and what is refused."""
+"""Decides each sample's split: what stays together, what stays put, and what is refused."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from tfrec_cli import fs
 from tfrec_cli.builder.deal import Unit, by_share, deal, rank_of
 from tfrec_cli.builder.earlier import EarlierSplits, FileId, digests_file
-from tfrec_cli.builder.options import NO_GROUPS, Ordering, ratio_text
+from tfrec_cli.builder.findings import Copies
+from tfrec_cli.builder.groups import check_lost_groups, group_members, with_groups
+from tfrec_cli.builder.leaks import LEFT_OUT, Leaks, Ties, find_leaks, group_names, without_leaks
+from tfrec_cli.builder.options import DROP, NO_GROUPS, Ordering, ratio_text
 from tfrec_cli.builder.survey import Survey
 from tfrec_cli.classes.table import NO_LABEL
-from tfrec_cli.csv_text import heading
 from tfrec_cli.dataset.names import DIGESTS_NAME
 from tfrec_cli.dataset.splits import canonical_split
 from tfrec_cli.duplicates.components import components, equal_sets
@@ -26,30 +28,70 @@ _FAR_OFF = 2  # a split misses the ratio if it gets over this many times its sha
 _SPARE_NAMES = ("val", "test", "holdout")
 
 
-@dataclass(frozen=True)
-class Assignment:
-    splits: list[str]  # of each sample
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    side_files: dict[str, bytes] = field(default_factory=dict)
+class Assignment(NamedTuple):
+    splits: list[str]  # of each sample, or LEFT_OUT
+    leaks: Leaks  # those that remain
+    notes: list[str]
+    warnings: list[str]
+    side_files: dict[str, bytes]
+
+
+class _Division(NamedTuple):
+    splits: list[str]
+    notes: list[str]
+    warnings: list[str]
+    files: dict[int, FileId]  # of the samples that were divided
 
 
 def prepare_splits(listing: SourceListing, ordering: Ordering) -> SourceListing:
-    """Applies --group-by, and frees the ratio's names or refuses. It reads no file, so a stop comes at once."""
+    """Applies --group-by and --resplit, and frees the ratio's names. It reads no file, so a stop comes at once."""
+    if ordering.group_by not in (None, "", NO_GROUPS) and not compares_pictures(listing, ordering):
+        raise OptionError(
+            f"{option_name('group_by')} needs {option_name('split_ratio')}, or a source with several labelled splits: "
+            "it says which files must stay in one split"
+        )
+    listing = with_groups(_pooled(listing) if ordering.resplit else listing, ordering.group_by)
+    listing = check_lost_groups(listing, ordering)
     if not ordering.split_ratio:
         return listing
-    listing = _grouped(listing, ordering.group_by)
     present = {sample.split for sample in listing.samples}
     labelled, named = present - listing.unlabelled, set(map(canonical_split, ordering.split_ratio))
     if labelled and DEFAULT_SPLIT not in labelled:
-        raise DataError(
-            f"{spell('split_ratio')} divides the train split, and the source has only {format_list(sorted(labelled))}."
+        raise listing.stop(
+            f"{spell('split_ratio')} divides the train split, and the source has only {format_list(sorted(labelled))}.",
+            _resplit_ways(listing),
         )
     taken = {name for name in present - {DEFAULT_SPLIT} if canonical_split(name) in named}
     if official := sorted(taken & labelled):
         raise _official_split(listing, official, labelled, ordering.split_ratio)
+    return _renamed_unlabelled(listing, taken, named)
+
+
+def compares_pictures(listing: SourceListing, ordering: Ordering) -> bool:
+    """Returns whether the dataset will have several labelled splits, between which copies could leak."""
+    return bool(ordering.split_ratio) or len({sample.split for sample in listing.samples} - listing.unlabelled) > 1
+
+
+def _pooled(listing: SourceListing) -> SourceListing:
+    """Moves every labelled sample to train."""
+    listing = _renamed_unlabelled(listing, listing.unlabelled & {DEFAULT_SPLIT}, set())
+    labelled = sorted({sample.split for sample in listing.samples} - listing.unlabelled)
+    samples = [
+        each if each.split in listing.unlabelled else each.replace(split=DEFAULT_SPLIT) for each in listing.samples
+    ]
+    notes = [f"Pooled the source's {format_list(labelled)}, to divide them anew."] * (len(labelled) > 1)
+    return replace(listing, samples=samples, notes=[*listing.notes, *notes])
+
+
+def _resplit_ways(listing: SourceListing) -> list[Way]:
+    """Returns the way that pools the splits. It would only stop again for groups that are lost."""
+    return [] if listing.lost_groups else [Way("all labelled splits pooled and divided anew", {"resplit": True})]
+
+
+def _renamed_unlabelled(listing: SourceListing, taken: set[str], named: set[str]) -> SourceListing:
     if not taken:
         return listing
+    present = {sample.split for sample in listing.samples}
     names = {name: f"{name}_unlabelled" for name in sorted(taken)}
     if in_use := sorted({*names.values()} & {*present, *named}):
         raise DataError(f"The name {in_use[0]} is needed for the source's unlabelled split. Rename the other split.")
@@ -61,40 +103,13 @@ def prepare_splits(listing: SourceListing, ordering: Ordering) -> SourceListing:
     )
 
 
-def _grouped(listing: SourceListing, group_by: str | None) -> SourceListing:
-    if not group_by or (heading(group_by) in map(heading, listing.grouped_by) and group_by != NO_GROUPS):
-        return listing
-    if group_by == NO_GROUPS:
-        return replace(listing, samples=[sample.replace(groups=()) for sample in listing.samples], grouped_by=[])
-    try:
-        pattern = re.compile(group_by)
-    except re.error as error:
-        raise OptionError(
-            f"{option_name('group_by')} names no column, and is not a regular expression: {error}"
-        ) from error
-
-    def with_match(sample: Sample) -> Sample:
-        name = fs.relative(sample.path, listing.root)
-        if found := pattern.search(name) or pattern.search(fs.base_name(name)):
-            return sample.replace(groups=(*sample.groups, (group_by, *(found.groups() or [found[0]]))))
-        if sample.split == DEFAULT_SPLIT:
-            raise DataError(
-                f"{spell('group_by', group_by)} does not match {name}. It must find a key in every path, or name a "
-                "column."
-            )
-        return sample
-
-    grouped_by = [*listing.grouped_by, f"the match of {group_by}"]
-    return replace(listing, samples=list(map(with_match, listing.samples)), grouped_by=grouped_by)
-
-
 def _official_split(
     listing: SourceListing, official: list[str], labelled: set[str], ratios: Mapping[str, float]
 ) -> DataError:
     own = set(map(canonical_split, official))
     rest = {name: share for name, share in ratios.items() if canonical_split(name) not in own}
     freed, used = 1 - sum(rest.values()), set(map(canonical_split, (*labelled, *ratios)))
-    ways = [Way("the source's own splits", {"split_ratio": None, "group_by": None})]
+    ways = [Way("the source's own splits", {"split_ratio": None})]
     # The freed share goes back to train, unless nothing would then be divided.
     names = [DEFAULT_SPLIT] if rest.keys() - {DEFAULT_SPLIT} else [name for name in _SPARE_NAMES if name not in used]
     if rest and names:
@@ -104,58 +119,74 @@ def _official_split(
     return listing.stop(
         f"The source has its own {' and '.join(official)}, which {spell('split_ratio')} would enlarge with training "
         "files.",
-        ways,
+        [*ways, *_resplit_ways(listing)],
     )
 
 
 def assign_splits(
-    listing: SourceListing, survey: Survey, copies: list[list[int]], ordering: Ordering, earlier: EarlierSplits
+    listing: SourceListing, survey: Survey, copies: Copies, ordering: Ordering, earlier: EarlierSplits
 ) -> Assignment:
-    """Divides the train samples. Each set in `copies`, and each group, stays together."""
-    samples, ratios = survey.samples, ordering.split_ratio
-    splits = [sample.split for sample in samples]
-    if not ratios:
-        return Assignment(splits)
-    digests, groups = survey.images.digests.tolist(), _groups(samples, listing.unlabelled)
+    """Divides the train samples by the ratio, and drops or counts what leaks from them into other splits."""
+    samples = survey.samples
+    splits, groups = [sample.split for sample in samples], group_members(samples, listing.unlabelled)
+    ties = Ties(copies.revealing(splits), groups)
+    if ordering.leaks == DROP:  # before dividing, so that no split which is taken from train shares the leak
+        splits = without_leaks(splits, ties)
+    notes, warnings, files = list[str](), list[str](), dict[int, FileId]()
+    if ordering.split_ratio:
+        splits, notes, warnings, files = _divided(listing, samples, splits, copies, groups, ordering, earlier)
+        ties = Ties(copies.revealing(splits), groups)
+        if ordering.leaks == DROP:  # an earlier dataset may have parted what is now tied
+            splits = without_leaks(splits, ties)
+    leaks = find_leaks(listing, samples, splits, ties)
+    warnings += (*_spanning(groups, group_names(listing), splits, samples), *leaks.warnings(ordering.leaks))
+    listed = {file: splits[index] for index, file in files.items() if splits[index] != LEFT_OUT}
+    return Assignment(splits, leaks, notes, warnings, {DIGESTS_NAME: digests_file(listed)} if files else {})
+
+
+def _divided(
+    listing: SourceListing,
+    samples: Sequence[Sample],
+    splits: list[str],
+    found: Copies,
+    groups: list[list[int]],
+    ordering: Ordering,
+    earlier: EarlierSplits,
+) -> _Division:
+    """Divides the samples whose split is train. Each set of copies, and each group, stays together."""
+    ratios, digests, copies = ordering.split_ratio or {}, found.digests.tolist(), found.together()
     train = [index for index, split in enumerate(splits) if split == DEFAULT_SPLIT]
     files = [FileId.of(fs.relative(samples[index].path, listing.root), digests[index]) for index in train]
     kept = {index: split for index, split in zip(train, earlier.match(files), strict=True) if split}
     units = _units(samples, train, [*copies, *groups], digests, ordering.seed)
     dealt = _divide(units, kept, ratios)
-    sizes, by = Counter(dealt.values()), " and ".join(listing.grouped_by) or "the table"
+    sizes, by = Counter(dealt.values()), group_names(listing)
     if groups and not kept and (missed := _missed(sizes, ratios)):
         ungrouped = _divide(_units(samples, train, copies, digests, ordering.seed), kept, ratios)
         if len(_missed(Counter(ungrouped.values()), ratios)) < len(missed):
             way = Way("a group's files in different splits", {"group_by": NO_GROUPS})
             raise listing.stop(_groups_too_large(by, units, sizes, ratios), [way])
     _refuse_empty(sizes, ratios, units, bool(kept))
-    for index, split in dealt.items():
-        splits[index] = split
     notes = [f"Grouped by {by}: {plural(len(units), 'group')} to divide."] if groups else []
     if earlier.splits:
         notes.append(f"{plural(len(kept), 'file')} kept the earlier dataset's split; {len(files) - len(kept):,} new.")
-    warnings = [*earlier.warnings, *_far_off(sizes, ratios, bool(kept)), *_spanning(groups, by, splits, samples)]
-    listed = digests_file({file: dealt[index] for index, file in zip(train, files, strict=True)})
-    return Assignment(splits, notes, warnings, {DIGESTS_NAME: listed})
-
-
-def _groups(samples: Sequence[Sample], unlabelled: set[str]) -> list[list[int]]:
-    members: dict[Hashable, list[int]] = defaultdict(list)
-    for index, sample in enumerate(samples):
-        for group in () if sample.split in unlabelled else sample.groups:
-            members[group].append(index)
-    return list(members.values())
+    return _Division(
+        [dealt.get(index, split) for index, split in enumerate(splits)],
+        notes,
+        [*earlier.warnings, *_far_off(sizes, ratios, bool(kept))],
+        dict(zip(train, files, strict=True)),
+    )
 
 
 def _units(
     samples: Sequence[Sample], train: list[int], ties: Iterable[list[int]], digests: list[int], seed: int
 ) -> list[Unit]:
     """Joins the train samples that share a tie, directly or through others."""
-    tied = ([index for index in tie if samples[index].split == DEFAULT_SPLIT] for tie in ties)
+    labels = {index: samples[index].class_ids or (NO_LABEL,) for index in train}
+    tied = ([index for index in tie if index in labels] for tie in ties)
     pairs = np.array([(tie[0], index) for tie in tied for index in tie[1:]], np.int32).reshape(-1, 2)
     joined = equal_sets(components(len(samples), pairs))
     in_sets = {index for own in joined for index in own}
-    labels = {index: samples[index].class_ids or (NO_LABEL,) for index in train}
     sizes = Counter(label for own in labels.values() for label in own)
     return [
         Unit(
@@ -232,7 +263,8 @@ def _far_off(sizes: Counter[str], ratios: Mapping[str, float], rebuilt: bool) ->
 
 
 def _spanning(groups: list[list[int]], by: str, splits: list[str], samples: Sequence[Sample]) -> Iterator[str]:
-    if spanning := [own for group in groups if len(own := {splits[index]: index for index in group}) > 1]:
+    homes = ({splits[index]: index for index in group if splits[index] != LEFT_OUT} for group in groups)
+    if spanning := [own for own in homes if len(own) > 1]:
         files = (f"{fs.display_path(samples[index].path)} in {split}" for split, index in spanning[0].items())
         yield (
             f"Files of {plural(len(spanning), 'group')} by {by} lie in different splits, such as "

@@ -47,7 +47,7 @@ def write_dataset(
     plan: BuildPlan, stage: Stage, workers: Workers, progress: Progress
 ) -> tuple[list[StagedChunk], dict[str, Counts]]:
     """Returns the staged chunks, and the counts of each split's pictures."""
-    total, counts = int(plan.records_each.sum()), {split: Counts() for split in plan.splits}
+    total, counts = plan.records, {split: Counts() for split in plan.splits}
     folder = stage.folder
     is_local = not (workers.remote or fs.is_url(folder) or fs.is_url(plan.listing.root))
     is_large = is_local and plan.work.sum() >= PROCESS_BYTES

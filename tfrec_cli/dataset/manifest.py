@@ -101,6 +101,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     conversions: dict[str, Count] = {}
     skipped: list[Skipped] = []
     left_out: dict[str, Count] | UnsetType = UNSET  # samples, by the option that left them out
+    grouped_by: list[str] | UnsetType = UNSET  # what gave the samples' groups, which records do not hold
     options: dict[str, Any] = {}
 
     def __repr__(self) -> str:

@@ -164,6 +164,6 @@ class _SplitSeed(Options):
 SOURCE_OPTIONS = [
     *Overrides.declared(),
     *(each for group in (Inputs, MaskOptions, PixelOptions, _SplitSeed) for each in group.declared()),
-    *Ordering.declared("split_ratio", "group_by"),
+    *Ordering.declared("split_ratio", "resplit", "group_by", "leaks"),
     *RunOptions.declared("skip_bad", "workers", "scheduler"),
 ]

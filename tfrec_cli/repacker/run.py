@@ -143,6 +143,8 @@ def _merged_manifest(records: RecordSet, schema: Schema) -> Manifest:
         splits={},
         conversions=dict(sum((Counter(each.conversions) for each in manifests), Counter[str]())),
         skipped=[skipped for each in manifests for skipped in each.skipped],
+        grouped_by=list(dict.fromkeys(name for each in manifests for name in each.grouped_by or ()))
+        or first.grouped_by,
         options=first.options | ({"shuffle": False} if others else {}),
     )
 

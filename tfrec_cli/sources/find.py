@@ -181,7 +181,7 @@ def _read_tree(inventory: Inventory, exclusion: Exclusion) -> SourceListing:
     join_groups(listing, inventory)
     if inputs.columns:
         add_columns(listing, inventory.tables)
-    return _finished(listing, inventory.tree, inputs, inventory.classes, inventory.options)
+    return _finished(listing, inventory.tree, inputs, inventory.classes)
 
 
 def _read_rows(rows: Rows, keys: Overrides, inputs: Inputs, command: Command, scratch: fs.Scratch) -> SourceListing:
@@ -193,20 +193,17 @@ def _read_rows(rows: Rows, keys: Overrides, inputs: Inputs, command: Command, sc
         Exclusion(inputs.exclude).drop(listing)
         set_unlabelled_apart(listing, None)
         listing.command = command
-        return _finished(listing, None, inputs, classes, command.options)
+        return _finished(listing, None, inputs, classes)
     except Doubt as doubt:
         raise DataError("\n".join(filter(None, (doubt.cause, doubt.ending)))) from None
 
 
-def _finished(
-    listing: SourceListing, tree: Tree | None, inputs: Inputs, classes: ClassTable | None, options: Mapping[str, Any]
-) -> SourceListing:
+def _finished(listing: SourceListing, tree: Tree | None, inputs: Inputs, classes: ClassTable | None) -> SourceListing:
     if not listing.samples and not listing.bad:
         raise DataError(" ".join([f"{fs.display_path(listing.root)} has no usable samples.", *listing.warnings]))
     add_classes(listing, tree, inputs, classes)
     keep_classes(listing, inputs.only_class)
-    if options.get("split_ratio"):
-        group_roboflow_copies(listing)
+    group_roboflow_copies(listing)
     return listing
 
 

@@ -144,4 +144,5 @@ def group_roboflow_copies(listing: SourceListing) -> None:
     copies = [sample for sample in listing.samples if _ROBOFLOW in fs.base_name(sample.path)]
     listing.grouped_by += [f"names that agree before {_ROBOFLOW}"] * bool(copies)
     for sample in copies:
-        sample.groups += ((_ROBOFLOW, fs.base_name(sample.path).rpartition(_ROBOFLOW)[0]),)
+        # Different pictures that were uploaded from several class folders often share a name.
+        sample.groups += ((_ROBOFLOW, fs.base_name(sample.path).rpartition(_ROBOFLOW)[0], sample.values.get("label")),)

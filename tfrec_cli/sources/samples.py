@@ -92,6 +92,7 @@ class SourceListing:
     answers: tuple[str, ...] = ()  # the columns that a regression predicts
     unlabelled: set[str] = field(default_factory=set)  # the splits that have inputs alone, beside labelled ones
     grouped_by: list[str] = field(default_factory=list)  # what gave the samples' groups, in words
+    lost_groups: list[str] = field(default_factory=list)  # what gave the groups that its records do not hold
     column_uses: dict[str, str] = field(default_factory=dict)  # what each column of a table became
     command: Command = field(default_factory=Command)
     way: Way = field(default_factory=Way)  # the options that say this reading outright
@@ -118,7 +119,13 @@ class SourceListing:
     def stop(self, cause: str, ways: Iterable[Way], count: int | None = None, ending: str = "") -> DataError:
         """Returns the error that offers ways which keep this reading, and then the other readings."""
         count = count or len(self.samples)
-        tried = [(way._replace(meaning=f"{plural(count, 'image')}, {way.meaning}"), self.task, count) for way in ways]
+        return self.stop_with_counts(cause, [(way, count) for way in ways], "image", ending)
+
+    def stop_with_counts(self, cause: str, ways: Iterable[tuple[Way, int]], noun: str, ending: str = "") -> DataError:
+        """Returns what `stop` does, for ways that each give their own number of records."""
+        tried = [
+            (way._replace(meaning=f"{plural(count, noun)}, {way.meaning}"), self.task, count) for way, count in ways
+        ]
         return self.command.stop(cause, [*tried, *self.others], ending)
 
     def are_few(self, bad: Sequence[BadFile], good: int) -> bool:
