@@ -119,6 +119,13 @@ def test_tiles_of_one_picture_stay_in_one_split(tmp_path):
     assert (len(train), len(val), train.keys() & val.keys()) == (3, 3, set())
 
 
+def test_groups_that_records_do_not_hold_stop_a_resplit(tmp_path):
+    tfrec.build(({"image": noise(n), "label": n % 2, "group": n // 2} for n in range(8)), tmp_path / "old")
+    tfrec.build(tmp_path / "old", tmp_path / "copy")
+    with pytest.raises(DataError, match="built with groups"):
+        tfrec.build(tmp_path / "copy", tmp_path / "new", resplit=True, split_ratio={"train": 0.5, "val": 0.5})
+
+
 def test_tiles_keep_their_source_ids(tmp_path):
     sample = {"image": noise(size=(32, 32)), "boxes": [[2, 2, 30, 30]], "labels": ["ant"]}
     tfrec.build([sample], tmp_path / "old", tile=16, layout="tf-models")

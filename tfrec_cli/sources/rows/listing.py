@@ -58,6 +58,7 @@ def row_samples(
         grouped_by=["group"] * any(sample.groups for sample in samples),
         inputs=set(source.inputs) | reader.folders,
         tiled=source.tiled,
+        lost_groups=list(source.lost_groups),
         notes=list(source.notes),
         warnings=list(source.warnings),
     )

@@ -64,6 +64,7 @@ def record_rows(sources: Sequence[str], request: Request) -> Rows | None:
         columns=tuple(column_title(name) for name in schema.columns if is_own and name not in schema.answers),
         answers=tuple(map(column_title, schema.answers)),
         inputs=[fs.absolute(file.path) for file in records.files],
+        lost_groups=list(dict.fromkeys(name for each in records.manifests.values() for name in each.grouped_by or ())),
         warnings=shape_warnings(schema),
     )
 

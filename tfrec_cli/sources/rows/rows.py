@@ -34,5 +34,6 @@ class Rows:
     columns: tuple[str, ...] = ()
     answers: tuple[str, ...] = ()
     inputs: Collection[str] = ()  # the files that are read
+    lost_groups: Sequence[str] = ()  # what gave the groups that the rows no longer have
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
