@@ -65,7 +65,7 @@ $(OLDEST)/pins.txt: pyproject.toml
 
 # make bench INPUTS="--photos DIR --images DIR --masks DIR" uses real pictures.
 bench: $(VENV)/.heavy
-	for name in building inventory serial reader inspecting duplicates annotations features scale; do $(BIN)/python -m benchmarks.$$name $(INPUTS) || exit; done
+	for name in building inventory sources serial reader inspecting duplicates annotations features scale; do $(BIN)/python -m benchmarks.$$name $(INPUTS) || exit; done
 	$(BIN)/python -m benchmarks.reader --threads 32 --only pairs --peers Albumentations $(INPUTS)
 
 # The generated parts of the manual.

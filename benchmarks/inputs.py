@@ -51,7 +51,7 @@ def files_in(folder: Path, *endings: str) -> list[Path]:
     return sorted(path for path in Path(folder).rglob("*") if path.suffix.lower() in endings)
 
 
-def _once(name: str, origin: object, fill: Callable[[Path], None]) -> Path:
+def once(name: str, origin: object, fill: Callable[[Path], None]) -> Path:
     folder = WORK / f"{name}-{hashlib.sha256(str(origin).encode()).hexdigest()[:6]}"
     if not folder.exists():
         WORK.mkdir(parents=True, exist_ok=True)
@@ -72,7 +72,7 @@ def _class_folders(name: str, count: int, ending: str, origin: object, files: Ca
     def fill(folder: Path) -> None:
         _copy_up(files(), count, lambda number: folder / f"class_{number % CLASSES}" / f"{number:07d}{ending}")
 
-    return _once(f"{name}-{count}", origin, fill)
+    return once(f"{name}-{count}", origin, fill)
 
 
 def _originals(source: Path | None) -> list[bytes]:
@@ -117,11 +117,12 @@ def renumbered(folder: Path) -> Path:
             for number, name in enumerate(names):
                 os.link(source / name, out / source.name / f"{number}{Path(name).suffix}")
 
-    return _once("renumbered", folder, fill)
+    return once("renumbered", folder, fill)
 
 
-def remove(name: str) -> None:
-    shutil.rmtree(WORK / name, ignore_errors=True)
+def remove(*names: str) -> None:
+    for name in names:
+        shutil.rmtree(WORK / name, ignore_errors=True)
 
 
 def coco_boxes(folder: Path) -> Path:
@@ -144,7 +145,7 @@ def coco_boxes(folder: Path) -> Path:
         (out / "images").mkdir()
         (out / "images/train").symlink_to(folder)
 
-    return _once("coco", folder, fill)
+    return once("coco", folder, fill)
 
 
 def distinct_photos(count: int, size: tuple[int, int]) -> Path:
@@ -163,7 +164,7 @@ def distinct_photos(count: int, size: tuple[int, int]) -> Path:
             path.parent.mkdir(exist_ok=True)
             path.write_bytes(encoded(pixels, "JPEG"))
 
-    return _once(f"distinct-{count}", size, fill)
+    return once(f"distinct-{count}", size, fill)
 
 
 def _mosaics(source: Path | None, size: tuple[int, int], count: int) -> Iterator[np.ndarray]:
@@ -190,7 +191,7 @@ def aerial(side: int, source: Path | None = None) -> Path:
             folder / "scene.tif", next(_mosaics(source, (side, side), 1)), tile=(512, 512), compression="zlib"
         )
 
-    return _once(f"aerial-{side}", source, fill)
+    return once(f"aerial-{side}", source, fill)
 
 
 def tiny_images(count: int, source: Path | None = None) -> Path:
@@ -201,6 +202,16 @@ def tiny_images(count: int, source: Path | None = None) -> Path:
         return [encoded(pixels, "PNG") for pixels in small]
 
     return _class_folders("tiny", count, ".png", source, files)
+
+
+def tiny_arrays(source: Path | None = None) -> Path:
+    """A .npy file of 32×32 pictures."""
+
+    def fill(folder: Path) -> None:
+        small = [cv2.resize(_pixels(jpeg), (32, 32), interpolation=cv2.INTER_AREA) for jpeg in _originals(source)]
+        np.save(folder / "pictures.npy", small)
+
+    return once("arrays", source, fill) / "pictures.npy"
 
 
 def pairs(count: int, images: Path | None = None, masks: Path | None = None) -> Path:
@@ -221,7 +232,7 @@ def pairs(count: int, images: Path | None = None, masks: Path | None = None) -> 
         for role, files in zip(("images", "masks"), given or zip(*drawn(), strict=True), strict=True):
             _copy_up(list(files), count, lambda number, role=role: folder / role / f"{number:07d}.png")
 
-    return _once(f"pairs-{count}", (images, masks), fill)
+    return once(f"pairs-{count}", (images, masks), fill)
 
 
 def colour_masks(pair_folder: Path) -> Path:
@@ -233,4 +244,4 @@ def colour_masks(pair_folder: Path) -> Path:
         for path in files_in(pair_folder / "masks", ".png"):
             (folder / path.name).write_bytes(paint(path.read_bytes()[:-4]))
 
-    return _once("colour-masks", pair_folder, fill)
+    return once("colour-masks", pair_folder, fill)
