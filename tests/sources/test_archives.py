@@ -60,6 +60,7 @@ def test_paths_globs_patterns_and_offers_lead_into_an_archive(cli):
     offer = json.loads(cli("build", "data.zip", "--json", code=1).stdout)["offers"][0]
     assert json.loads(cli(*shlex.split(offer["command"])[1:], "--json").stdout)["classes"] == ["cat", "dog"]
     assert tfrec.build("data.zip/**/cat*", "cats").records == 3
+    assert tfrec.build("data.zip", "dogs", exclude="data.zip/all/cat*").records == 3
     Path("t.csv").write_text("file,label\ncat.0.png,x\ndog.2.png,y\n")
     assert tfrec.build("data.zip/all", "listed", labels="t.csv").records == 2
 

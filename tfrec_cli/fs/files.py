@@ -152,7 +152,9 @@ def exists(path: str) -> bool:
 
 def is_file(path: str) -> bool:
     """Returns whether a listed file can be read to its end, which a pipe or a dead link cannot."""
-    return is_url(path) or os.path.isfile(path) or bool(mounted(path))
+    if found := mounted(path):
+        return found[1] in found[0].extents
+    return is_url(path) or os.path.isfile(path)
 
 
 def is_dir(path: str) -> bool:

@@ -81,7 +81,8 @@ class Exclusion:
 
 
 def _is_list(path: str) -> bool:
-    return fs.is_file(path) and not is_image(fs.parent(path), fs.base_name(path)) and extension(path) != "npy"
+    is_file = fs.exists(path) and not fs.is_dir(path)
+    return is_file and not is_image(fs.parent(path), fs.base_name(path)) and extension(path) != "npy"
 
 
 def _entries(given: str) -> list[_Entry]:
