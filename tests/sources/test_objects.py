@@ -142,6 +142,7 @@ GOOD = {"image": IMAGES[0], "label": 0}
         (lambda: [GOOD], {"columns": "age"}, "has no key age"),
         (lambda: [{"image": IMAGES[0], "boxes": [[0.1, 0.1, 0.5, 0.5]]}], {}, "boxes of train/0 lie within one pixel"),
         (lambda: [{"image": IMAGES[0], "boxes": [[1, 1, 9, 9]], "labels": []}], {}, "one of the labels for each"),
+        (lambda: [GOOD | {"keypoints": [[1, 2, 2]]}], {}, "has keypoints"),
         (lambda: [(IMAGES[0], 1)], {}, "tuple"),
         (lambda: IMAGES, {"labels": [0, 1]}, "2 for 6"),
         (lambda: iter(IMAGES), {"labels": [0, 1]}, "differ in number"),

@@ -6,12 +6,12 @@ import posixpath
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
-from typing import IO, Any
+from typing import IO, Any, cast
 
-from isal import igzip
+from isal import igzip, isal_zlib
 
 from tfrec_cli.errors import DataError
-from tfrec_cli.fs.extents import Extent, InflateError
+from tfrec_cli.fs.extents import Extent
 from tfrec_cli.fs.failures import StorageError
 from tfrec_cli.fs.files import file_size, open_file
 from tfrec_cli.fs.listing import MAX_DEPTH
@@ -23,6 +23,7 @@ from tfrec_cli.text import human_bytes, printable
 # An archive may expand to so many bytes, and so many times its own size on top.
 FREE_BYTES, MOST_EXPANSION = 1_000_000_000, 200
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": igzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+InflateError: type[Exception] = cast(Any, isal_zlib).error
 _PIECE = 1 << 22
 _ENCRYPTED, _UTF8 = 0x1, 0x800  # a zip member's flags
 

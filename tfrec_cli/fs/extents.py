@@ -1,15 +1,13 @@
 """Stretches of a larger file, which any worker can read without knowing that file's format."""
 
 import struct
-from typing import Any, Literal, cast
+from typing import Literal
 
 import msgspec
-from isal import isal_zlib
 
 from tfrec_cli.fs import files
 from tfrec_cli.fs.failures import Unreadable
 
-InflateError: type[Exception] = cast(Any, isal_zlib).error
 _ZIP_HEADER = struct.Struct("<4s22xHH")  # a member's signature, and the lengths of its name and extra field
 
 
@@ -31,12 +29,15 @@ class Extent(msgspec.Struct, frozen=True, gc=False):
         data = files.read_range(self.file, self.start, self.length)
         if self.packing == "none":
             return data
+        import imagecodecs  # its libdeflate is a sixth faster than isal on photos
+        from isal import isal_zlib
+
         try:
             _, name, extra = _ZIP_HEADER.unpack_from(data)
             body = memoryview(data)[_ZIP_HEADER.size + name + extra :]
-            is_stored = self.packing == "zip" or not self.size  # a limit of 0 would be none
-            data = bytes(body[: self.size]) if is_stored else isal_zlib.decompressobj(-15).decompress(body, self.size)
-        except (struct.error, InflateError):
+            is_stored = self.packing == "zip" or not self.size
+            data = bytes(body[: self.size] if is_stored else imagecodecs.deflate_decode(body, raw=True, out=self.size))
+        except (struct.error, imagecodecs.DeflateError):
             data = b""
         if len(data) != self.size or isal_zlib.crc32(data) != self.crc:
             raise Unreadable(0, "the archive is damaged there", self.file)

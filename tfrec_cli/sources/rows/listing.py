@@ -178,6 +178,10 @@ class _RowReader:
                 f"{where} {'lacks' if odd[0] in first else 'has'} the key {printable(odd[0])}, unlike the first sample "
                 "of its split. Give every sample of a split the same keys."
             )
+        if not self._task and (objects := [key for key in ("keypoints", "masks") if key in row and key not in used]):
+            raise DataError(
+                f"{where} has {objects[0]}, which tfrec does not store. To go on without them, pass {spell('task')}."
+            )
         has_answer = self.answers or any(self._keys[name] in row for name in _ANSWER_KEYS)
         unused = [str(key) for key in row if key not in used - {"labels"} and key not in TILE_KEYS]
         if unused and not (has_answer or optional or self._task == "unlabelled"):
