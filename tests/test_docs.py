@@ -12,7 +12,7 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 
-from tests.folders import SAMPLE_DATA
+from tests.folders import SAMPLE_DATA, manifest_of, read_back
 from tests.pages import ROOT, run_page
 from tests.reading import arrays, difference
 from tfrec_cli.cli.main import COMMANDS
@@ -95,6 +95,33 @@ def test_the_page_on_augmenting(tmp_path):
 def test_the_other_pages_make_what_they_say(tmp_path, page, results):
     run_page(page, tmp_path)
     assert all((tmp_path / name).stat().st_size for name in results.split())
+
+
+def test_the_recipes_for_other_sources(tmp_path):
+    names = run_page("docs/other-sources.md", tmp_path, ("Arrays", "A generator", "Shards as"))
+    for folder, answer, truth in (("arrays", "label", names["y_train"][:, 0]), ("scans", "mask", None)):
+        train, val = (read_back(tmp_path / folder, split) for split in ("train", "val"))
+        assert (len(train), len(val)) == (32, 8)
+        for record in train + val:
+            image = names["x_train"][number := int(record["filename"].split(b"/")[1])]
+            assert np.array_equal(record["image"], image)
+            assert np.array_equal(record[answer], image[..., 0] > 128 if truth is None else truth[number])
+    assert len({int(record["filename"].split(b"/")[1]) // 4 for record in val}) == 2  # whole patients
+    train, val = (read_back(tmp_path / "ours", split) for split in ("train", "val"))
+    kept = {f"{path.parent.name}/{path.name}" for path in SAMPLE_DATA.glob("shapes/[bf]*/*")} - {"boot/boot_00.jpg"}
+    assert {(record["filename"].decode(), record["label"]) for record in train + val} == {
+        (name, name.startswith("flag")) for name in kept
+    }
+    assert len(val) == 16
+
+
+@pytest.mark.heavy
+def test_the_recipe_for_hugging_face(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    run_page("docs/other-sources.md", tmp_path, "Parquet")
+    files = {path.read_bytes(): path.parent.name for path in SAMPLE_DATA.glob("shapes/*/*")}
+    classes = manifest_of(tmp_path / "hub")["classes"]
+    assert {record["image_raw"]: classes[record["label"]] for record in read_back(tmp_path / "hub")} == files
 
 
 def test_the_option_reference_is_current():
