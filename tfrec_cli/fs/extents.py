@@ -1,7 +1,7 @@
 """Stretches of a larger file, which any worker can read without knowing that file's format."""
 
 import struct
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -34,7 +34,7 @@ class Extent(msgspec.Struct, frozen=True, gc=False):
 
         try:
             _, name, extra = _ZIP_HEADER.unpack_from(data)
-            body = memoryview(data)[_ZIP_HEADER.size + name + extra :]
+            body: Any = memoryview(data)[_ZIP_HEADER.size + name + extra :]
             is_stored = self.packing == "zip" or not self.size
             data = bytes(body[: self.size] if is_stored else imagecodecs.deflate_decode(body, raw=True, out=self.size))
         except (struct.error, imagecodecs.DeflateError):
