@@ -1,10 +1,9 @@
 """Reads the objects of Hugging Face's `datasets` package, without decoding their pictures."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
-
-import datasets
 
 from tfrec_cli.errors import OptionError
 from tfrec_cli.sources.rows.arrow_columns import describe_columns
@@ -13,6 +12,7 @@ from tfrec_cli.sources.rows.objects import guarded
 from tfrec_cli.sources.rows.request import Request
 from tfrec_cli.sources.rows.rows import Row, Rows
 
+datasets: Any = sys.modules["datasets"]  # the caller's: tfrec does not depend on it
 _BATCH_ROWS = 32
 
 
