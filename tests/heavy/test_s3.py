@@ -37,6 +37,7 @@ def s3(serve):
         }
         for name, value in settings.items():
             patch.setenv(f"AWS_{name}", value)
+        s3fs.S3FileSystem.clear_instance_cache()  # a worker that returns to this module has a server at a new port
         yield s3fs.S3FileSystem(use_listings_cache=False)
 
 

@@ -1,6 +1,7 @@
 """Reads GIF, BMP, WebP, AVIF and PNM files through Pillow."""
 
 import io
+import math
 import re
 from importlib import import_module
 
@@ -51,7 +52,9 @@ def _is_grey_avif(data: bytes) -> bool:
 
 def probe(data: bytes) -> Header:
     image = _open(data)
-    kind = str(image.format).lower()
+    kind, most = str(image.format).lower(), 2 * (Image.MAX_IMAGE_PIXELS or math.inf)
+    if kind == "webp" and image.width * image.height > most:  # Pillow 13 checks this itself, and 11.3 does not
+        raise BadImage(f"it is past Pillow's limit of {most} pixels for WebP; save it as PNG or TIFF")
     maxval = int(found[1]) if (found := _MAXVAL.match(data)) else None
     if maxval and maxval > 255 and image.mode == "RGB":
         raise BadImage("a 16-bit colour PPM cannot be read whole; save it as PNG or TIFF")
