@@ -75,7 +75,7 @@ def _numeric_table(names: set[str], listing: SourceListing, task: str | None, ca
     return ClassTable(names=tuple(name for name in ordered if name in names))
 
 
-def class_file_text(rows: Iterable[Sequence[object]]) -> str:
+def class_file_advice(rows: Iterable[Sequence[object]]) -> str:
     """Returns the sentence that offers a class file, and that file. The first row is its header."""
     header, *rest = rows
     lines = table_text(list(map(str, header)), rest).splitlines()
@@ -94,5 +94,5 @@ def refuse_misspellings(names: Collection[str], where: str, *ways: Way) -> None:
             f"{where}: the labels {format_list(map(repr, same))} differ only in case, spacing or punctuation. Spell "
             f"them alike, or give them one train_id or two.",
             *ways,
-            ending=class_file_text([("name", "train_id"), *rows]),
+            ending=class_file_advice([("name", "train_id"), *rows]),
         )

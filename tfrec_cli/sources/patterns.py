@@ -12,9 +12,8 @@ from tfrec_cli.classes.table import IGNORED, ClassTable, class_name, number_clas
 from tfrec_cli.dataset.splits import split_name
 from tfrec_cli.errors import DataError, OptionError, suppress_bad_data
 from tfrec_cli.images.formats import extension, stem
-from tfrec_cli.masks.coding import MaskCoding
-from tfrec_cli.masks.values import WHITE, WHITE_16
 from tfrec_cli.sources.derived import MergedMask
+from tfrec_cli.sources.mask_classes import as_stored, ignore_id
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.pairing import File, find_fits
 from tfrec_cli.sources.pictures import Content
@@ -205,10 +204,9 @@ def _class_ids(names: set[str], listing: SourceListing, classes: ClassTable | No
         listed.insert(0, "background")
     if classes:
         listing.notes.append("Where the masks of two classes overlap, the class that is listed later is stored.")
-    top = WHITE_16 if len(listed) > WHITE else WHITE
+    top = ignore_id(len(listed))
     ids = {name: top if id_ == IGNORED else id_ + shift for name, id_ in ids.items()}
-    values = {value: value for value in (*range(len(listed)), top)}
-    coding = MaskCoding(ids=values, ignore_value=top) if top in ids.values() else None
     origin = classes.origin if classes else "the masks' names"
-    listing.mask_classes = ClassTable(names=tuple(listed), origin=origin, mask_coding=coding)
+    table = ClassTable(names=tuple(listed), origin=origin)
+    listing.mask_classes = as_stored(table, top) if top in ids.values() else table
     return ids

@@ -11,8 +11,7 @@ from tfrec_cli.classes.table import IGNORE_NAME, IGNORED, ClassTable, number_cla
 from tfrec_cli.csv_text import whole_number
 from tfrec_cli.errors import DataError, Doubt, Way, suppress_bad_data
 from tfrec_cli.masks.choice import MAX_MASK_CLASSES
-from tfrec_cli.masks.coding import MaskCoding
-from tfrec_cli.masks.values import WHITE, WHITE_16
+from tfrec_cli.masks.values import WHITE
 from tfrec_cli.sources.annotations import formats
 from tfrec_cli.sources.annotations.annotation import Annotation, PaintedMask
 from tfrec_cli.sources.annotations.document import Entry
@@ -20,7 +19,8 @@ from tfrec_cli.sources.annotations.find import Found
 from tfrec_cli.sources.annotations.plausible import paints_masks, settle_units
 from tfrec_cli.sources.annotations.projects import project_splits
 from tfrec_cli.sources.annotations.run_table import settle_order
-from tfrec_cli.sources.labels import class_file_text, refuse_misspellings
+from tfrec_cli.sources.labels import class_file_advice, refuse_misspellings
+from tfrec_cli.sources.mask_classes import as_stored, ignore_id
 from tfrec_cli.sources.options import Inputs
 from tfrec_cli.sources.samples import BadFile, Sample, SourceListing
 from tfrec_cli.sources.tables.find import Tables
@@ -152,7 +152,7 @@ def _number_classes(
         raise Doubt(
             f"In {fs.display_path(first)}, several categories have one name: {format_list(dict.fromkeys(namesakes))}. "
             f"Rename them, or give them one train_id or two.",
-            ending=class_file_text(rows),
+            ending=class_file_advice(rows),
         )
     if found.kind in (formats.BOXES, formats.RUNS) and inputs.classes is None:
         for path in class_files(fs.parent(first), LABEL_CLASS_FILE):
@@ -184,9 +184,7 @@ def _mask_classes(table: ClassTable, ids: dict[str, int]) -> tuple[ClassTable, d
         raise DataError(f"{table.origin} has more than the {MAX_MASK_CLASSES:,} classes that a mask can hold.")
     moved = {old: new for new, old in enumerate(objects, 1)}
     colours = table.colours and ((0, 0, 0), *(table.colours[id_] for id_ in objects))
-    top = WHITE_16 if len(names) > WHITE else WHITE
+    top = ignore_id(len(names))
     ignored_ids = {name: top for name, id_ in ids.items() if id_ == IGNORED}
-    values = (*range(len(names)), *ignored_ids.values())
-    coding = MaskCoding(ids={value: value for value in values}, ignore_value=top if ignored_ids else None)
-    masks = ClassTable(names=names, colours=colours, origin=table.origin, mask_coding=coding)
+    masks = as_stored(ClassTable(names=names, colours=colours, origin=table.origin), top if ignored_ids else None)
     return masks, {name: moved.get(id_, 0) for name, id_ in ids.items()} | ignored_ids

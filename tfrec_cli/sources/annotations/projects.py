@@ -16,7 +16,7 @@ from tfrec_cli.images.formats import extension
 from tfrec_cli.sources.annotations.document import Document, number, object_class
 from tfrec_cli.sources.annotations.outlines import Invalid
 from tfrec_cli.sources.index import FileIndex
-from tfrec_cli.sources.labels import class_file_text
+from tfrec_cli.sources.labels import class_file_advice
 from tfrec_cli.sources.tree import Tree
 from tfrec_cli.sources.words import folder_split
 from tfrec_cli.text import format_list
@@ -126,7 +126,7 @@ def _doubt(projects: list[Project], ids: set[int], all_ids: set[int]) -> Doubt |
         rows = [("id", "name"), *enumerate(names, 1)]
         return Doubt(
             f"The class ids run from 1 to {len(names)}, and the names in {first} count from 0.",
-            ending=class_file_text(rows),
+            ending=class_file_advice(rows),
         )
     meanings = {tuple(name.casefold() for id_, name in enumerate(project.names) if id_ in ids) for project in projects}
     if len(meanings) < 2:

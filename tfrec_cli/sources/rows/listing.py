@@ -14,8 +14,8 @@ from tfrec_cli.dataset.splits import split_name
 from tfrec_cli.errors import DataError
 from tfrec_cli.sources.annotations.annotation import Annotation
 from tfrec_cli.sources.annotations.document import Entry, Shape
+from tfrec_cli.sources.mask_classes import chosen_mask_classes
 from tfrec_cli.sources.options import Inputs, is_list
-from tfrec_cli.sources.rows.mask_classes import chosen_mask_classes
 from tfrec_cli.sources.rows.rows import FURTHER, ROW_KEYS, TILE_KEYS, Row, Rows
 from tfrec_cli.sources.rows.values import (
     BadValue,

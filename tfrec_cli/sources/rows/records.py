@@ -20,7 +20,7 @@ from tfrec_cli.schema.image import Image
 from tfrec_cli.schema.label import ClassLabel
 from tfrec_cli.schema.mask import Mask
 from tfrec_cli.schema.schema import Schema
-from tfrec_cli.sources.rows.mask_classes import settled
+from tfrec_cli.sources.mask_classes import as_stored
 from tfrec_cli.sources.rows.record_pictures import StoredRecord
 from tfrec_cli.sources.rows.request import Request, check_named, may_be_answer
 from tfrec_cli.sources.rows.rows import COLUMN, FURTHER, TILE_KEYS, Row, Rows
@@ -117,7 +117,7 @@ def _mask_classes(mask: Mask, is_own: bool, records: RecordSet, where: str) -> C
         return ClassTable(names=mask.classes, origin=where) if mask.classes else None
     names = mask.classes or tuple(map(str, range(1 + max(_largest_ids(mask, records), default=0))))
     table = ClassTable(names=names, colours=mask.colours, origin=where)
-    return settled(table, {id_: id_ for id_ in range(len(names))}, mask.ignore_value)
+    return as_stored(table, mask.ignore_value)
 
 
 def _largest_ids(mask: Mask, records: RecordSet) -> Iterator[int]:
